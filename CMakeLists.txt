@@ -1,0 +1,53 @@
+cmake_minimum_required(VERSION 3.25)
+project(prune VERSION 0.1.0 LANGUAGES C CXX)
+
+option(PRUNE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(PRUNE_WERROR "Treat compiler warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+# Keeps the OpenMP build of OpenBLAS ahead of whichever one the system has made its default.
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+
+find_package(fmt REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(Threads REQUIRED)
+find_package(OpenBLAS CONFIG REQUIRED HINTS /usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/openblas-openmp/cmake/openblas)
+find_library(LAPACKE_LIBRARY lapacke REQUIRED)
+add_library(prune_blas INTERFACE)
+target_include_directories(prune_blas SYSTEM INTERFACE ${OpenBLAS_INCLUDE_DIRS})
+target_link_libraries(prune_blas INTERFACE ${OpenBLAS_LIBRARIES} OpenMP::OpenMP_CXX)
+
+# What every target of ours is compiled with.
+add_library(prune_options INTERFACE)
+target_include_directories(prune_options INTERFACE ${PROJECT_SOURCE_DIR})
+target_compile_options(prune_options INTERFACE
+  $<$<COMPILE_LANGUAGE:CXX>:-Wall -Wextra -Wpedantic -Wshadow -fno-math-errno -fno-semantic-interposition>
+  $<$<AND:$<COMPILE_LANGUAGE:CXX>,$<BOOL:${PRUNE_WERROR}>>:-Werror>)
+# GCC 12 sees overlaps in std::string concatenation that are not there (its bug 105329).
+target_compile_options(prune_options INTERFACE $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-restrict>)
+
+# Sets `result` to the C++ sources in the named folders.
+function(prune_sources result)
+  list(TRANSFORM ARGN APPEND /*.cpp)
+  file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
+  set(${result} ${sources} PARENT_SCOPE)
+endfunction()
+
+add_subdirectory(runtime)
+add_subdirectory(proto)
+add_subdirectory(reconstruct)
+add_subdirectory(prune)
+
+if(PRUNE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,22 @@
+find_package(Protobuf REQUIRED)
+find_package(JPEG REQUIRED)
+find_package(PNG REQUIRED)
+find_package(ZLIB REQUIRED)
+find_library(LMDB_LIBRARY lmdb REQUIRED)
+
+set(generated ${PROJECT_BINARY_DIR}/generated)
+file(MAKE_DIRECTORY ${generated})
+add_custom_command(
+  OUTPUT ${generated}/proto/caffe/caffe.pb.cc ${generated}/proto/caffe/caffe.pb.h
+  COMMAND protobuf::protoc -I ${PROJECT_SOURCE_DIR} --cpp_out ${generated} proto/caffe/caffe.proto
+  DEPENDS caffe/caffe.proto)
+add_library(prune_caffe_schema STATIC ${generated}/proto/caffe/caffe.pb.cc)
+target_include_directories(prune_caffe_schema SYSTEM PUBLIC ${generated})
+target_compile_options(prune_caffe_schema PRIVATE -O1)
+target_link_libraries(prune_caffe_schema PUBLIC protobuf::libprotobuf)
+
+prune_sources(sources . caffe data)
+add_library(prune_proto STATIC ${sources})
+target_link_libraries(prune_proto
+  PUBLIC prune_runtime
+  PRIVATE prune_caffe_schema JPEG::JPEG PNG::PNG ZLIB::ZLIB ${LMDB_LIBRARY})

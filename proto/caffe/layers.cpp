@@ -1,0 +1,187 @@
+#include "proto/caffe/layers.h"
+
+#include <algorithm>
+#include <array>
+
+#include "runtime/error.h"
+#include "runtime/graph/graph.h"
+
+namespace prune::caffe {
+namespace {
+
+using Repeated = google::protobuf::RepeatedField<uint32_t>;
+
+struct Pair {
+  int y;
+  int x;
+};
+
+Pair make_pair(uint32_t y, uint32_t x) { return {static_cast<int>(y), static_cast<int>(x)}; }
+
+Pair spread(const Repeated& values, int otherwise) {
+  return values.empty() ? Pair{otherwise, otherwise}
+                        : make_pair(values[0], values[values.size() - 1]);
+}
+
+Window make_window(Pair size, Pair stride, Pair pad, Pair dilation) {
+  return {{size.y, stride.y, pad.y, dilation.y}, {size.x, stride.x, pad.x, dilation.x}};
+}
+
+Opaque unsupported(const Layer& layer, const std::string& what) {
+  return {layer.type(), fmt::format("{} with {} is not supported", layer.type(), what)};
+}
+
+Operator to_convolution(const Layer& layer) {
+  const auto& p = layer.convolution_param();
+  if (p.axis() != 1 ||
+      std::max({p.kernel_size_size(), p.stride_size(), p.pad_size(), p.dilation_size()}) > 2) {
+    return unsupported(layer, "other than two spatial axes");
+  }
+  if (layer.bottom_size() > 1) return unsupported(layer, "several inputs");
+  const auto either = [](const char* name, const Repeated& both, bool by_axis, Pair axes,
+                         int otherwise) {
+    if (by_axis && !both.empty()) refuse("it gives its {} both by axis and for all axes", name);
+    return by_axis ? axes : spread(both, otherwise);
+  };
+  const Pair size = either("kernel", p.kernel_size(), p.has_kernel_h() || p.has_kernel_w(),
+                           make_pair(p.kernel_h(), p.kernel_w()), 0);
+  if (size.y == 0 || size.x == 0) refuse("it needs kernel_size, or kernel_h and kernel_w");
+  const Pair stride = either("stride", p.stride(), p.has_stride_h() || p.has_stride_w(),
+                             make_pair(p.stride_h(), p.stride_w()), 1);
+  const Pair pad =
+      either("pad", p.pad(), p.has_pad_h() || p.has_pad_w(), make_pair(p.pad_h(), p.pad_w()), 0);
+  return Convolution{static_cast<int>(p.num_output()),
+                     make_window(size, stride, pad, spread(p.dilation(), 1)),
+                     static_cast<int>(p.group()), p.bias_term()};
+}
+
+Operator to_pooling(const Layer& layer) {
+  using Settings = schema::PoolingParameter;
+  const Settings& p = layer.pooling_param();
+  if (p.pool() == Settings::STOCHASTIC) return unsupported(layer, "STOCHASTIC");
+  if (layer.top_size() > 1) return unsupported(layer, "a mask output");
+  const Pair size = p.has_kernel_h() ? make_pair(p.kernel_h(), p.kernel_w())
+                                     : make_pair(p.kernel_size(), p.kernel_size());
+  const Pair stride =
+      p.has_stride_h() ? make_pair(p.stride_h(), p.stride_w()) : make_pair(p.stride(), p.stride());
+  const Pair pad = p.has_pad_h() ? make_pair(p.pad_h(), p.pad_w()) : make_pair(p.pad(), p.pad());
+  return Pooling{p.pool() == Settings::MAX ? Pooling::Kind::max : Pooling::Kind::average,
+                 make_window(size, stride, pad, {1, 1}), p.global_pooling(),
+                 p.round_mode() == Settings::CEIL};
+}
+
+Operator to_eltwise(const Layer& layer) {
+  const auto& p = layer.eltwise_param();
+  if (p.operation() == schema::EltwiseParameter::SUM)
+    return Eltwise{Eltwise::Kind::sum, {p.coeff().begin(), p.coeff().end()}};
+  return Eltwise{
+      p.operation() == schema::EltwiseParameter::MAX ? Eltwise::Kind::max : Eltwise::Kind::product,
+      {}};
+}
+
+bool meets(const schema::NetState& state, schema::Phase phase, const schema::NetStateRule& rule) {
+  const auto staged = [&](const std::string& stage) { return contains(state.stage(), stage); };
+  return (!rule.has_phase() || rule.phase() == phase) &&
+         (!rule.has_min_level() || state.level() >= rule.min_level()) &&
+         (!rule.has_max_level() || state.level() <= rule.max_level()) &&
+         std::all_of(rule.stage().begin(), rule.stage().end(), staged) &&
+         std::none_of(rule.not_stage().begin(), rule.not_stage().end(), staged);
+}
+
+void update_window(const Window& window, schema::ConvolutionParameter& p) {
+  p.clear_kernel_size();
+  p.clear_stride();
+  p.clear_pad();
+  p.clear_dilation();
+  // The per-axis fields are the ones that every Caffe and every importer reads.
+  p.set_kernel_h(window.y.size);
+  p.set_kernel_w(window.x.size);
+  p.set_stride_h(window.y.stride);
+  p.set_stride_w(window.x.stride);
+  p.set_pad_h(window.y.pad);
+  p.set_pad_w(window.x.pad);
+  if (window.y.dilation > 1 || window.x.dilation > 1) {
+    p.add_dilation(window.y.dilation);
+    p.add_dilation(window.x.dilation);
+  }
+}
+
+}  // namespace
+
+Role role_of(const Layer& layer) {
+  const std::string& type = layer.type();
+  if (type == "Input" || type.ends_with("Data") || layer.bottom().empty()) return Role::source;
+  const bool sink =
+      type.ends_with("Loss") || type == "Accuracy" || type == "Silence" || type == "HDF5Output";
+  return sink ? Role::sink : Role::compute;
+}
+
+bool is_active(const Net& net, const Layer& layer, schema::Phase phase) {
+  const auto met = [&](const schema::NetStateRule& rule) {
+    return meets(net.state(), phase, rule);
+  };
+  return layer.include().empty() ? std::none_of(layer.exclude().begin(), layer.exclude().end(), met)
+                                 : std::any_of(layer.include().begin(), layer.include().end(), met);
+}
+
+Operator to_operator(const Layer& layer) {
+  const std::string& type = layer.type();
+  const auto on_channels = [&](bool holds, const Operator& op) -> Operator {
+    return holds ? op : unsupported(layer, "an axis other than the channels");
+  };
+  if (type == "Convolution") return to_convolution(layer);
+  if (type == "Pooling") return to_pooling(layer);
+  if (type == "Eltwise") return to_eltwise(layer);
+  if (type == "ReLU")
+    return Activation{Activation::Kind::relu, layer.relu_param().negative_slope()};
+  if (type == "Sigmoid") return Activation{Activation::Kind::sigmoid};
+  if (type == "TanH") return Activation{Activation::Kind::tanh};
+  if (type == "PReLU") return PRelu{layer.prelu_param().channel_shared()};
+  if (type == "Dropout") return Dropout{layer.dropout_param().dropout_ratio()};
+  if (type == "Softmax") return on_channels(layer.softmax_param().axis() == 1, Softmax{});
+  if (type == "InnerProduct") {
+    const auto& p = layer.inner_product_param();
+    return on_channels(p.axis() == 1, Dense{static_cast<int>(p.num_output()), p.bias_term()});
+  }
+  if (type == "BatchNorm") {
+    const auto& p = layer.batch_norm_param();
+    return BatchNorm{p.eps(), p.moving_average_fraction(), p.use_global_stats()};
+  }
+  if (type == "Scale") {
+    const auto& p = layer.scale_param();
+    if (layer.bottom_size() > 1) return unsupported(layer, "two inputs");
+    return on_channels(p.axis() == 1 && p.num_axes() == 1, Scale{p.bias_term()});
+  }
+  if (type == "LRN") {
+    const auto& p = layer.lrn_param();
+    const bool across = p.norm_region() == schema::LRNParameter::ACROSS_CHANNELS;
+    // Within a channel, Caffe ignores k.
+    return Lrn{static_cast<int>(p.local_size()), p.alpha(), p.beta(), across ? p.k() : 1, across};
+  }
+  if (type == "Concat")
+    return on_channels(layer.concat_param().axis() == 1 && layer.concat_param().concat_dim() == 1,
+                       Concat{});
+  if (type == "Flatten")
+    return on_channels(layer.flatten_param().axis() == 1 && layer.flatten_param().end_axis() == -1,
+                       Flatten{});
+  return Opaque{type, fmt::format("its type '{}' is not supported", type)};
+}
+
+void update_settings(const Operator& op, Layer& layer) {
+  if (const auto* convolution = std::get_if<Convolution>(&op)) {
+    const Operator before = to_operator(layer);
+    auto& p = *layer.mutable_convolution_param();
+    if (std::get<Convolution>(before).window != convolution->window)
+      update_window(convolution->window, p);
+    p.set_num_output(convolution->outputs);
+    if (p.bias_term() != convolution->bias) p.set_bias_term(convolution->bias);
+    if (static_cast<int>(p.group()) != convolution->groups) p.set_group(convolution->groups);
+  } else if (const auto* dense = std::get_if<Dense>(&op)) {
+    auto& p = *layer.mutable_inner_product_param();
+    p.set_num_output(dense->outputs);
+    if (p.bias_term() != dense->bias) p.set_bias_term(dense->bias);
+    p.clear_transpose();
+  }
+}
+
+}  // namespace prune::caffe

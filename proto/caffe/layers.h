@@ -1,0 +1,25 @@
+#pragma once
+
+#include "proto/caffe/messages.h"
+#include "runtime/graph/operators.h"
+
+namespace prune::caffe {
+
+enum class Role {
+  source,   ///< Input and data layers: they become the graph's inputs.
+  compute,  ///< These become its nodes.
+  sink,     ///< Losses, accuracy and the like: what they read is an output.
+};
+
+Role role_of(const Layer& layer);
+
+/// Whether the layer's include and exclude rules keep it in this phase of `net`.
+bool is_active(const Net& net, const Layer& layer, schema::Phase phase);
+
+/// Opaque for what the runtime lacks. Throws InputError for settings that Caffe refuses too.
+Operator to_operator(const Layer& layer);
+
+/// Writes into `layer` the settings that surgery can change.
+void update_settings(const Operator& op, Layer& layer);
+
+}  // namespace prune::caffe

@@ -1,0 +1,33 @@
+// Protobuf messages to and from files. Private to proto/.
+#pragma once
+
+#include "proto/caffe/caffe.pb.h"
+#include "proto/files.h"
+#include "runtime/graph/tensor.h"
+
+namespace prune::caffe {
+
+using Layer = schema::LayerParameter;
+using Net = schema::NetParameter;
+
+/// Parses a prototxt, and returns the names of the fields that Caffe 1.0 does not have.
+std::vector<std::string> read_text_message(const Path& path, google::protobuf::Message& message);
+
+/// `what` names the kind of file, for the error.
+void read_binary_message(const Path& path, const char* what, google::protobuf::Message& message);
+
+std::string to_text(const google::protobuf::Message& message);
+
+template <class Message>
+Message from_source(const std::string& bytes) {
+  Message message;
+  if (!message.ParsePartialFromString(bytes))
+    throw std::logic_error("the graph does not come from a Caffe file");
+  return message;
+}
+
+/// Throws InputError, with no file name, if the blob's values do not fill its shape.
+Tensor to_tensor(const schema::BlobProto& blob);
+void to_blob(const Tensor& tensor, schema::BlobProto& blob);
+
+}  // namespace prune::caffe

@@ -1,0 +1,198 @@
+#include "proto/caffe/reader.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "proto/caffe/layers.h"
+#include "proto/caffe/upgrade.h"
+#include "runtime/error.h"
+#include "runtime/graph/shapes.h"
+
+namespace prune::caffe {
+namespace {
+
+constexpr int kMaxLayers = 10000;
+
+schema::Phase to_schema(Phase phase) {
+  return phase == Phase::train ? schema::TRAIN : schema::TEST;
+}
+
+Shape to_shape(const Dims& dims) {
+  const bool positive = std::all_of(dims.begin(), dims.end(), [](int64_t dim) { return dim >= 1; });
+  if ((dims.size() != 2 && dims.size() != 4) || !positive ||
+      element_count({dims.begin() + 1, dims.end()}) > kMaxTensorElements) {
+    refuse("its shape {} should be NxCxHxW or NxC, with at most {} values an image",
+           to_string(dims), kMaxTensorElements);
+  }
+  const auto dim = [&](size_t i) { return i < dims.size() ? static_cast<int>(dims[i]) : 1; };
+  return {dim(1), dim(2), dim(3)};
+}
+
+Shape declared_shape(const Layer& layer, int top) {
+  const auto& dummy = layer.dummy_data_param();
+  const auto& shapes = layer.has_input_param() ? layer.input_param().shape() : dummy.shape();
+  if (!shapes.empty()) {
+    const auto& dims = shapes[std::min(top, shapes.size() - 1)].dim();
+    return top > 0 && dims.size() < 2 ? Shape{1, 1, 1} : to_shape({dims.begin(), dims.end()});
+  }
+  if (top > 0) return {};
+  if (!dummy.channels().empty() && !dummy.height().empty() && !dummy.width().empty()) {
+    return to_shape({1, dummy.channels(0), dummy.height(0), dummy.width(0)});
+  }
+  const auto& memory = layer.memory_data_param();
+  return layer.has_memory_data_param()
+             ? to_shape({1, memory.channels(), memory.height(), memory.width()})
+             : Shape{};
+}
+
+/// Turns Caffe's mutable blobs into values that are written once.
+class GraphBuilder {
+ public:
+  void add(const Layer& layer) {
+    switch (role_of(layer)) {
+      case Role::source: add_source(layer); break;
+      case Role::compute: add_node(layer); break;
+      case Role::sink:
+        for (const ValueId value : read_bottoms(layer))
+          (layer.type() == "Silence" ? silenced_ : judged_).push_back(value);
+        for (const std::string& top : layer.top()) write_top(top);
+    }
+  }
+
+  Graph finish() {
+    if (graph_.nodes.empty()) refuse("it has no layers that compute anything");
+    // Labels feed only losses, so they are not inputs.
+    std::erase_if(graph_.inputs, [&](ValueId value) { return graph_.consumers(value).empty(); });
+    for (const Node& node : graph_.nodes) {
+      for (const ValueId value : node.outputs) {
+        if (contains(judged_, value) ||
+            (graph_.consumers(value).empty() && !contains(silenced_, value)))
+          graph_.outputs.push_back(value);
+      }
+    }
+    if (graph_.inputs.empty() || graph_.outputs.empty())
+      refuse("it needs at least one input and one output");
+    return std::move(graph_);
+  }
+
+ private:
+  ValueId write_top(const std::string& name, Shape shape = {}) {
+    return blobs_[name] = graph_.add_value(name, shape);
+  }
+
+  std::vector<ValueId> read_bottoms(const Layer& layer) const {
+    std::vector<ValueId> values;
+    for (const std::string& name : layer.bottom()) {
+      if (!blobs_.contains(name)) refuse("no earlier layer writes its bottom '{}'", name);
+      values.push_back(blobs_.at(name));
+    }
+    return values;
+  }
+
+  void add_source(const Layer& layer) {
+    for (int top = 0; top < layer.top_size(); ++top)
+      graph_.inputs.push_back(write_top(layer.top(top), declared_shape(layer, top)));
+  }
+
+  void add_node(const Layer& layer) {
+    if (layer.top().empty()) refuse("it has no top");
+    Node node{layer.name(),
+              to_operator(layer),
+              read_bottoms(layer),
+              {},
+              {},
+              layer.SerializePartialAsString()};
+    for (int i = 0; i < layer.top_size(); ++i) {
+      const std::string& top = layer.top(i);
+      if (blobs_.contains(top) && (i >= layer.bottom_size() || layer.bottom(i) != top))
+        refuse("another layer already writes its top '{}'", top);
+      node.outputs.push_back(write_top(top));
+    }
+    for (const auto& spec : layer.param())
+      node.parameters.push_back({{}, spec.lr_mult(), spec.decay_mult(), spec.name()});
+    graph_.nodes.push_back(std::move(node));
+  }
+
+  Graph graph_;
+  std::map<std::string, ValueId> blobs_;
+  std::vector<ValueId> judged_;
+  std::vector<ValueId> silenced_;
+};
+
+Graph build_graph(Net& net, Phase phase) {
+  upgrade(net);
+  if (net.layer_size() > kMaxLayers)
+    refuse("{} layers are over the limit of {}", net.layer_size(), kMaxLayers);
+  GraphBuilder builder;
+  for (Layer& layer : *net.mutable_layer()) {
+    layer.clear_blobs();
+    try {
+      if (is_active(net, layer, to_schema(phase))) builder.add(layer);
+    } catch (const InputError& error) {
+      refuse("layer '{}': {}", layer.name(), error.what());
+    }
+  }
+  Graph graph = builder.finish();
+  graph.name = net.name();
+  graph.source = net.SerializePartialAsString();
+  return graph;
+}
+
+DataLayer describe_data_layer(const Layer& layer) {
+  const auto& transform = layer.transform_param();
+  const auto& list = layer.image_data_param();
+  const bool listed = layer.has_image_data_param();
+  DataLayer data{layer.name(),
+                 listed ? list.source() : layer.data_param().source(),
+                 list.root_folder(),
+                 static_cast<int>(listed ? list.batch_size() : layer.data_param().batch_size()),
+                 {}};
+  Preprocess& preprocess = data.preprocess;
+  if (transform.force_gray() || !list.is_color()) {
+    preprocess.color = Color::gray;
+  } else if (transform.force_color() || listed) {
+    preprocess.color = Color::bgr;
+  }
+  preprocess.stretch_height = static_cast<int>(list.new_height());
+  preprocess.stretch_width = static_cast<int>(list.new_width());
+  preprocess.crop = static_cast<int>(transform.crop_size());
+  preprocess.mean.assign(transform.mean_value().begin(), transform.mean_value().end());
+  preprocess.mean_file = transform.mean_file();
+  preprocess.std = {1 / transform.scale()};
+  return data;
+}
+
+}  // namespace
+
+Graph read_prototxt(const Path& path, Phase phase, Warnings& warnings) {
+  Net net;
+  const std::vector<std::string> unknown = read_text_message(path, net);
+  if (net.layer().empty() && net.layers().empty()) {
+    refuse("{}: it has no layers{}", path.string(),
+           contains(unknown, "base_lr") ? "; it looks like a solver, not a network" : "");
+  }
+  if (!unknown.empty()) {
+    warnings.push_back(fmt::format("{}: ignoring fields that stock Caffe does not have: {}",
+                                   path.string(), fmt::join(unknown, ", ")));
+  }
+  try {
+    return build_graph(net, phase);
+  } catch (const InputError& error) {
+    refuse("{}: {}", path.string(), error.what());
+  }
+}
+
+std::optional<DataLayer> find_data_layer(const Graph& graph, Phase phase) {
+  const Net net = from_source<Net>(graph.source);
+  for (const Layer& layer : net.layer()) {
+    const bool reads_data =
+        layer.has_data_param() || layer.has_image_data_param() || layer.has_transform_param();
+    if (role_of(layer) == Role::source && reads_data && is_active(net, layer, to_schema(phase)))
+      return describe_data_layer(layer);
+  }
+  return std::nullopt;
+}
+
+}  // namespace prune::caffe

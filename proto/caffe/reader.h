@@ -1,0 +1,32 @@
+#pragma once
+
+#include <optional>
+
+#include "proto/data/preprocess.h"
+#include "proto/files.h"
+#include "runtime/graph/graph.h"
+
+namespace prune::caffe {
+
+enum class Phase { train, test };
+
+/// A prototxt's layers in one phase, without weights. Only inputs that the file declares have
+/// shapes; call infer_shapes once all have one.
+Graph read_prototxt(const Path& path, Phase phase, Warnings& warnings);
+
+/// Fills every parameter from a caffemodel, matching layers by name and checking shapes.
+void read_weights(const Path& path, Graph& graph);
+
+/// What a data layer says. The files that it names may not exist.
+struct DataLayer {
+  std::string name;
+  Path source;
+  Path root_folder;
+  int batch = 0;
+  Preprocess preprocess;
+};
+
+/// The first data layer of a phase, if the graph's prototxt had one.
+std::optional<DataLayer> find_data_layer(const Graph& graph, Phase phase);
+
+}  // namespace prune::caffe

@@ -1,0 +1,162 @@
+#include "proto/caffe/writer.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "proto/caffe/layers.h"
+
+namespace prune::caffe {
+namespace {
+
+void update_learning(const Node& node, Layer& layer) {
+  const int count = static_cast<int>(node.parameters.size());
+  while (layer.param_size() > count) layer.mutable_param()->RemoveLast();
+  for (int i = 0; i < layer.param_size(); ++i) {
+    if (node.parameters[i].shared_as.empty()) layer.mutable_param(i)->clear_name();
+  }
+}
+
+Layer to_layer(const Graph& graph, const Node& node) {
+  auto layer = from_source<Layer>(node.source);
+  layer.set_name(node.name);
+  layer.clear_bottom();
+  layer.clear_top();
+  for (const ValueId value : node.inputs) layer.add_bottom(graph.values[value].name);
+  for (const ValueId value : node.outputs) layer.add_top(graph.values[value].name);
+  update_settings(node.op, layer);
+  if (node.is_linear()) update_learning(node, layer);
+  return layer;
+}
+
+void clear_rules(Layer& layer) {
+  layer.clear_include();
+  layer.clear_exclude();
+}
+
+/// Keeps the name, batch and rank that the original declared.
+Layer input_layer(const Net& original, const Value& input) {
+  Layer layer;
+  layer.set_name(input.name);
+  layer.set_type("Input");
+  layer.add_top(input.name);
+  Dims dims{1, input.shape.c, input.shape.h, input.shape.w};
+  for (const Layer& source : original.layer()) {
+    const auto& shapes = source.input_param().shape();
+    const auto top = std::find(source.top().begin(), source.top().end(), input.name);
+    if (shapes.empty() || top == source.top().end()) continue;
+    const auto& declared =
+        shapes[std::min<int>(top - source.top().begin(), shapes.size() - 1)].dim();
+    if (!declared.empty()) dims[0] = declared[0];
+    if (declared.size() == 2 && input.shape.area() == 1) dims.resize(2);
+    if (source.top_size() == 1) layer.set_name(source.name());
+  }
+  layer.mutable_input_param()->add_shape()->mutable_dim()->Add(dims.begin(), dims.end());
+  return layer;
+}
+
+void add_closing_softmaxes(const Graph& graph, const Net& original, Net& net) {
+  std::set<std::string> taken;
+  for (const Value& value : graph.values) taken.insert(value.name);
+  for (const Node& node : graph.nodes) taken.insert(node.name);
+  for (const ValueId output : graph.outputs) {
+    const std::string& blob = graph.values[output].name;
+    const auto judges = [&](const Layer& loss) {
+      return loss.type() == "SoftmaxWithLoss" && !loss.bottom().empty() && loss.bottom(0) == blob;
+    };
+    if (!graph.consumers(output).empty() ||
+        std::none_of(original.layer().begin(), original.layer().end(), judges))
+      continue;
+    std::string name = output == graph.outputs.back() ? "prob" : blob + "/prob";
+    while (!taken.insert(name).second) name += "_";
+    Layer& layer = *net.add_layer();
+    layer.set_name(name);
+    layer.set_type("Softmax");
+    layer.add_bottom(blob);
+    layer.add_top(name);
+  }
+}
+
+void warn_of_lost_blobs(const Net& net, Warnings& warnings) {
+  std::set<std::string> written;
+  for (const Layer& layer : net.layer()) {
+    for (const std::string& bottom : layer.bottom()) {
+      if (written.contains(bottom)) continue;
+      warnings.push_back(
+          fmt::format("the training network's layer '{}' reads '{}', which was folded away; point "
+                      "it at another blob",
+                      layer.name(), bottom));
+    }
+    written.insert(layer.top().begin(), layer.top().end());
+  }
+}
+
+}  // namespace
+
+std::string deploy_prototxt(const Graph& graph) {
+  const Net original = from_source<Net>(graph.source);
+  Net net;
+  if (!graph.name.empty()) net.set_name(graph.name);
+  for (const ValueId input : graph.inputs)
+    *net.add_layer() = input_layer(original, graph.values[input]);
+  for (const Node& node : graph.nodes) clear_rules(*net.add_layer() = to_layer(graph, node));
+  add_closing_softmaxes(graph, original, net);
+  return to_text(net);
+}
+
+std::optional<std::string> train_val_prototxt(const Graph& graph, Warnings& warnings) {
+  const Net original = from_source<Net>(graph.source);
+  const auto& layers = original.layer();
+  if (std::all_of(layers.begin(), layers.end(), [](const Layer& layer) {
+        return role_of(layer) == Role::compute || layer.type() == "Input";
+      })) {
+    return std::nullopt;
+  }
+  std::set<std::string> in_graph;
+  std::set<std::string> training_only;
+  for (const Layer& layer : layers) {
+    if (role_of(layer) == Role::compute)
+      (is_active(original, layer, schema::TEST) ? in_graph : training_only).insert(layer.name());
+  }
+
+  Net net = original;
+  net.clear_layer();
+  int next = 0;
+  for (const Layer& layer : layers) {
+    if (role_of(layer) != Role::compute || !in_graph.contains(layer.name())) {
+      *net.add_layer() = layer;
+      continue;
+    }
+    // A split layer's last piece has its name, and a folded layer has no node.
+    const auto named = std::find_if(graph.nodes.begin() + next, graph.nodes.end(),
+                                    [&](const Node& node) { return node.name == layer.name(); });
+    for (; named != graph.nodes.end() && next <= named - graph.nodes.begin(); ++next) {
+      Layer& piece = *net.add_layer() = to_layer(graph, graph.nodes[next]);
+      if (!training_only.contains(layer.name())) continue;
+      clear_rules(piece);  // One layer now serves for the twins of the two phases.
+      if (piece.has_batch_norm_param()) piece.mutable_batch_norm_param()->clear_use_global_stats();
+    }
+  }
+  warn_of_lost_blobs(net, warnings);
+  return to_text(net);
+}
+
+void write_weights(const Graph& graph, const Path& path) {
+  FileWriter file(path);
+  Net part;
+  part.set_name(graph.name);
+  file.write(part.SerializeAsString());
+  // Concatenated messages merge, so only one layer's weights are ever copied.
+  for (const Node& node : graph.nodes) {
+    if (node.parameters.empty()) continue;
+    part.Clear();
+    Layer& layer = *part.add_layer() = to_layer(graph, node);
+    for (const Parameter& parameter : node.parameters)
+      to_blob(parameter.tensor, *layer.add_blobs());
+    file.write(part.SerializeAsString());
+  }
+  file.commit();
+}
+
+}  // namespace prune::caffe

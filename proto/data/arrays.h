@@ -1,0 +1,18 @@
+#pragma once
+
+#include "proto/data/dataset.h"
+
+// IDX (MNIST's format) and NumPy files, plain or gzipped.
+
+namespace prune {
+
+bool is_array_file(const Path& path);
+
+/// N×H×W, N×C×H×W or N×H×W×C. Labels come from the file named with "labels" for "images" (and
+/// "idx1" for "idx3"), or from NAME.labels.npy.
+std::unique_ptr<Dataset> open_image_array(const Path& path);
+
+Tensor read_npy(const Path& path);
+void write_npy(const Tensor& tensor, const Path& path);
+
+}  // namespace prune

@@ -1,0 +1,61 @@
+#include "proto/data/dataset.h"
+
+#include "proto/data/arrays.h"
+#include "proto/data/image_files.h"
+#include "proto/data/lmdb.h"
+#include "runtime/error.h"
+
+namespace prune {
+namespace {
+
+std::unique_ptr<Dataset> open_by_kind(const Path& path, const Path& list_root) {
+  if (is_directory(path)) {
+    if (exists(path / "data.mdb")) return open_lmdb(path / "data.mdb");
+    if (exists(path / "CURRENT") && exists(path / "LOCK")) {
+      refuse("{}: this is a LevelDB; make an LMDB with Caffe's 'convert_imageset -backend lmdb'",
+             path.string());
+    }
+    return open_image_folder(path);
+  }
+  if (path.extension() == ".mdb") return open_lmdb(path);
+  if (is_array_file(path)) return open_image_array(path);
+  return open_image_list(path, list_root);
+}
+
+template <class Action>
+auto naming_image(const Dataset& dataset, int index, Action action) {
+  try {
+    return action();
+  } catch (const InputError& error) {
+    const std::string name = dataset.name(index);
+    if (std::string_view(error.what()).starts_with(name)) throw;
+    refuse("{}: {}", name, error.what());
+  }
+}
+
+}  // namespace
+
+std::unique_ptr<Dataset> open_dataset(const Path& path, const Path& list_root) {
+  try {
+    auto dataset = open_by_kind(path, list_root);
+    if (dataset->size() == 0) refuse("{}: there are no images in it", path.string());
+    return dataset;
+  } catch (const std::filesystem::filesystem_error& error) {
+    refuse("{}: cannot be read: {}", (error.path1().empty() ? path : error.path1()).string(),
+           error.code().message());
+  }
+}
+
+int PreprocessedImages::label(int index) const {
+  return naming_image(*dataset_, index, [&] { return dataset_->label(index); });
+}
+
+void PreprocessedImages::load(int index, std::span<float> values) const {
+  naming_image(*dataset_, index, [&] { preprocessor_.apply(dataset_->image(index), values); });
+}
+
+Shape first_image_shape(const Dataset& dataset) {
+  return naming_image(dataset, 0, [&] { return dataset.image(0).shape; });
+}
+
+}  // namespace prune

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <memory>
+
+#include "proto/data/preprocess.h"
+#include "runtime/images.h"
+
+namespace prune {
+
+/// Images as they are stored. Several threads may call it at once.
+class Dataset {
+ public:
+  virtual ~Dataset() = default;
+  virtual int size() const = 0;
+  virtual int label(int index) const = 0;
+  /// Its errors do not name the image.
+  virtual Image image(int index) const = 0;
+  virtual std::string name(int index) const = 0;
+};
+
+/// A folder of images (flat, or a subfolder for each class), a `path label` list, a Caffe LMDB, an
+/// IDX file or a `.npy` array. A list's paths are relative to `list_root`, or else to the list.
+/// The result is never empty.
+std::unique_ptr<Dataset> open_dataset(const Path& path, const Path& list_root = {});
+
+/// Network inputs made from a dataset.
+class PreprocessedImages final : public ImageSource {
+ public:
+  PreprocessedImages(std::unique_ptr<Dataset> dataset, Preprocessor preprocessor)
+      : dataset_(std::move(dataset)), preprocessor_(std::move(preprocessor)) {}
+
+  int size() const override { return dataset_->size(); }
+  Shape shape() const override { return preprocessor_.shape(); }
+  int label(int index) const override;
+  void load(int index, std::span<float> values) const override;
+
+ private:
+  std::unique_ptr<Dataset> dataset_;
+  Preprocessor preprocessor_;
+};
+
+/// The stored shape of the first image.
+Shape first_image_shape(const Dataset& dataset);
+
+}  // namespace prune

@@ -1,0 +1,159 @@
+// clang-format off: jpeglib.h needs FILE.
+#include <cstdio>
+#include <jpeglib.h>
+// clang-format on
+#include <jerror.h>
+#include <png.h>
+
+#include <algorithm>
+#include <csetjmp>
+#include <cstring>
+
+#include "proto/data/image.h"
+#include "runtime/error.h"
+
+// Both libraries report errors by longjmp, which skips destructors: whatever owns memory lives
+// in the decoder object, outside the function that calls setjmp.
+
+namespace prune {
+namespace {
+
+constexpr int64_t kMaxImageValues = int64_t{3} << 26;
+
+Image from_interleaved(const std::vector<unsigned char>& bytes, const Shape& shape, int stride) {
+  Image image{shape, std::vector<float>(shape.size())};
+  const int64_t area = shape.area();
+  for (int c = 0; c < shape.c; ++c) {
+    for (int64_t i = 0; i < area; ++i) image.pixels[c * area + i] = bytes[i * stride + c];
+  }
+  return image;
+}
+
+class JpegDecoder {
+ public:
+  JpegDecoder() {
+    info_.err = jpeg_std_error(&errors_);
+    info_.client_data = this;
+    errors_.error_exit = fail;
+    errors_.emit_message = [](j_common_ptr info, int /*level*/) {
+      if (info->err->msg_code == JWRN_JPEG_EOF)
+        fail(info);  // By default the rest is filled with grey.
+    };
+    jpeg_create_decompress(&info_);
+  }
+  ~JpegDecoder() { jpeg_destroy_decompress(&info_); }
+
+  Image decode(std::string_view file) {
+    if (!read(file)) refuse("broken JPEG: {}", static_cast<const char*>(message_));
+    const int stride = info_.output_components;
+    // Adobe stores CMYK inverted, so that each colour is its channel times the black one.
+    for (size_t i = 0; stride == 4 && i < bytes_.size(); ++i) {
+      if (i % 4 != 3) bytes_[i] = (bytes_[i] * bytes_[i | 3] + 127) / 255;
+    }
+    return from_interleaved(bytes_,
+                            {std::min(stride, 3), static_cast<int>(info_.output_height),
+                             static_cast<int>(info_.output_width)},
+                            stride);
+  }
+
+ private:
+  [[noreturn]] static void fail(j_common_ptr info) {
+    auto* self = static_cast<JpegDecoder*>(info->client_data);
+    info->err->format_message(info, self->message_);
+    std::longjmp(self->escape_, 1);
+  }
+
+  bool read(std::string_view file) {
+    if (setjmp(escape_) != 0) return false;
+    jpeg_mem_src(&info_, reinterpret_cast<const unsigned char*>(file.data()), file.size());
+    jpeg_read_header(&info_, TRUE);
+    check_image_size(3, info_.image_height, info_.image_width);
+    jpeg_start_decompress(&info_);
+    const size_t line = size_t{info_.output_width} * info_.output_components;
+    bytes_.resize(line * info_.output_height);
+    while (info_.output_scanline < info_.output_height) {
+      unsigned char* row = &bytes_[line * info_.output_scanline];
+      jpeg_read_scanlines(&info_, &row, 1);
+    }
+    return true;
+  }
+
+  jpeg_decompress_struct info_{};
+  jpeg_error_mgr errors_{};
+  std::jmp_buf escape_{};
+  char message_[JMSG_LENGTH_MAX]{};
+  std::vector<unsigned char> bytes_;
+};
+
+/// Uses libpng's full interface, since its simple one applies gamma, which no training code does.
+class PngDecoder {
+ public:
+  PngDecoder()
+      : png_(png_create_read_struct(PNG_LIBPNG_VER_STRING, this, fail,
+                                    [](png_structp, png_const_charp) {})),
+        info_(png_create_info_struct(png_)) {}
+  ~PngDecoder() { png_destroy_read_struct(&png_, &info_, nullptr); }
+
+  Image decode(std::string_view file) {
+    unread_ = file;
+    if (!read()) refuse("broken PNG: {}", message_);
+    return from_interleaved(bytes_, shape_, shape_.c);
+  }
+
+ private:
+  [[noreturn]] static void fail(png_structp png, png_const_charp message) {
+    static_cast<PngDecoder*>(png_get_error_ptr(png))->message_ = message;
+    png_longjmp(png, 1);
+  }
+
+  static void supply(png_structp png, png_bytep target, size_t count) {
+    std::string_view& unread = static_cast<PngDecoder*>(png_get_io_ptr(png))->unread_;
+    if (count > unread.size()) png_error(png, "the file is cut short");
+    std::memcpy(target, unread.data(), count);
+    unread.remove_prefix(count);
+  }
+
+  bool read() {
+    if (setjmp(png_jmpbuf(png_)) != 0) return false;
+    png_set_read_fn(png_, this, supply);
+    png_read_info(png_, info_);
+    check_image_size(3, png_get_image_height(png_, info_), png_get_image_width(png_, info_));
+    png_set_expand(png_);
+    png_set_scale_16(png_);
+    png_set_strip_alpha(png_);
+    png_set_interlace_handling(png_);
+    png_read_update_info(png_, info_);
+    shape_ = {png_get_channels(png_, info_), static_cast<int>(png_get_image_height(png_, info_)),
+              static_cast<int>(png_get_image_width(png_, info_))};
+    bytes_.resize(shape_.size());
+    for (int64_t y = 0; y < shape_.h; ++y) rows_.push_back(&bytes_[y * shape_.w * shape_.c]);
+    png_read_image(png_, rows_.data());
+    return true;
+  }
+
+  png_structp png_;
+  png_infop info_;
+  std::string_view unread_;
+  std::string message_;
+  Shape shape_;
+  std::vector<unsigned char> bytes_;
+  std::vector<png_bytep> rows_;
+};
+
+}  // namespace
+
+void check_image_size(int64_t channels, int64_t height, int64_t width) {
+  if (std::min({channels, height, width}) < 1 ||
+      element_count({channels, height, width}) > kMaxImageValues) {
+    refuse("an image of {}x{}x{} is empty or over the limit of {} values", channels, height, width,
+           kMaxImageValues);
+  }
+}
+
+Image decode_image(std::string_view bytes) {
+  if (bytes.starts_with("\xff\xd8")) return JpegDecoder().decode(bytes);
+  if (bytes.starts_with("\x89PNG")) return PngDecoder().decode(bytes);
+  refuse("it is {}", bytes.empty() ? "empty" : "neither JPEG nor PNG");
+}
+
+}  // namespace prune

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "runtime/graph/tensor.h"
+
+namespace prune {
+
+/// Planar pixels: 0 to 255 from an image file, anything from an array.
+struct Image {
+  enum class Order {
+    rgb,
+    bgr,
+    as_needed,  ///< An array's channels, taken to be in the order that the network reads.
+  };
+  Shape shape;
+  std::vector<float> pixels;
+  Order order = Order::rgb;
+};
+
+/// Decodes JPEG or PNG, told apart by content, into grey or RGB. The errors name no file.
+Image decode_image(std::string_view bytes);
+
+/// Refuses empty and absurdly large images before memory is taken for them.
+void check_image_size(int64_t channels, int64_t height, int64_t width);
+
+/// Bilinear resizing. With `antialias` it averages when it shrinks, as Pillow does; without, it
+/// takes the two nearest pixels, as OpenCV and so Caffe do.
+Image resize(const Image& image, int height, int width, bool antialias);
+
+}  // namespace prune

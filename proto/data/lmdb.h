@@ -1,0 +1,10 @@
+#pragma once
+
+#include "proto/data/dataset.h"
+
+namespace prune {
+
+/// The Datums in an LMDB's `data.mdb`. Takes no lock, so read-only folders work.
+std::unique_ptr<Dataset> open_lmdb(const Path& file);
+
+}  // namespace prune

@@ -1,0 +1,130 @@
+#include "proto/data/preprocess.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "proto/caffe/records.h"
+#include "proto/data/arrays.h"
+#include "runtime/error.h"
+
+namespace prune {
+namespace {
+
+Shape resized_shape(const Preprocess& steps, Shape shape) {
+  if (steps.stretch_height > 0 && steps.stretch_width > 0)
+    return {shape.c, steps.stretch_height, steps.stretch_width};
+  if (steps.resize == 0) return shape;
+  const double scale = static_cast<double>(steps.resize) / std::min(shape.h, shape.w);
+  const auto scaled = [&](int side) {
+    return static_cast<int>(std::min(std::nearbyint(side * scale), 1e9));
+  };
+  return {shape.c, scaled(shape.h), scaled(shape.w)};
+}
+
+void convert_color(Image& image, Color color) {
+  const int64_t area = image.shape.area();
+  std::vector<float>& pixels = image.pixels;
+  if (image.shape.c == 1 && color != Color::gray) {
+    pixels.resize(3 * area);
+    for (int64_t c = 1; c < 3; ++c) std::copy_n(pixels.begin(), area, pixels.begin() + c * area);
+    image.shape.c = 3;
+  } else if (image.shape.c == 3) {
+    const Image::Order wanted = color == Color::bgr ? Image::Order::bgr : Image::Order::rgb;
+    if (image.order != Image::Order::as_needed && image.order != wanted) {
+      std::swap_ranges(pixels.begin(), pixels.begin() + area, pixels.begin() + 2 * area);
+    }
+    if (color != Color::gray) return;
+    for (int64_t i = 0; i < area; ++i) {
+      const float luma = 0.299F * pixels[i] + 0.587F * pixels[area + i] +
+                         0.114F * pixels[2 * area + i];  // ITU-R 601
+      pixels[i] = image.order == Image::Order::as_needed ? luma : std::round(luma);
+    }
+    pixels.resize(area);
+    image.shape.c = 1;
+  }
+}
+
+Image read_mean(const Path& path, const Shape& input) {
+  const Tensor mean =
+      lower_case(path.extension().string()) == ".npy" ? read_npy(path) : caffe::read_blob(path);
+  const Dims& dims = mean.dims();
+  const auto from_end = [&](size_t i) {
+    return i < dims.size() ? static_cast<int>(dims[dims.size() - 1 - i]) : 1;
+  };
+  const Shape shape{from_end(2), from_end(1), from_end(0)};
+  if (shape.size() != mean.size() || shape.c != input.c || shape.h < input.h || shape.w < input.w) {
+    refuse("{}: a mean image of {} does not cover the network's input of {}", path.string(),
+           to_string(dims), to_string(input));
+  }
+  if (!all_finite(mean.values()))
+    refuse("{}: the mean image contains NaN or infinity", path.string());
+  return {shape, {mean.values().begin(), mean.values().end()}};
+}
+
+void spread_over_channels(const char* name, std::vector<float>& values, float otherwise,
+                          int channels) {
+  if (values.size() <= 1)
+    values = std::vector<float>(channels, values.empty() ? otherwise : values[0]);
+  if (std::ssize(values) != channels)
+    refuse("preprocess: {} has {} values, but the network's input has {} channels", name,
+           values.size(), channels);
+  if (!all_finite(values)) refuse("preprocess: {} must be finite", name);
+}
+
+/// Row `y` of channel `c` of the centre crop of `image`.
+const float* centre_row(const Image& image, const Shape& crop, int64_t c, int y) {
+  const Shape& full = image.shape;
+  return &image.pixels[(c * full.h + (full.h - crop.h) / 2 + y) * full.w + (full.w - crop.w) / 2];
+}
+
+}  // namespace
+
+Shape preprocessed_shape(const Preprocess& preprocess, const Shape& image) {
+  Shape shape = preprocess.crop > 0 ? Shape{image.c, preprocess.crop, preprocess.crop}
+                                    : resized_shape(preprocess, image);
+  if (preprocess.color) shape.c = preprocess.color == Color::gray ? 1 : 3;
+  return shape;
+}
+
+Preprocessor::Preprocessor(Preprocess preprocess, const Shape& input)
+    : steps_(std::move(preprocess)), shape_(input) {
+  if (!steps_.color && (input.c == 1 || input.c == 3))
+    steps_.color = input.c == 1 ? Color::gray : Color::bgr;
+  const Shape made = preprocessed_shape(steps_, input);
+  if (made.c != input.c || (steps_.crop > 0 && made != input)) {
+    refuse("preprocess: it makes images of {}, but the network's input is {}", to_string(made),
+           to_string(input));
+  }
+  spread_over_channels("mean", steps_.mean, 0, input.c);
+  spread_over_channels("std", steps_.std, 1, input.c);
+  if (std::count(steps_.std.begin(), steps_.std.end(), 0.0F) > 0)
+    refuse("preprocess: std cannot be 0");
+  if (!steps_.mean_file.empty()) mean_ = read_mean(steps_.mean_file, input);
+}
+
+void Preprocessor::apply(Image image, std::span<float> values) const {
+  if (steps_.color) convert_color(image, *steps_.color);
+  const Shape size = resized_shape(steps_, image.shape);
+  const bool fits = steps_.crop > 0 ? size.c == shape_.c && size.h >= shape_.h && size.w >= shape_.w
+                                    : size == shape_;
+  if (!fits) {
+    refuse(
+        "the image is {}{}, but the network's input is {}; set resize and crop in the "
+        "preprocessing",
+        to_string(size), size == image.shape ? "" : " once resized", to_string(shape_));
+  }
+  if (size != image.shape) image = resize(image, size.h, size.w, steps_.stretch_height == 0);
+
+  float* target = values.data();
+  for (int c = 0; c < shape_.c; ++c) {
+    for (int y = 0; y < shape_.h; ++y, target += shape_.w) {
+      const float* source = centre_row(image, shape_, c, y);
+      const float* mean = mean_.pixels.empty() ? nullptr : centre_row(mean_, shape_, c, y);
+      for (int x = 0; x < shape_.w; ++x)
+        target[x] = (source[x] - (mean != nullptr ? mean[x] : steps_.mean[c])) / steps_.std[c];
+    }
+  }
+  if (!all_finite(values)) refuse("the image contains NaN or infinity");
+}
+
+}  // namespace prune

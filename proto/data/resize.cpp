@@ -1,0 +1,86 @@
+#include <algorithm>
+#include <cmath>
+
+#include "proto/data/image.h"
+
+namespace prune {
+namespace {
+
+/// The input pixels that make one output pixel.
+struct Taps {
+  int first;
+  std::vector<float> weights;
+};
+
+std::vector<Taps> triangle_filter(int from, int to, bool antialias) {
+  const double step = static_cast<double>(from) / to;
+  const double reach = antialias ? std::max(step, 1.0) : 1;
+  std::vector<Taps> filter;
+  for (int i = 0; i < to; ++i) {
+    const double centre = (i + 0.5) * step;
+    Taps taps{std::max(0, static_cast<int>(std::floor(centre - reach + 0.5))), {}};
+    const int end = std::min(from, static_cast<int>(std::floor(centre + reach + 0.5)));
+    float total = 0;
+    for (int j = taps.first; j < end; ++j) {
+      total += taps.weights.emplace_back(std::max(0.0, 1 - std::abs(j + 0.5 - centre) / reach));
+    }
+    for (float& weight : taps.weights) weight /= total;
+    filter.push_back(std::move(taps));
+  }
+  return filter;
+}
+
+/// Image libraries keep bytes between steps, and networks were trained on what they give.
+void round_if_bytes(Image& image) {
+  if (image.order == Image::Order::as_needed) return;
+  for (float& value : image.pixels)
+    value = static_cast<float>(
+        static_cast<int>(value + 0.5F));  // NOLINT(bugprone-incorrect-roundings): never negative.
+}
+
+Image resize_rows(const Image& image, int width, bool antialias) {
+  const Shape& from = image.shape;
+  const std::vector<Taps> filter = triangle_filter(from.w, width, antialias);
+  Image result{
+      {from.c, from.h, width}, std::vector<float>(int64_t{from.c} * from.h * width), image.order};
+  for (int64_t row = 0; row < int64_t{from.c} * from.h; ++row) {
+    for (int x = 0; x < width; ++x) {
+      const float* source = &image.pixels[row * from.w + filter[x].first];
+      float sum = 0;
+      for (const float weight : filter[x].weights) sum += weight * *source++;
+      result.pixels[row * width + x] = sum;
+    }
+  }
+  return result;
+}
+
+Image resize_columns(const Image& image, int height, bool antialias) {
+  const Shape& from = image.shape;
+  const std::vector<Taps> filter = triangle_filter(from.h, height, antialias);
+  Image result{
+      {from.c, height, from.w}, std::vector<float>(int64_t{from.c} * height * from.w), image.order};
+  for (int64_t c = 0; c < from.c; ++c) {
+    for (int y = 0; y < height; ++y) {
+      float* target = &result.pixels[(c * height + y) * from.w];
+      const float* source = &image.pixels[(c * from.h + filter[y].first) * from.w];
+      for (const float weight : filter[y].weights) {
+        for (int x = 0; x < from.w; ++x) target[x] += weight * source[x];
+        source += from.w;
+      }
+    }
+  }
+  return result;
+}
+
+}  // namespace
+
+Image resize(const Image& image, int height, int width, bool antialias) {
+  check_image_size(image.shape.c, std::max(height, image.shape.h), width);
+  Image result = resize_rows(image, width, antialias);
+  if (antialias) round_if_bytes(result);
+  result = resize_columns(result, height, antialias);
+  round_if_bytes(result);
+  return result;
+}
+
+}  // namespace prune

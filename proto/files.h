@@ -1,0 +1,62 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace prune {
+
+using Path = std::filesystem::path;
+using Warnings = std::vector<std::string>;
+
+/// A regular file's bytes, mapped into memory. Throws InputError if it cannot be read.
+class MappedFile {
+ public:
+  explicit MappedFile(const Path& path);
+  ~MappedFile();
+  MappedFile(const MappedFile&) = delete;
+  MappedFile& operator=(const MappedFile&) = delete;
+
+  std::string_view bytes() const { return bytes_; }
+
+ private:
+  std::string_view bytes_;
+};
+
+/// Refuses what a failed download leaves in a file's place: a Git LFS pointer or a web page.
+void refuse_placeholder(const Path& path, std::string_view bytes);
+
+/// A text file as UTF-8 with \n line ends, whatever its byte-order mark, UTF-16 form or line ends.
+std::string read_text(const Path& path);
+
+/// The bytes of a file, unpacked if it is gzipped.
+std::string read_maybe_gzipped(const Path& path);
+
+/// A file being written. Every failure, a full disk too, is an exception that names it.
+class FileWriter {
+ public:
+  explicit FileWriter(Path path);
+  ~FileWriter();
+  FileWriter(const FileWriter&) = delete;
+  FileWriter& operator=(const FileWriter&) = delete;
+
+  void write(std::string_view bytes);
+  /// Flushes to the disk, then gives the file its name. Until then, an older one is untouched.
+  void commit();
+
+ private:
+  [[noreturn]] void fail() const;
+
+  Path path_;
+  Path partial_;
+  int descriptor_ = -1;
+};
+
+/// Writes a file whole or not at all.
+void write_file(const Path& path, std::string_view bytes);
+
+std::string lower_case(std::string text);
+std::string_view trimmed(std::string_view text);
+
+}  // namespace prune

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+
+namespace prune::cpu {
+
+std::string processor_name();
+
+/// The widest vector instructions that this processor has: "avx512", "avx2", "sse", "neon"...
+std::string vector_instructions();
+
+/// The processors that this process may run on.
+int available_processors();
+
+/// Sets, on every OpenMP thread, whether numbers too small to be normal count as zero, and puts the
+/// caller's mode back afterwards. Arithmetic on them is up to 100 times slower on some processors.
+class DenormalMode {
+ public:
+  explicit DenormalMode(bool flush);
+  ~DenormalMode();
+  DenormalMode(const DenormalMode&) = delete;
+  DenormalMode& operator=(const DenormalMode&) = delete;
+
+ private:
+  bool was_flushing_;
+};
+
+}  // namespace prune::cpu

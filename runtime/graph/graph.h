@@ -1,0 +1,98 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "runtime/graph/operators.h"
+#include "runtime/graph/tensor.h"
+
+namespace prune {
+
+/// An index into Graph::values. Surgery only appends values, so an id means the same place in a
+/// network and in everything derived from it.
+using ValueId = int;
+
+struct Value {
+  std::string name;  ///< Not unique: a chain of in-place Caffe layers shares one.
+  Shape shape;
+};
+
+struct Parameter {
+  Tensor tensor;
+  float rate_factor = 1;
+  float decay_factor = 1;
+  std::string shared_as{};  ///< Parameters with the same non-empty name are one.
+};
+
+struct Node {
+  std::string name;
+  Operator op;
+  std::vector<ValueId> inputs;
+  std::vector<ValueId> outputs;
+  std::vector<Parameter> parameters{};
+  std::string source{};  ///< The layer as its file had it. Only the file's writer interprets it.
+
+  template <class Op>
+  const Op* as() const {
+    return std::get_if<Op>(&op);
+  }
+  template <class Op>
+  bool is() const {
+    return std::holds_alternative<Op>(op);
+  }
+  bool is_linear() const { return is<Convolution>() || is<Dense>(); }
+  bool is_plain_relu() const { return is<Activation>() && as<Activation>()->is_plain_relu(); }
+  ValueId input() const { return inputs.front(); }
+  ValueId output() const { return outputs.front(); }
+  const Tensor& weight() const { return parameters.front().tensor; }
+  /// The second parameter's values, or null: the bias of a convolution, dense or scale layer.
+  const float* bias() const {
+    return parameters.size() > 1 ? parameters[1].tensor.data() : nullptr;
+  }
+};
+
+/// A directed acyclic graph in which every value is written once.
+struct Graph {
+  std::string name;
+  std::vector<Value> values;
+  std::vector<Node> nodes;  ///< Each after the nodes that it reads from.
+  std::vector<ValueId> inputs;
+  std::vector<ValueId> outputs;  ///< The last is the network's answer.
+  std::string source;            ///< The network as its file had it, without weights.
+
+  const Shape& shape(ValueId value) const { return values[value].shape; }
+  ValueId add_value(std::string value_name, Shape value_shape = {});
+
+  /// Appends a node whose output is named after it, with shapes but no parameter values.
+  ValueId append(const std::string& node_name, Operator op, std::vector<ValueId> node_inputs);
+
+  /// The index of the node that writes `value`, or -1.
+  int producer(ValueId value) const;
+  /// The indices of the nodes that read `value`, each once.
+  std::vector<int> consumers(ValueId value) const;
+  /// The node that alone reads `value`; -1 if none or several do, or if it is an output.
+  int sole_consumer(ValueId value) const;
+  bool is_output(ValueId value) const;
+  /// The index of the node of that name, or -1.
+  int find(const std::string& node_name) const;
+
+  /// The indices, in order, of the nodes that compute `wanted` from `given`.
+  std::vector<int> schedule(const std::vector<ValueId>& given,
+                            const std::vector<ValueId>& wanted) const;
+
+  /// The network's answer before any closing softmax.
+  ValueId scores() const;
+
+  /// A network of just the nodes at `indices`: it takes what they read and gives what they leave.
+  Graph extract(const std::vector<int>& indices) const;
+};
+
+template <class Range, class Item>
+bool contains(const Range& range, const Item& item) {
+  for (const auto& member : range) {
+    if (member == item) return true;
+  }
+  return false;
+}
+
+}  // namespace prune

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "runtime/graph/graph.h"
+
+namespace prune {
+
+/// y = factor · x + offset, channel by channel.
+struct ChannelAffine {
+  std::vector<float> factor;
+  std::vector<float> offset;
+};
+
+/// What a BatchNorm or Scale node does at inference.
+ChannelAffine channel_affine(const Node& node);
+
+/// Gives every parameter seeded values under which activations keep their variance.
+void randomise_parameters(Graph& graph, uint64_t seed);
+
+}  // namespace prune

@@ -1,0 +1,191 @@
+#include "runtime/graph/shapes.h"
+
+#include <algorithm>
+
+#include "runtime/error.h"
+
+namespace prune {
+namespace {
+
+constexpr int kMaxWindowSetting = 1 << 14;
+
+/// The output shape and parameter dimensions that an operator has on given inputs.
+struct Signature {
+  Shape output;
+  std::vector<Dims> parameters{};
+};
+
+int slide(const WindowAxis& axis, int extent, bool round_up) {
+  if (std::min({axis.size, axis.stride, axis.dilation}) < 1 || axis.pad < 0 ||
+      std::max({axis.size, axis.stride, axis.dilation, axis.pad}) > kMaxWindowSetting) {
+    refuse("kernel {}, stride {}, dilation {} and pad {}: each must be from 1 (pad: 0) to {}",
+           axis.size, axis.stride, axis.dilation, axis.pad, kMaxWindowSetting);
+  }
+  const int room = extent + 2 * axis.pad - axis.span() + (round_up ? axis.stride - 1 : 0);
+  if (room < 0)
+    refuse("a window of {} does not fit an input of {} padded by {}", axis.span(), extent,
+           axis.pad);
+  return room / axis.stride + 1;
+}
+
+class Inference {
+ public:
+  explicit Inference(std::vector<Shape> inputs)
+      : inputs_(std::move(inputs)), in_(inputs_.front()) {}
+
+  Signature operator()(const Convolution& op) const {
+    if (op.outputs < 1) refuse("it needs at least one output channel");
+    if (op.groups < 1 || in_.c % op.groups != 0 || op.outputs % op.groups != 0) {
+      refuse("{} groups do not divide {} input and {} output channels", op.groups, in_.c,
+             op.outputs);
+    }
+    const Shape output{op.outputs, slide(op.window.y, in_.h, false),
+                       slide(op.window.x, in_.w, false)};
+    return weighted(output, {op.outputs, in_.c / op.groups, op.window.y.size, op.window.x.size},
+                    op.bias);
+  }
+
+  Signature operator()(const Dense& op) const {
+    if (op.outputs < 1) refuse("it needs at least one output");
+    return weighted({op.outputs, 1, 1}, {op.outputs, in_.size()}, op.bias);
+  }
+
+  Signature operator()(const Pooling& op) const {
+    const Window window = pooling_window(op, in_);
+    const bool padded = window.y.pad > 0 || window.x.pad > 0;
+    const auto extent = [&](const WindowAxis& axis, int input) {
+      const int count = slide(axis, input, op.round_up);
+      if (axis.pad >= axis.size)
+        refuse("its pad {} must be below its kernel {}", axis.pad, axis.size);
+      // Caffe drops a last window that starts past the input, but only where there is padding.
+      return padded && axis.source(count - 1, 0) >= input ? count - 1 : count;
+    };
+    return {{in_.c, extent(window.y, in_.h), extent(window.x, in_.w)}};
+  }
+
+  Signature operator()(const PRelu& op) const { return {in_, {{op.shared ? 1 : in_.c}}}; }
+  Signature operator()(const BatchNorm&) const { return {in_, {{in_.c}, {in_.c}, {1}}}; }
+  Signature operator()(const Scale& op) const { return weighted(in_, {in_.c}, op.bias); }
+  Signature operator()(const Flatten&) const { return {{static_cast<int>(in_.size()), 1, 1}}; }
+
+  Signature operator()(const Lrn& op) const {
+    if (op.size < 1 || op.size % 2 == 0 || op.size > kMaxWindowSetting)
+      refuse("its local size must be odd, not {}", op.size);
+    return {in_};
+  }
+
+  Signature operator()(const Dropout& op) const {
+    if (!(op.ratio >= 0 && op.ratio < 1))
+      refuse("its ratio must be from 0 to below 1, not {}", op.ratio);
+    return {in_};
+  }
+
+  Signature operator()(const Eltwise& op) const {
+    if (inputs_.size() < 2) refuse("it needs at least two inputs");
+    if (!op.coefficients.empty() && op.coefficients.size() != inputs_.size()) {
+      refuse("it has {} coefficients for {} inputs", op.coefficients.size(), inputs_.size());
+    }
+    for (const Shape& other : inputs_) {
+      if (other != in_) refuse("its inputs differ: {} and {}", to_string(in_), to_string(other));
+    }
+    return {in_};
+  }
+
+  Signature operator()(const Concat&) const {
+    int64_t channels = 0;
+    for (const Shape& other : inputs_) {
+      if (other.h != in_.h || other.w != in_.w) {
+        refuse("its inputs differ in size: {} and {}", to_string(in_), to_string(other));
+      }
+      channels += other.c;
+    }
+    return {{static_cast<int>(std::min(channels, kMaxTensorElements + 1)), in_.h, in_.w}};
+  }
+
+  Signature operator()(const Activation&) const { return {in_}; }
+  Signature operator()(const Softmax&) const { return {in_}; }
+  Signature operator()(const Opaque&) const { return {}; }
+
+ private:
+  static Signature weighted(const Shape& output, const Dims& weight, bool bias) {
+    Signature signature{output, {weight}};
+    if (bias) signature.parameters.push_back({output.c});
+    return signature;
+  }
+
+  std::vector<Shape> inputs_;
+  Shape in_;
+};
+
+void check_size(const Dims& dims) {
+  if (element_count(dims) > kMaxTensorElements) {
+    refuse("a tensor of {} is over the limit of {} elements", to_string(dims), kMaxTensorElements);
+  }
+}
+
+void infer(Graph& graph, Node& node) {
+  const bool joins = node.is<Eltwise>() || node.is<Concat>();
+  if (node.inputs.empty() || (!joins && node.inputs.size() > 1) || node.outputs.size() != 1) {
+    refuse("a {} layer cannot have {} inputs and {} outputs", type_name(node.op),
+           node.inputs.size(), node.outputs.size());
+  }
+  std::vector<Shape> inputs;
+  for (const ValueId value : node.inputs) {
+    const Shape& shape = graph.shape(value);
+    if (!shape.known()) return;
+    check_size({shape.c, shape.h, shape.w});
+    inputs.push_back(shape);
+  }
+  const auto [output, parameters] = std::visit(Inference(inputs), node.op);
+  check_size({output.c, output.h, output.w});
+  graph.values[node.output()].shape = output;
+  node.parameters.resize(parameters.size());
+  for (size_t i = 0; i < parameters.size(); ++i) {
+    check_size(parameters[i]);
+    Tensor& tensor = node.parameters[i].tensor;
+    if (!tensor.has_values()) {
+      tensor = Tensor::without_values(parameters[i]);
+    } else if (tensor.dims() != parameters[i]) {
+      refuse("parameter {} should be {} but is {}", i, to_string(parameters[i]),
+             to_string(tensor.dims()));
+    }
+  }
+}
+
+}  // namespace
+
+void infer_node_shapes(Graph& graph, Node& node) {
+  if (node.is<Opaque>()) return;
+  try {
+    infer(graph, node);
+  } catch (const InputError& error) {
+    refuse("layer '{}': {}", node.name, error.what());
+  }
+}
+
+void infer_shapes(Graph& graph) {
+  for (Node& node : graph.nodes) infer_node_shapes(graph, node);
+}
+
+bool is_runnable(const Graph& graph, const Node& node) {
+  return !node.is<Opaque>() && graph.shape(node.output()).known();
+}
+
+void require_runnable(const Graph& graph, const Node& node) {
+  if (const auto* opaque = node.as<Opaque>())
+    refuse("layer '{}' cannot be run: {}", node.name, opaque->reason);
+  if (!is_runnable(graph, node))
+    refuse("layer '{}' cannot be run: the shape of its input is unknown", node.name);
+}
+
+Window pooling_window(const Pooling& pooling, const Shape& input) {
+  return pooling.global ? Window{{input.h}, {input.w}} : pooling.window;
+}
+
+Window linear_window(const Graph& graph, const Node& node) {
+  if (const auto* convolution = node.as<Convolution>()) return convolution->window;
+  const Shape& input = graph.shape(node.input());
+  return {{input.h}, {input.w}};
+}
+
+}  // namespace prune

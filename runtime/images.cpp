@@ -1,0 +1,53 @@
+#include "runtime/images.h"
+
+#include <omp.h>
+
+#include <algorithm>
+#include <numeric>
+
+namespace prune {
+
+std::vector<float> load_images(const ImageSource& source, std::span<const int> indices,
+                               int workers) {
+  const size_t size = source.shape().size();
+  std::vector<float> values(indices.size() * size);
+  const auto load_share = [&](int worker) {
+    for (size_t i = worker; i < indices.size(); i += workers)
+      source.load(indices[i], {&values[i * size], size});
+  };
+  std::vector<std::future<void>> others;
+  for (int worker = 1; worker < workers; ++worker)
+    others.push_back(std::async(std::launch::async, load_share, worker));
+  load_share(0);
+  for (auto& other : others) other.get();
+  return values;
+}
+
+BatchReader::BatchReader(const ImageSource& source, std::vector<int> indices, int batch)
+    : source_(source), indices_(std::move(indices)), batch_(batch) {}
+
+std::span<const int> BatchReader::indices(int batch) const {
+  const size_t begin = static_cast<size_t>(batch) * batch_;
+  return {&indices_[begin], std::min<size_t>(batch_, indices_.size() - begin)};
+}
+
+std::vector<float> BatchReader::read(int batch) {
+  const int threads = omp_get_max_threads();
+  std::vector<float> values =
+      batch == ahead_batch_ ? ahead_.get() : load_images(source_, indices(batch), threads);
+  ahead_batch_ = -1;
+  if (batch + 1 < batches()) {
+    ahead_batch_ = batch + 1;
+    ahead_ = std::async(std::launch::async, load_images, std::cref(source_), indices(batch + 1),
+                        std::max(1, threads / 2));
+  }
+  return values;
+}
+
+std::vector<int> first_indices(int count) {
+  std::vector<int> indices(count);
+  std::iota(indices.begin(), indices.end(), 0);
+  return indices;
+}
+
+}  // namespace prune

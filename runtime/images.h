@@ -1,0 +1,49 @@
+#pragma once
+
+#include <future>
+#include <span>
+#include <vector>
+
+#include "runtime/graph/tensor.h"
+
+namespace prune {
+
+constexpr int kNoLabel = -1;
+
+/// Numbered network inputs. Several threads may call it at once.
+class ImageSource {
+ public:
+  virtual ~ImageSource() = default;
+  virtual int size() const = 0;
+  virtual Shape shape() const = 0;
+  virtual int label(int index) const = 0;
+  /// Writes shape().size() floats. Throws InputError, naming the image, if it cannot.
+  virtual void load(int index, std::span<float> values) const = 0;
+};
+
+/// The images at `indices`, one after another, decoded by `workers` threads.
+std::vector<float> load_images(const ImageSource& source, std::span<const int> indices,
+                               int workers);
+
+/// Cuts a list of images into batches, and decodes the next while the caller computes.
+class BatchReader {
+ public:
+  BatchReader(const ImageSource& source, std::vector<int> indices, int batch);
+
+  int batches() const { return (static_cast<int>(indices_.size()) + batch_ - 1) / batch_; }
+  /// The images of one batch. The last batch may be short.
+  std::span<const int> indices(int batch) const;
+  std::vector<float> read(int batch);
+
+ private:
+  const ImageSource& source_;
+  std::vector<int> indices_;
+  int batch_;
+  int ahead_batch_ = -1;
+  std::future<std::vector<float>> ahead_;  ///< Last, so that it is waited for before the rest goes.
+};
+
+/// 0, 1, ... count - 1
+std::vector<int> first_indices(int count);
+
+}  // namespace prune
