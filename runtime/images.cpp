@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 namespace prune {
 
@@ -33,9 +34,9 @@ std::span<const int> BatchReader::indices(int batch) const {
 
 std::vector<float> BatchReader::read(int batch) {
   const int threads = omp_get_max_threads();
+  const bool prefetched = std::exchange(ahead_batch_, -1) == batch;
   std::vector<float> values =
-      batch == ahead_batch_ ? ahead_.get() : load_images(source_, indices(batch), threads);
-  ahead_batch_ = -1;
+      prefetched ? ahead_.get() : load_images(source_, indices(batch), threads);
   if (batch + 1 < batches()) {
     ahead_batch_ = batch + 1;
     ahead_ = std::async(std::launch::async, load_images, std::cref(source_), indices(batch + 1),

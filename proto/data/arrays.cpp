@@ -137,7 +137,11 @@ class ImageArray final : public Dataset {
     }
     channels_last_ = dims[3] <= 4 && dims[1] > 4;
     if (channels_last_) std::rotate(dims.begin() + 1, dims.begin() + 3, dims.end());
-    check_image_size(dims[1], dims[2], dims[3]);
+    try {
+      check_image_size(dims[1], dims[2], dims[3]);
+    } catch (const InputError& error) {
+      refuse("{}: {}", path.string(), error.what());
+    }
     shape_ = {static_cast<int>(dims[1]), static_cast<int>(dims[2]), static_cast<int>(dims[3])};
     labels_.assign(dims[0], kNoLabel);
     if (const Path file = labels_beside(path); exists(file)) read_labels(file);

@@ -30,12 +30,21 @@ std::vector<Taps> triangle_filter(int from, int to, bool antialias) {
   return filter;
 }
 
-/// Image libraries keep bytes between steps, and networks were trained on what they give.
-void round_if_bytes(Image& image) {
-  if (image.order == Image::Order::as_needed) return;
-  for (float& value : image.pixels)
-    value = static_cast<float>(
-        static_cast<int>(value + 0.5F));  // NOLINT(bugprone-incorrect-roundings): never negative.
+/// The nearest whole number, halves up, to a value from 0 to 255. Unlike std::round, it vectorises.
+float nearest_byte(float value) {
+  // NOLINTNEXTLINE(bugprone-incorrect-roundings): the value is never negative.
+  return static_cast<float>(static_cast<int>(value + 0.5F));
+}
+
+/// A database's records may hold any floats, though their colours have an order.
+bool holds_bytes(const Image& image) {
+  const auto is_byte = [](float x) { return x >= 0 && x <= 255 && x == nearest_byte(x); };
+  return image.order != Image::Order::as_needed &&
+         std::all_of(image.pixels.begin(), image.pixels.end(), is_byte);
+}
+
+void round_to_bytes(Image& image) {
+  for (float& value : image.pixels) value = nearest_byte(value);
 }
 
 Image resize_rows(const Image& image, int width, bool antialias) {
@@ -76,10 +85,12 @@ Image resize_columns(const Image& image, int height, bool antialias) {
 
 Image resize(const Image& image, int height, int width, bool antialias) {
   check_image_size(image.shape.c, std::max(height, image.shape.h), width);
+  // Image libraries keep bytes between steps, and networks were trained on what they give.
+  const bool bytes = holds_bytes(image);
   Image result = resize_rows(image, width, antialias);
-  if (antialias) round_if_bytes(result);
+  if (bytes && antialias) round_to_bytes(result);
   result = resize_columns(result, height, antialias);
-  round_if_bytes(result);
+  if (bytes) round_to_bytes(result);
   return result;
 }
 
