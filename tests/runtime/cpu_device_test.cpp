@@ -1,0 +1,46 @@
+#include "runtime/cpu/cpu_device.h"
+
+#include "tests/runtime/device_suite/device_suite.h"
+#include "tests/support/graphs.h"
+
+namespace prune::testing {
+namespace {
+
+INSTANTIATE_TEST_SUITE_P(Cpu, DeviceTest,
+                         ::testing::Values(DeviceUnderTest{"cpu", cpu::make_device}));
+
+TEST(CpuDevice, OffersDirectAndGemmWithCaffesWorkspace) {
+  const Graph graph = chain({16, 10, 10}, {Convolution{16, Window::square(3)}});
+  const auto algorithms = cpu::make_device()->algorithms(graph, graph.nodes[0], {});
+  ASSERT_EQ(algorithms.size(), 2U);
+  EXPECT_EQ(algorithms[0].name, "direct");
+  EXPECT_EQ(algorithms[1].name, "gemm");
+  EXPECT_EQ(algorithms[1].workspace_bytes, 16 * 9 * 8 * 8 * 4);
+}
+
+TEST(CpuDevice, RecordsTheThreadsItWasGiven) {
+  const auto device = cpu::make_device();
+  const int before = std::stoi(device->description().at("threads"));
+  cpu::use_threads(3);
+  EXPECT_EQ(device->description().at("threads"), "3");
+  cpu::use_threads(before);
+}
+
+#if defined(__x86_64__)
+TEST(CpuDevice, FlushesDenormalsOnlyOnRequestAndOnlyWhileItRuns) {
+  const Graph graph = chain({1, 1, 1}, {Activation{Activation::Kind::relu, 1e-10F}});
+  for (const bool flush : {false, true}) {
+    const auto device = cpu::make_device();
+    const auto program =
+        device->compile(graph, {graph.inputs, graph.outputs, {.flush_denormals = flush}});
+    program->write(0, std::vector<float>{-1e-30F});
+    program->run();
+    EXPECT_EQ(read_value(*program, graph, 1, 1)[0] == 0, flush);
+    const volatile float tiny = 1e-30F;
+    EXPECT_GT(tiny * 1e-10F, 0);
+  }
+}
+#endif
+
+}  // namespace
+}  // namespace prune::testing

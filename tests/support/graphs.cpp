@@ -1,0 +1,114 @@
+#include "tests/support/graphs.h"
+
+#include <algorithm>
+
+#include "runtime/graph/parameters.h"
+#include "runtime/random.h"
+
+namespace prune::testing {
+namespace {
+
+int pick(Random& random, const std::vector<int>& choices) {
+  return choices[random.below(static_cast<int>(choices.size()))];
+}
+
+/// A window that fits `extent`, and has no position wholly outside it.
+WindowAxis random_axis(Random& random, int extent, bool dilate) {
+  WindowAxis axis;
+  axis.size = pick(random, {1, 2, 3, 3, 5});
+  axis.stride = std::min(pick(random, {1, 1, 1, 2, 3}), axis.size);
+  axis.pad = random.below(axis.size);
+  axis.dilation = dilate ? pick(random, {1, 1, 2}) : 1;
+  return axis.span() <= extent + 2 * axis.pad ? axis : WindowAxis{};
+}
+
+Operator random_convolution(Random& random, const Shape& input) {
+  const int wanted = pick(random, {1, 1, 1, 2, 4, input.c});
+  const int groups = input.c % wanted == 0 ? wanted : 1;
+  const int per_group = groups > 4 ? 1 : pick(random, {1, 3, 8, 13, 16, 17});
+  return Convolution{groups * per_group,
+                     {random_axis(random, input.h, true), random_axis(random, input.w, true)},
+                     groups,
+                     random.below(2) == 0};
+}
+
+Operator random_operator(Random& random, const Shape& input) {
+  const bool coin = random.below(2) == 0;
+  switch (random.below(20)) {
+    case 0: return Dense{pick(random, {2, 9, 16}), coin};
+    case 1:
+    case 2:
+      return Pooling{coin ? Pooling::Kind::max : Pooling::Kind::average,
+                     {random_axis(random, input.h, false), random_axis(random, input.w, false)},
+                     random.below(6) == 0,
+                     random.below(3) > 0};
+    case 3:
+    case 4: return Activation{};
+    case 5: return Activation{coin ? Activation::Kind::sigmoid : Activation::Kind::tanh};
+    case 6: return PRelu{coin};
+    case 7: return BatchNorm{};
+    case 8: return Scale{coin};
+    case 9: return Lrn{3, 0.5F, 0.75F, 1, coin};
+    case 10: return coin ? Operator{Dropout{}} : Operator{Flatten{}};
+    case 11: return Softmax{};
+    case 12:
+    case 13: return Eltwise{static_cast<Eltwise::Kind>(random.below(3)), {}};
+    case 14:
+    case 15: return Concat{};
+    default: return random_convolution(random, input);
+  }
+}
+
+}  // namespace
+
+Graph graph_with_input(const Shape& input) {
+  Graph graph;
+  graph.inputs = {graph.add_value("data", input)};
+  return graph;
+}
+
+Graph finished(Graph graph, uint64_t seed) {
+  graph.outputs = {graph.nodes.back().output()};
+  randomise_parameters(graph, seed);
+  return graph;
+}
+
+Graph chain(const Shape& input, const std::vector<Operator>& operators) {
+  Graph graph = graph_with_input(input);
+  ValueId value = 0;
+  for (const Operator& op : operators)
+    value = graph.append("n" + std::to_string(value), op, {value});
+  return finished(std::move(graph));
+}
+
+Graph random_graph(uint64_t seed) {
+  Random random(seed);
+  Graph graph =
+      graph_with_input({pick(random, {1, 3, 5, 16}), 3 + random.below(6), 3 + random.below(6)});
+  const int nodes = 2 + random.below(9);
+  for (int last = 0; last < nodes; ++last) {
+    std::vector<ValueId> inputs{random.below(4) == 0 ? random.below(last + 1) : last};
+    const Shape shape = graph.shape(inputs[0]);
+    const Operator op = random_operator(random, shape);
+    const bool concat = std::holds_alternative<Concat>(op);
+    if (concat || std::holds_alternative<Eltwise>(op)) {
+      std::vector<ValueId> partners;
+      for (ValueId value = 0; value <= last; ++value) {
+        const Shape& other = graph.shape(value);
+        if (other.h == shape.h && other.w == shape.w && (concat || other.c == shape.c))
+          partners.push_back(value);
+      }
+      inputs.push_back(pick(random, partners));
+    }
+    graph.append("n" + std::to_string(last), op, inputs);
+  }
+  return finished(std::move(graph), seed);
+}
+
+std::vector<float> random_values(int64_t count, uint64_t seed) {
+  std::vector<float> values(count);
+  Random(seed).fill(values);
+  return values;
+}
+
+}  // namespace prune::testing

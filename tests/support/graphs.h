@@ -1,0 +1,22 @@
+#pragma once
+
+#include "runtime/graph/graph.h"
+
+namespace prune::testing {
+
+/// A graph with no nodes yet, and one input: value 0, named "data".
+Graph graph_with_input(const Shape& input);
+
+/// Makes the last node's value the output, and gives every parameter seeded values.
+Graph finished(Graph graph, uint64_t seed = 1);
+
+/// A finished graph of `operators`, one after another, named "n0", "n1"...
+Graph chain(const Shape& input, const std::vector<Operator>& operators);
+
+/// A finished graph with branches, drawn from every operator, at awkward widths.
+Graph random_graph(uint64_t seed);
+
+/// Seeded values of mean 0 and variance 1.
+std::vector<float> random_values(int64_t count, uint64_t seed = 1);
+
+}  // namespace prune::testing

@@ -1,0 +1,173 @@
+#include "tests/support/reference.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <stdexcept>
+
+namespace prune::testing {
+namespace {
+
+/// One image of a value, zero outside its bounds.
+struct Planes {
+  const float* data;
+  Shape shape;
+
+  bool has(int c, int y, int x) const {
+    return c >= 0 && c < shape.c && y >= 0 && y < shape.h && x >= 0 && x < shape.w;
+  }
+  double operator()(int c, int y, int x) const {
+    return has(c, y, x) ? data[(c * shape.h + y) * shape.w + x] : 0;
+  }
+};
+
+/// A visitor that gives the output element at (c, y, x).
+struct Element {
+  const Node& node;
+  const std::vector<Planes>& inputs;
+  Planes in;
+  int c;
+  int y;
+  int x;
+
+  double own() const { return in(c, y, x); }
+  double parameter(int which, int index) const {
+    return node.parameters[which].tensor.data()[index];
+  }
+  double bias(bool present) const { return present ? parameter(1, c) : 0; }
+
+  double operator()(const Convolution& op) const {
+    const auto& [rows, columns] = op.window;
+    const int depth = in.shape.c / op.groups;
+    const int first = c / (op.outputs / op.groups) * depth;
+    const float* weight = node.weight().data() + c * depth * rows.size * columns.size;
+    double sum = bias(op.bias);
+    for (int k = first; k < first + depth; ++k) {
+      for (int i = 0; i < rows.size; ++i) {
+        for (int j = 0; j < columns.size; ++j) {
+          sum += *weight++ * in(k, y * rows.stride - rows.pad + i * rows.dilation,
+                                x * columns.stride - columns.pad + j * columns.dilation);
+        }
+      }
+    }
+    return sum;
+  }
+
+  double operator()(const Dense& op) const {
+    const int64_t size = in.shape.size();
+    const float* weight = node.weight().data() + c * size;
+    double sum = bias(op.bias);
+    for (int64_t i = 0; i < size; ++i) sum += double{weight[i]} * in.data[i];
+    return sum;
+  }
+
+  double operator()(const Pooling& op) const {
+    const auto [rows, columns] = op.global ? Window{{in.shape.h}, {in.shape.w}} : op.window;
+    const int top = y * rows.stride - rows.pad;
+    const int left = x * columns.stride - columns.pad;
+    double peak = std::numeric_limits<float>::lowest();
+    double sum = 0;
+    int count = 0;
+    for (int i = top; i < top + rows.size && i < in.shape.h + rows.pad; ++i) {
+      for (int j = left; j < left + columns.size && j < in.shape.w + columns.pad; ++j) {
+        ++count;
+        sum += in(c, i, j);
+        if (in.has(c, i, j)) peak = std::max(peak, in(c, i, j));
+      }
+    }
+    return op.kind == Pooling::Kind::max ? peak : sum / std::max(count, 1);
+  }
+
+  double operator()(const Activation& op) const {
+    if (op.kind == Activation::Kind::relu) return own() > 0 ? own() : op.negative_slope * own();
+    return op.kind == Activation::Kind::sigmoid ? 1 / (1 + std::exp(-own())) : std::tanh(own());
+  }
+
+  double operator()(const PRelu& op) const {
+    return own() > 0 ? own() : parameter(0, op.shared ? 0 : c) * own();
+  }
+
+  double operator()(const BatchNorm& op) const {
+    const double share = parameter(2, 0) == 0 ? 0 : 1 / parameter(2, 0);
+    return (own() - parameter(0, c) * share) / std::sqrt(parameter(1, c) * share + op.epsilon);
+  }
+
+  double operator()(const Scale& op) const { return own() * parameter(0, c) + bias(op.bias); }
+
+  double operator()(const Lrn& op) const {
+    const int reach = op.size / 2;
+    double mean = 0;
+    for (int i = -reach; i <= reach; ++i) {
+      if (op.across_channels) {
+        mean += std::pow(in(c + i, y, x), 2) / op.size;
+        continue;
+      }
+      for (int j = -reach; j <= reach; ++j)
+        mean += std::pow(in(c, y + i, x + j), 2) / (op.size * op.size);
+    }
+    return own() / std::pow(op.k + op.alpha * mean, op.beta);
+  }
+
+  double operator()(const Eltwise& op) const {
+    double sum = 0;
+    double product = 1;
+    double peak = own();
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const double value = inputs[i](c, y, x);
+      sum += op.coefficient(i) * value;
+      product *= value;
+      peak = std::max(peak, value);
+    }
+    if (op.kind == Eltwise::Kind::sum) return sum;
+    return op.kind == Eltwise::Kind::product ? product : peak;
+  }
+
+  double operator()(const Concat&) const {
+    int channel = c;
+    size_t part = 0;
+    while (channel >= inputs[part].shape.c) channel -= inputs[part++].shape.c;
+    return inputs[part](channel, y, x);
+  }
+
+  double operator()(const Softmax&) const {
+    double total = 0;
+    for (int k = 0; k < in.shape.c; ++k) total += std::exp(in(k, y, x) - own());
+    return 1 / total;
+  }
+
+  double operator()(const Dropout&) const { return own(); }
+  double operator()(const Flatten&) const { return in.data[c]; }
+  double operator()(const Opaque&) const {
+    throw std::logic_error("the oracle cannot run " + node.name);
+  }
+};
+
+}  // namespace
+
+std::vector<std::vector<float>> reference_forward(const Graph& graph, std::span<const float> input,
+                                                  int batch) {
+  if (graph.inputs.size() != 1 ||
+      std::ssize(input) != batch * graph.shape(graph.inputs[0]).size()) {
+    throw std::logic_error("the oracle needs a graph with one input, and a whole batch for it");
+  }
+  std::vector<std::vector<float>> values(graph.values.size());
+  values[graph.inputs[0]].assign(input.begin(), input.end());
+  for (const Node& node : graph.nodes) {
+    const Shape& shape = graph.shape(node.output());
+    for (int image = 0; image < batch; ++image) {
+      std::vector<Planes> inputs;
+      inputs.reserve(node.inputs.size());
+      for (const ValueId value : node.inputs)
+        inputs.push_back(
+            {&values[value].at(image * graph.shape(value).size()), graph.shape(value)});
+      for (int i = 0; i < shape.size(); ++i) {
+        const Element element{
+            node, inputs, inputs[0], i / shape.w / shape.h, i / shape.w % shape.h, i % shape.w};
+        values[node.output()].push_back(static_cast<float>(std::visit(element, node.op)));
+      }
+    }
+  }
+  return values;
+}
+
+}  // namespace prune::testing
