@@ -1,0 +1,46 @@
+"""The include check, on small trees that obey and break each rule."""
+
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+
+SCRIPT = Path(__file__).resolve().parents[2] / "scripts" / "check_includes.py"
+ALLOWED = {
+    "runtime/graph.h": "#include <vector>",
+    "proto/private.h": '#include "proto/caffe.pb.h"',
+    "proto/lmdb.h": '#include "runtime/graph.h"',
+    "proto/lmdb.cpp": '#include "proto/private.h"\n#include <lmdb.h>',
+    "prune/main.cpp": '#include "proto/lmdb.h"\n#include "reconstruct/matrix.h"',
+}
+
+
+def check(files: dict[str, str]) -> subprocess.CompletedProcess[str]:
+    with tempfile.TemporaryDirectory() as root:
+        for name, text in files.items():
+            Path(root, name).parent.mkdir(exist_ok=True)
+            Path(root, name).write_text(text)
+        return subprocess.run([sys.executable, SCRIPT, root], capture_output=True, text=True)
+
+
+class CheckIncludes(unittest.TestCase):
+    def test_passes_includes_that_point_down(self) -> None:
+        self.assertEqual(check(ALLOWED).returncode, 0)
+
+    def test_names_the_line_that_breaks_a_rule(self) -> None:
+        for file, target, cause in [
+            ("runtime/a.cpp", '"proto/lmdb.h"', "runtime/ may not include proto/"),
+            ("proto/a.h", "<prune/recipe.h>", "proto/ may not include prune/"),
+            ("reconstruct/a.h", '"runtime/graph.h"', "reconstruct/ may not include runtime/"),
+            ("prune/a.h", '"tests/support/files.h"', "prune/ may not include tests/"),
+            ("runtime/a.cpp", '"../proto/lmdb.h"', "from the root"),
+            ("runtime/a.cpp", '"graph.h"', "from the root"),
+            ("runtime/a.cpp", "<google/protobuf/message.h>", "protobuf may not leave"),
+            ("prune/a.cpp", '"proto/private.h"', "protobuf may not leave"),
+        ]:
+            with self.subTest(file=file, target=target):
+                result = check(ALLOWED | {file: f"\n#include {target}"})
+                self.assertEqual(result.returncode, 1)
+                self.assertIn(f"{file}:2:", result.stdout)
+                self.assertIn(cause, result.stdout)
