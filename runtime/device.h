@@ -56,8 +56,8 @@ struct GramTotals {
 class Gram {
  public:
   virtual ~Gram() = default;
-  /// `y` is null if the accumulator was made with no y columns.
-  virtual void add(const Rows& x, const Rows* y) = 0;
+  /// `y` has as many rows, in host memory: it is small, and callers adjust it.
+  virtual void add(const Rows& x, std::span<const float> y) = 0;
   /// The totals so far. More rows may follow.
   virtual GramTotals totals() = 0;
 };

@@ -58,9 +58,9 @@ class CpuGram final : public Gram {
               std::vector<double>(int64_t{d} * d),
               std::vector<double>(int64_t{d} * n)} {}
 
-  void add(const Rows& x, const Rows* y) override {
+  void add(const Rows& x, std::span<const float> y) override {
     x.append_to(x_);
-    if (y != nullptr) y->append_to(y_);
+    y_.insert(y_.end(), y.begin(), y.end());
     if (std::ssize(x_) >= int64_t{kRowsPerProduct} * d_) flush();
   }
 

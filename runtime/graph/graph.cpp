@@ -41,6 +41,19 @@ int Graph::sole_consumer(ValueId value) const {
 
 bool Graph::is_output(ValueId value) const { return contains(outputs, value); }
 
+bool Graph::shares_parameters(const Node& node) const {
+  for (const Parameter& own : node.parameters) {
+    if (own.shared_as.empty()) continue;
+    int uses = 0;
+    for (const Node& other : nodes) {
+      for (const Parameter& theirs : other.parameters)
+        uses += theirs.shared_as == own.shared_as ? 1 : 0;
+    }
+    if (uses > 1) return true;
+  }
+  return false;
+}
+
 int Graph::find(const std::string& node_name) const {
   for (int index = 0; index < std::ssize(nodes); ++index) {
     if (nodes[index].name == node_name) return index;

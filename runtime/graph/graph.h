@@ -73,6 +73,8 @@ struct Graph {
   /// The node that alone reads `value`; -1 if none or several do, or if it is an output.
   int sole_consumer(ValueId value) const;
   bool is_output(ValueId value) const;
+  /// Whether a parameter of `node` also serves elsewhere.
+  bool shares_parameters(const Node& node) const;
   /// The index of the node of that name, or -1.
   int find(const std::string& node_name) const;
 

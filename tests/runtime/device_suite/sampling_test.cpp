@@ -90,8 +90,10 @@ TEST_P(DeviceTest, AccumulatesCentredProductsEvenUnderALargeMean) {
       program->run();
       const auto patches = program->sample(0, window, positions);
       const auto outputs = program->sample(1, {}, positions);
-      gram->add(*patches, outputs.get());
-      x_only->add(*patches, nullptr);
+      std::vector<float> wanted;
+      outputs->append_to(wanted);
+      gram->add(*patches, wanted);
+      x_only->add(*patches, {});
       patches->append_to(x);
       outputs->append_to(y);
       if (batch != 1 && batch != 5) continue;  // More rows may follow a first look at the totals.

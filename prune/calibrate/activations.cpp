@@ -1,0 +1,91 @@
+#include "prune/calibrate/activations.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "runtime/graph/shapes.h"
+
+namespace prune {
+
+std::vector<ValueId> cut_before(const Graph& graph, int index) {
+  std::vector<bool> needed(graph.values.size());
+  for (const ValueId value : graph.outputs) needed[value] = true;
+  for (size_t i = index; i < graph.nodes.size(); ++i) {
+    for (const ValueId value : graph.nodes[i].inputs) needed[value] = true;
+  }
+  std::vector<ValueId> cut;
+  if (needed[graph.inputs.front()]) cut.push_back(graph.inputs.front());
+  for (int i = 0; i < index; ++i) {
+    const Node& node = graph.nodes[i];
+    if (is_runnable(graph, node) && needed[node.output()]) cut.push_back(node.output());
+  }
+  return cut;
+}
+
+int calibration_batch(const Graph& graph) {
+  constexpr int64_t kElements = 8 << 20;
+  int64_t largest = 1;
+  for (const Value& value : graph.values) largest = std::max(largest, value.shape.size());
+  return static_cast<int>(std::clamp<int64_t>(kElements / largest, 1, 50));
+}
+
+Activations::Activations(Device& device, const ImageSource& source, std::vector<int> images,
+                         int batch, int64_t cache_bytes)
+    : device_(device),
+      reader_(source, std::move(images), batch),
+      batch_(batch),
+      free_bytes_(cache_bytes),
+      stored_(reader_.batches()) {}
+
+void Activations::begin_pass(const Graph& graph, const std::vector<ValueId>& wanted,
+                             std::vector<ValueId> cut) {
+  end_pass();
+  graph_ = &graph;
+  outputs_ = cut_ = std::move(cut);
+  for (const ValueId value : wanted) {
+    if (!contains(outputs_, value)) outputs_.push_back(value);
+  }
+}
+
+Program& Activations::program_from(const std::vector<ValueId>& inputs) {
+  // Neighbouring batches nearly always share a cut, so one program at a time is enough.
+  if (!programs_.contains(inputs)) {
+    programs_.clear();
+    programs_[inputs] = device_.compile(*graph_, {inputs, outputs_, {batch_}});
+  }
+  return *programs_.at(inputs);
+}
+
+Program& Activations::run(int batch) {
+  const Stored& stored = stored_[batch];
+  Program& program =
+      program_from(stored.cut.empty() ? std::vector{graph_->inputs.front()} : stored.cut);
+  if (stored.cut.empty()) program.write(graph_->inputs.front(), reader_.read(batch));
+  for (size_t i = 0; i < stored.cut.size(); ++i) program.write(stored.cut[i], stored.values[i]);
+  program.run();
+  if (!cut_.empty() && cut_ != stored.cut) store(program, batch);
+  return program;
+}
+
+void Activations::store(Program& program, int batch) {
+  Stored& stored = stored_[batch];
+  const int64_t count = std::ssize(images(batch));
+  int64_t bytes = 0;
+  for (const ValueId value : cut_) bytes += count * graph_->shape(value).size() * 4;
+  if (bytes - stored.bytes > free_bytes_) return;
+  free_bytes_ -= bytes - stored.bytes;
+  stored.bytes = bytes;
+  stored.cut = cut_;
+  stored.values.resize(cut_.size());
+  for (size_t i = 0; i < cut_.size(); ++i) {
+    const size_t size = count * graph_->shape(cut_[i]).size();
+    if (stored.values[i].size() != size) stored.values[i] = std::vector<float>(size);
+    program.read(cut_[i], stored.values[i]);
+  }
+}
+
+void Activations::forget() {
+  for (Stored& stored : stored_) free_bytes_ += std::exchange(stored, {}).bytes;
+}
+
+}  // namespace prune

@@ -1,0 +1,62 @@
+#include "prune/calibrate/answers.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "runtime/graph/shapes.h"
+
+namespace prune {
+namespace {
+
+double log_sum_exp(std::span<const float> scores, size_t first, size_t step) {
+  double peak = scores[first];
+  for (size_t i = first; i < scores.size(); i += step) peak = std::max<double>(peak, scores[i]);
+  double sum = 0;
+  for (size_t i = first; i < scores.size(); i += step) sum += std::exp(scores[i] - peak);
+  return peak + std::log(sum);
+}
+
+}  // namespace
+
+Answers answers_of(const Graph& graph) {
+  const Shape& scores = graph.shape(graph.scores());
+  if (scores.c > 1 && (scores.area() == 1 || graph.scores() != graph.outputs.back()))
+    return {{graph.scores()}, true};
+  Answers answers;
+  for (const Node& node : graph.nodes) {
+    if (!is_runnable(graph, node)) continue;
+    const std::vector<int> readers = graph.consumers(node.output());
+    const bool leaves = std::any_of(readers.begin(), readers.end(),
+                                    [&](int i) { return !is_runnable(graph, graph.nodes[i]); });
+    if (leaves || graph.is_output(node.output())) answers.values.push_back(node.output());
+  }
+  if (answers.values.empty()) require_runnable(graph, graph.nodes.front());
+  return answers;
+}
+
+double kl_divergence(std::span<const float> from, std::span<const float> to, int64_t positions) {
+  double sum = 0;
+  for (int64_t at = 0; at < positions; ++at) {
+    const double from_total = log_sum_exp(from, at, positions);
+    const double to_total = log_sum_exp(to, at, positions);
+    for (size_t i = at; i < from.size(); i += positions)
+      sum += std::exp(from[i] - from_total) * (from[i] - from_total - (to[i] - to_total));
+  }
+  return std::max(sum, 0.0) / static_cast<double>(positions);
+}
+
+void OutputError::add(std::span<const float> expected, std::span<const float> actual) {
+  for (size_t i = 0; i < expected.size(); ++i) {
+    const double value = expected[i];
+    error += (value - actual[i]) * (value - actual[i]);
+    size += value * value;
+    peak = std::max(peak, std::abs(value));
+  }
+  count += std::ssize(expected);
+}
+
+double OutputError::psnr() const {
+  return 10 * std::log10(peak * peak * static_cast<double>(count) / error);
+}
+
+}  // namespace prune

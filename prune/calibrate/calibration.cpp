@@ -1,0 +1,96 @@
+#include "prune/calibrate/calibration.h"
+
+#include <cmath>
+
+#include "runtime/error.h"
+
+namespace prune {
+namespace {
+
+constexpr int kMaxHeldOut = 256;
+
+int per_image(int64_t rows, size_t images) {
+  return static_cast<int>((rows + images - 1) / images);
+}
+
+}  // namespace
+
+Calibration::Calibration(Context& run_context, const ImageSource& image_source,
+                         std::vector<int> drawn, int positions_per_image)
+    : context(run_context),
+      source(image_source),
+      fitted(std::move(drawn)),
+      positions(positions_per_image) {
+  if (fitted.size() < 2)
+    refuse("calibration needs at least 2 images, and there is only {}", fitted.size());
+  const auto first_held =
+      fitted.end() - std::clamp(static_cast<int>(fitted.size()) / 10, 1, kMaxHeldOut);
+  held_out.assign(first_held, fitted.end());
+  fitted.erase(first_held, fitted.end());
+}
+
+PositionSampler::PositionSampler(Random random, const Shape& output, int per_image)
+    : random_(random),
+      output_(output),
+      per_image_(static_cast<int>(std::min<int64_t>(per_image, output.area()))) {}
+
+std::vector<Position> PositionSampler::in(std::span<const int> images) const {
+  std::vector<Position> positions;
+  for (int slot = 0; slot < std::ssize(images); ++slot) {
+    for (const int at :
+         random_.fork(images[slot]).choose(per_image_, static_cast<int>(output_.area()))) {
+      positions.push_back({slot, at / output_.w, at % output_.w});
+    }
+  }
+  return positions;
+}
+
+PositionSampler fitting_sampler(const Calibration& calibration, const Graph& graph,
+                                const Node& node, const char* purpose) {
+  const int64_t rows = std::clamp<int64_t>(int64_t{24} * patch_size(node), 40000, 60000);
+  const int count = calibration.positions > 0
+                        ? calibration.positions
+                        : std::max(4, per_image(rows, calibration.fitted.size()));
+  return {Random(calibration.context.seed).fork(purpose).fork(node.name),
+          graph.shape(node.output()), count};
+}
+
+PositionSampler held_out_sampler(const Calibration& calibration, const Graph& graph,
+                                 const Node& node) {
+  const int64_t rows = std::min<int64_t>(4096, reservoir_rows(patch_size(node)) / 4 + 1);
+  return {Random(calibration.context.seed).fork(node.name), graph.shape(node.output()),
+          per_image(rows, calibration.held_out.size())};
+}
+
+int patch_size(const Node& node) {
+  return static_cast<int>(node.weight().size() / node.weight().dims()[0]);
+}
+
+int64_t reservoir_rows(int64_t columns) { return std::max<int64_t>(kReservoirFloats / columns, 2); }
+
+Moments to_moments(GramTotals totals, const Node& node) {
+  const int d = static_cast<int>(totals.x_mean.size());
+  const int n = static_cast<int>(totals.y_mean.size());
+  Moments moments{totals.count,
+                  std::move(totals.x_mean),
+                  std::move(totals.y_mean),
+                  {d, d, std::move(totals.xx)},
+                  {d, n, std::move(totals.xy)}};
+  moments.xx.scale(1.0 / static_cast<double>(totals.count));
+  moments.xy.scale(1.0 / static_cast<double>(totals.count));
+  if (!std::isfinite(moments.xx.trace() + moments.xy.squared_norm())) {
+    refuse(
+        "layer '{}': its activations overflow or are not numbers; check the weights and the "
+        "preprocessing",
+        node.name);
+  }
+  return moments;
+}
+
+FloatMatrix to_matrix(const Rows& rows) {
+  std::vector<float> values;
+  rows.append_to(values);
+  return {rows.count(), rows.columns(), std::move(values)};
+}
+
+}  // namespace prune

@@ -1,0 +1,56 @@
+#pragma once
+
+#include "prune/setup/context.h"
+#include "reconstruct/samples.h"
+#include "runtime/images.h"
+#include "runtime/random.h"
+
+namespace prune {
+
+/// The images of a run. Nothing is fitted to the held-out ones; they judge between fits.
+struct Calibration {
+  /// Holds out a tenth of `drawn`, up to 256.
+  Calibration(Context& run_context, const ImageSource& image_source, std::vector<int> drawn,
+              int positions_per_image);
+
+  Context& context;
+  const ImageSource& source;
+  std::vector<int> fitted;
+  std::vector<int> held_out;
+  int positions;  ///< For each image. 0 suits the number to each layer.
+};
+
+/// Picks a layer's output positions. They depend only on the seed, the layer and the image.
+class PositionSampler {
+ public:
+  PositionSampler(Random random, const Shape& output, int per_image);
+
+  int per_image() const { return per_image_; }
+  /// Positions in a batch of these images.
+  std::vector<Position> in(std::span<const int> images) const;
+
+ private:
+  Random random_;
+  Shape output_;
+  int per_image_;
+};
+
+/// The sampler for the rows that a layer of so many inputs is fitted to. `purpose` varies the draw.
+PositionSampler fitting_sampler(const Calibration& calibration, const Graph& graph,
+                                const Node& node, const char* purpose);
+PositionSampler held_out_sampler(const Calibration& calibration, const Graph& graph,
+                                 const Node& node);
+
+/// The values in one patch of a convolution or dense node.
+int patch_size(const Node& node);
+
+/// The most rows of this many columns that are kept in memory for one layer.
+int64_t reservoir_rows(int64_t columns);
+constexpr int64_t kReservoirFloats = 48 << 20;
+
+/// Covariances from a device's sums. Throws InputError, naming the layer, if they are not finite.
+Moments to_moments(GramTotals totals, const Node& node);
+
+FloatMatrix to_matrix(const Rows& rows);
+
+}  // namespace prune

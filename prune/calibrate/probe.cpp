@@ -1,0 +1,50 @@
+#include "prune/calibrate/probe.h"
+
+namespace prune {
+
+Probe::Probe(const Calibration& calibration, const Graph& original, int images, int64_t cache_bytes)
+    : original_(original),
+      answers_(answers_of(original)),
+      activations_(*calibration.context.device, calibration.source,
+                   {calibration.held_out.begin(),
+                    calibration.held_out.begin() +
+                        std::min<int64_t>(images, std::ssize(calibration.held_out))},
+                   calibration_batch(original), cache_bytes),
+      expected_(run(original, 0)) {}
+
+std::vector<std::vector<float>> Probe::run(const Graph& graph, int first_change) {
+  if (first_change < std::exchange(cached_at_, first_change)) activations_.forget();
+  activations_.begin_pass(graph, answers_.values, cut_before(original_, first_change));
+  std::vector<std::vector<float>> answers(answers_.values.size());
+  for (int batch = 0; batch < activations_.batches(); ++batch) {
+    Program& program = activations_.run(batch);
+    for (size_t i = 0; i < answers.size(); ++i) {
+      const size_t size =
+          activations_.images(batch).size() * graph.shape(answers_.values[i]).size();
+      answers[i].resize(answers[i].size() + size);
+      program.read(answers_.values[i], std::span(answers[i]).last(size));
+    }
+  }
+  activations_.end_pass();
+  return answers;
+}
+
+double Probe::divergence(const Graph& changed, int first_change) {
+  const std::vector<std::vector<float>> actual = run(changed, first_change);
+  double sum = 0;
+  if (answers_.are_scores) {
+    const Shape& shape = original_.shape(answers_.values[0]);
+    const size_t size = shape.size();
+    for (size_t at = 0; at < actual[0].size(); at += size)
+      sum += kl_divergence({&expected_[0][at], size}, {&actual[0][at], size}, shape.area());
+    return sum * static_cast<double>(size) / static_cast<double>(actual[0].size());
+  }
+  for (size_t i = 0; i < actual.size(); ++i) {
+    OutputError error;
+    error.add(expected_[i], actual[i]);
+    sum += error.relative() / static_cast<double>(actual.size());
+  }
+  return sum;
+}
+
+}  // namespace prune

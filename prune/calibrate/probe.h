@@ -1,0 +1,29 @@
+#pragma once
+
+#include "prune/calibrate/activations.h"
+#include "prune/calibrate/answers.h"
+#include "prune/calibrate/calibration.h"
+
+namespace prune {
+
+/// Measures what a change really does to the network's answers, on held-out images: the KL
+/// divergence for a classifier, and the relative squared error for any other network.
+class Probe {
+ public:
+  Probe(const Calibration& calibration, const Graph& original, int images, int64_t cache_bytes);
+
+  /// `changed` is the original up to the node `first_change`. It is quickest when that never falls.
+  double divergence(const Graph& changed, int first_change);
+
+ private:
+  /// By answer, then image.
+  std::vector<std::vector<float>> run(const Graph& graph, int first_change);
+
+  const Graph& original_;
+  Answers answers_;
+  Activations activations_;
+  int cached_at_ = 0;
+  std::vector<std::vector<float>> expected_;
+};
+
+}  // namespace prune

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "prune/calibrate/calibration.h"
+#include "prune/plan/planner.h"
+#include "reconstruct/layer_fit.h"
+
+namespace prune {
+
+/// Everything that decides the compressed network, apart from the images.
+struct Blueprint {
+  KeptChannels kept;
+  std::vector<Ranks> ranks;   ///< By node.
+  std::vector<int> refitted;  ///< The nodes to fit, in order.
+  bool relu_aware = true;
+};
+
+struct Rebuilt {
+  Graph graph;
+  std::vector<std::optional<FitErrors>> errors;  ///< By node of the original.
+};
+
+/// Fits each layer in turn from the compressed network's inputs to the original's outputs, so that
+/// errors are repaired instead of piling up. `cache_bytes` changes the time, never the result.
+Rebuilt rebuild(const Calibration& calibration, const Graph& original, const ChannelGroups& groups,
+                const Blueprint& blueprint, int64_t cache_bytes);
+
+}  // namespace prune

@@ -1,0 +1,99 @@
+// The survey's one pass over the original network.
+#include <set>
+
+#include "prune/calibrate/activations.h"
+#include "prune/calibrate/survey.h"
+#include "prune/surgery/weights.h"
+#include "reconstruct/factorisation.h"
+#include "runtime/graph/shapes.h"
+
+namespace prune {
+namespace {
+
+class Gatherer {
+ public:
+  Gatherer(const Calibration& calibration, const Graph& graph, const Node& node)
+      : node_(node),
+        window_(linear_window(graph, node)),
+        sampler_(fitting_sampler(calibration, graph, node, "survey")) {
+    const int d = patch_size(node);
+    const bool few_rows = node.is<Dense>() && std::ssize(calibration.fitted) < d;
+    if (d <= kMaxGramColumns && !few_rows) gram_ = calibration.context.device->make_gram(d, 0);
+  }
+
+  void add(Program& program, std::span<const int> images) {
+    if (!gram_ && std::ssize(rows_) >= kReservoirFloats) return;
+    const auto rows = program.sample(node_.input(), window_, sampler_.in(images));
+    if (gram_) {
+      gram_->add(*rows, {});
+    } else {
+      rows->append_to(rows_);
+    }
+  }
+
+  LayerStatistics finish() {
+    LayerStatistics layer;
+    const FloatMatrix weight = affine_of(node_).weight;
+    double variance = 0;
+    if (gram_) {
+      layer.moments = to_moments(std::exchange(gram_, nullptr)->totals(), node_);
+      variance = output_covariance(layer.moments.xx, weight).trace();
+    } else {
+      const int count = static_cast<int>(rows_.size() / weight.rows());
+      layer.rows = FloatMatrix(count, weight.rows(), std::move(rows_));
+      layer.moments.count = count;
+      layer.moments.x_mean = centre_columns(layer.rows);
+      variance = product(layer.rows, weight).squared_norm() / count;
+    }
+    layer.importance = variance > 0 ? 1 / variance : 1;
+    return layer;
+  }
+
+ private:
+  const Node& node_;
+  Window window_;
+  PositionSampler sampler_;
+  std::unique_ptr<Gram> gram_;
+  std::vector<float> rows_;
+};
+
+}  // namespace
+
+std::vector<int> nodes_to_survey(const Freedom& freedom, const ChannelGroups& groups) {
+  std::set<int> nodes;
+  for (size_t group = 0; group < groups.groups.size(); ++group) {
+    const ChannelGroup& members = groups.groups[group];
+    if (freedom.widths[group].front() < members.width)
+      nodes.insert(members.readers.begin(), members.readers.end());
+  }
+  for (int node = 0; node < std::ssize(freedom.spatial); ++node) {
+    if (freedom.spatial[node].size() > 1 || freedom.channel[node].size() > 1) nodes.insert(node);
+  }
+  return {nodes.begin(), nodes.end()};
+}
+
+std::vector<LayerStatistics> gather_statistics(const Calibration& calibration, const Graph& graph,
+                                               const std::vector<int>& nodes) {
+  std::vector<LayerStatistics> layers(graph.nodes.size());
+  if (nodes.empty()) return layers;
+  std::vector<Gatherer> gatherers;
+  std::vector<ValueId> wanted;
+  for (const int index : nodes) {
+    gatherers.emplace_back(calibration, graph, graph.nodes[index]);
+    wanted.push_back(graph.nodes[index].input());
+  }
+  Activations activations(*calibration.context.device, calibration.source, calibration.fitted,
+                          calibration_batch(graph), 0);
+  Progress progress(calibration.context.console, "Survey", activations.batches());
+  activations.begin_pass(graph, wanted, {});
+  for (int batch = 0; batch < activations.batches(); ++batch) {
+    Program& program = activations.run(batch);
+    for (Gatherer& gatherer : gatherers) gatherer.add(program, activations.images(batch));
+    progress.advance();
+  }
+  activations.end_pass();
+  for (size_t i = 0; i < nodes.size(); ++i) layers[nodes[i]] = gatherers[i].finish();
+  return layers;
+}
+
+}  // namespace prune

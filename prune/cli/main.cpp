@@ -1,0 +1,163 @@
+#include <unistd.h>
+
+#include <CLI/CLI.hpp>
+#include <iostream>
+
+#include "proto/files.h"
+#include "prune/cli/caffe_flags.h"
+#include "prune/prune.h"
+#include "prune/report/output_folder.h"
+
+namespace prune {
+namespace {
+
+constexpr int kBadInput = 2;
+constexpr int kFailure = 1;
+
+/// Binds flags to options. Few value types keep CLI11's templates, and so the build, small.
+class Command {
+ public:
+  explicit Command(CLI::App& app) : app_(app) {}
+
+  void text(const char* flag, std::string& value, const char* type, const char* help) {
+    app_.add_option(flag, value, help)->type_name(type);
+  }
+  void path(const char* flag, Path& value, const char* help) {
+    app_.add_option_function<std::string>(
+            flag, [&value](const std::string& given) { value = given; }, help)
+        ->type_name("PATH");
+  }
+  void count(const char* flag, int& value, const char* help) {
+    app_.add_option(flag, value, help)
+        ->type_name("N")
+        ->check(CLI::Range(1, 1 << 30).description(""));
+  }
+  void list(const char* flag, std::vector<std::string>& values, const char* type,
+            const char* help) {
+    app_.add_option(flag, values, help)->type_name(type)->allow_extra_args(false);
+  }
+
+  void common(Options& options, Path& json) {
+    options.log = &std::cerr;
+    options.log_is_terminal = isatty(STDERR_FILENO) != 0;
+    path("--model", options.model, "The network: a prototxt");
+    path("--weights", options.weights, "Its caffemodel (default: the one beside it), or 'random'");
+    text("--input-shape", options.input_shape, "CxHxW",
+         "Where neither the model nor its data says");
+    path("--data", options.data,
+         "Images: a folder, a 'path label' list, an LMDB, IDX or .npy file");
+    path("--test-data", options.test_data, "Images to measure accuracy on");
+    path("--preprocess", options.preprocess, "A YAML file of color, resize, crop, mean and std");
+    text("--device", options.device, "NAME", "cpu");
+    count("--threads", options.threads, "Default: every available processor");
+    text("--memory", options.memory, "SIZE", "Such as 4GB. Default: half of the machine's");
+    count("--batch", options.batch, "Images at once");
+    app_.add_option_function<uint64_t>(
+            "--seed", [&options](const uint64_t& seed) { options.seed = seed; },
+            "For every random choice")
+        ->type_name("N");
+    path("--json", json, "Also write the result as JSON; - is standard output");
+  }
+
+ private:
+  CLI::App& app_;
+};
+
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.set_version_flag("--version", "prune " + version());
+    app_.require_subcommand(0, 1);
+    app_.footer("Try: prune --recipe 3C4x.yaml");
+    Command root = add(app_, compress_, [this] { return compress(compress_); });
+    root.path("--recipe", compress_.recipe,
+              "Compress by this recipe: a file, or a shipped one's name");
+    root.path("--out", compress_.out, "The folder for the results (default: out)");
+    root.list("--set", compress_.set, "KEY=VALUE", "Override a recipe key, such as target.macs=3");
+
+    add(*app_.add_subcommand("info", "Layers, shapes, costs, and what can be pruned"), info_,
+        [this] { return info(info_); });
+
+    Command tester = add(*app_.add_subcommand("test", "Accuracy, and agreement with a baseline"),
+                         test_, [this] { return test(test_); });
+    tester.path("--baseline", test_.baseline, "The model to compare with");
+    tester.path("--baseline-weights", test_.baseline_weights, "Its weights");
+    tester.path("--save-outputs", test_.save_outputs,
+                "Write the network's outputs to this .npy file");
+    tester.count("--iterations", test_.iterations, "Test only this many batches");
+
+    Command timer =
+        add(*app_.add_subcommand("time", "Time the whole network, and each layer by algorithm"),
+            time_, [this] { return time(time_); });
+    timer.text("--algorithm", time_.algorithm, "NAME",
+               "One convolution algorithm, or all (the default)");
+    timer.count("--iterations", time_.iterations,
+                "Runs of the whole network. Default: until the median is stable");
+  }
+
+  int run(std::vector<std::string> arguments) {
+    if (arguments.empty()) {
+      std::cerr << app_.help();
+      return kBadInput;
+    }
+    translate_caffe_flags(arguments);
+    std::reverse(arguments.begin(), arguments.end());
+    try {
+      app_.parse(arguments);
+    } catch (const CLI::ParseError& error) {
+      return app_.exit(error) == 0 ? 0 : kBadInput;
+    }
+    const CLI::App* chosen =
+        app_.get_subcommands().empty() ? &app_ : app_.get_subcommands().front();
+    for (const CLI::Option* option : app_.get_options()) {
+      if (chosen != &app_ && option->count() > 0)
+        throw std::invalid_argument("put " + option->get_name() + " after '" + chosen->get_name() +
+                                    "'");
+    }
+    const auto& [options, action] = actions_.at(chosen);
+    const bool to_file = !json_.empty() && json_ != "-";
+    if (to_file)
+      require_writable(json_, {options->model, options->weights, options->data, options->test_data,
+                               options->preprocess, compress_.recipe});
+    const Result result = action();
+    std::cout << (json_ == "-" ? result.json : result.text) << std::flush;
+    if (to_file && json_.has_parent_path())
+      std::filesystem::create_directories(json_.parent_path());
+    if (to_file) write_file(json_, result.json);
+    return std::cout ? 0 : kFailure;
+  }
+
+ private:
+  Command add(CLI::App& app, Options& options, std::function<Result()> action) {
+    actions_[&app] = {&options, std::move(action)};
+    Command command(app);
+    command.common(options, json_);
+    return command;
+  }
+
+  CLI::App app_{"Makes trained CNNs smaller and faster, and measures whether they really are.",
+                "prune"};
+  std::map<const CLI::App*, std::pair<const Options*, std::function<Result()>>> actions_;
+  Path json_;
+  CompressOptions compress_;
+  Options info_;
+  TestOptions test_;
+  TimeOptions time_;
+};
+
+}  // namespace
+}  // namespace prune
+
+int main(int argc, char** argv) {
+  try {
+    return prune::CommandLine().run({argv + 1, argv + argc});
+  } catch (const std::invalid_argument& error) {
+    std::cerr << "prune: " << error.what() << '\n';
+    return prune::kBadInput;
+  } catch (const std::bad_alloc&) {
+    std::cerr << "prune: out of memory; try a lower --memory or --batch\n";
+  } catch (const std::exception& error) {
+    std::cerr << "prune: " << error.what() << '\n';
+  }
+  return prune::kFailure;
+}

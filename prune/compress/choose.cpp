@@ -1,0 +1,113 @@
+#include "prune/compress/choose.h"
+
+#include "prune/calibrate/probe.h"
+
+namespace prune {
+namespace {
+
+/// Large enough to measure, and small enough that the network's response is still quadratic.
+constexpr double kProbedError = 0.03;
+/// All the probes together run about this many times the calibration images.
+constexpr int kProbeEffort = 6;
+constexpr int kFewestProbeImages = 16;
+
+double error_at(const std::vector<double>& curve, int size) {
+  return size < std::ssize(curve) ? curve[size] : 0;
+}
+
+/// The largest size whose error is worth probing.
+int probed_size(const std::vector<double>& curve) {
+  int size = static_cast<int>(curve.size()) - 1;
+  while (size > 1 && curve[size] < kProbedError * curve[0]) --size;
+  return size;
+}
+
+void set_errors(std::vector<Choice>& choices, const std::vector<double>& curve, double scale) {
+  for (Choice& choice : choices)
+    choice.error = choice.size > 0 ? scale * error_at(curve, choice.size) : 0;
+}
+
+}  // namespace
+
+Chooser::Chooser(const Calibration& calibration, const Graph& graph, const ChannelGroups& groups,
+                 const Freedom& freedom, const Survey& survey, int64_t cache_bytes)
+    : graph_(graph),
+      groups_(groups),
+      freedom_(freedom),
+      survey_(survey),
+      width_scales_(groups.groups.size(), 1),
+      rank_scales_(graph.nodes.size()) {
+  const KeptChannels everything = groups.everything();
+  for (int node = 0; node < std::ssize(graph.nodes); ++node)
+    curves_.push_back(survey.rank_curves(node, everything));
+  probe(calibration, cache_bytes);
+}
+
+void Chooser::probe(const Calibration& calibration, int64_t cache_bytes) {
+  struct Trial {
+    int node;
+    const std::vector<double>& curve;
+    double& scale;
+    std::function<Graph(int)> change;
+  };
+  std::vector<Trial> trials;
+  for (int node = 0; node < std::ssize(graph_.nodes); ++node) {
+    for (int group = 0; group < std::ssize(groups_.groups); ++group) {
+      const std::vector<int>& readers = groups_.groups[group].readers;
+      if (freedom_.widths[group].size() == 1 || readers.empty() || readers.front() != node)
+        continue;
+      trials.push_back({node, survey_.ranking(group).errors, width_scales_[group],
+                        [=, this](int size) { return survey_.with_width(group, size); }});
+    }
+    const auto& [spatial, channel] = curves_[node];
+    if (!spatial.empty())
+      trials.push_back({node, spatial, rank_scales_[node].spatial,
+                        [=, this](int size) { return survey_.with_ranks(node, {size, 0}); }});
+    if (!channel.empty())
+      trials.push_back({node, channel, rank_scales_[node].channel,
+                        [=, this](int size) { return survey_.with_ranks(node, {0, size}); }});
+  }
+  if (trials.empty()) return;
+  Progress progress(calibration.context.console, "Probe", static_cast<double>(trials.size()));
+  Probe probe(calibration, graph_,
+              std::max(kFewestProbeImages,
+                       static_cast<int>(kProbeEffort * calibration.fitted.size() / trials.size())),
+              cache_bytes);
+  for (const Trial& trial : trials) {
+    progress.set_detail(graph_.nodes[trial.node].name);
+    const int size = probed_size(trial.curve);
+    // A change that does nothing on these few images still costs something.
+    if (trial.curve[size] > 0)
+      trial.scale = (probe.divergence(trial.change(size), trial.node) + 1e-12) / trial.curve[size];
+    progress.advance();
+  }
+}
+
+PlanningProblem Chooser::problem(const CostModel& cost,
+                                 const std::vector<RankCurves>& curves) const {
+  PlanningProblem problem = blank_problem(freedom_, graph_, groups_, cost);
+  for (int group = 0; group < std::ssize(problem.widths); ++group)
+    set_errors(problem.widths[group], survey_.ranking(group).errors, width_scales_[group]);
+  for (PlannedLayer& layer : problem.layers) {
+    set_errors(layer.spatial, curves[layer.node].spatial, rank_scales_[layer.node].spatial);
+    set_errors(layer.channel, curves[layer.node].channel, rank_scales_[layer.node].channel);
+  }
+  return problem;
+}
+
+Planned Chooser::choose(const CostModel& cost, double budget) const {
+  const Planned first = plan_within(problem(cost, curves_), budget);
+  // A narrowed layer needs less rank, so plan the ranks again with its own curves.
+  const KeptChannels kept = survey_.kept(first.plan.widths);
+  std::vector<RankCurves> curves(graph_.nodes.size());
+  for (int node = 0; node < std::ssize(curves); ++node)
+    curves[node] = survey_.rank_curves(node, kept);
+  PlanningProblem second = problem(cost, curves);
+  for (size_t group = 0; group < second.widths.size(); ++group) {
+    std::erase_if(second.widths[group],
+                  [&](const Choice& choice) { return choice.size != first.plan.widths[group]; });
+  }
+  return plan_within(second, budget);
+}
+
+}  // namespace prune

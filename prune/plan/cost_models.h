@@ -1,0 +1,10 @@
+#pragma once
+
+#include "prune/plan/planner.h"
+
+namespace prune {
+
+/// Convolution multiply-accumulates for one image. It refers to `graph`.
+CostModel mac_costs(const Graph& graph);
+
+}  // namespace prune

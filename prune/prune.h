@@ -1,0 +1,61 @@
+#pragma once
+// The whole public interface: one function for each command. Options are named after the flags.
+// Bad input throws std::invalid_argument, and any other failure std::exception.
+
+#include <cstdint>
+#include <filesystem>
+#include <iosfwd>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace prune {
+
+/// What every command takes. An empty or zero member means the default.
+struct Options {
+  std::filesystem::path model;
+  std::filesystem::path weights;  ///< Or "random".
+  std::filesystem::path data;
+  std::filesystem::path test_data;
+  std::filesystem::path preprocess;
+  std::string input_shape;  ///< "3x224x224"
+  std::string device = "cpu";
+  std::string memory;  ///< "4GB"
+  int threads = 0;
+  int batch = 0;
+  std::optional<uint64_t> seed;
+  std::ostream* log = nullptr;   ///< For progress and warnings.
+  bool log_is_terminal = false;  ///< Whether progress may redraw its line.
+};
+
+struct CompressOptions : Options {
+  std::filesystem::path recipe;
+  std::filesystem::path out = "out";
+  std::vector<std::string> set;  ///< KEY=VALUE
+};
+
+struct TestOptions : Options {
+  std::filesystem::path baseline;
+  std::filesystem::path baseline_weights;
+  std::filesystem::path save_outputs;  ///< A .npy file for the network's answers.
+  int iterations = 0;                  ///< Batches to test.
+};
+
+struct TimeOptions : Options {
+  std::string algorithm;  ///< A name, or "all".
+  int iterations = 0;
+};
+
+struct Result {
+  std::string text;  ///< For people.
+  std::string json;  ///< For programs.
+};
+
+Result compress(const CompressOptions& options);
+Result info(const Options& options);
+Result test(const TestOptions& options);
+Result time(const TimeOptions& options);
+
+std::string version();
+
+}  // namespace prune

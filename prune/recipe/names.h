@@ -1,0 +1,13 @@
+#pragma once
+// How recipes spell each enumeration, in the order of its values.
+
+#include <string>
+#include <vector>
+
+namespace prune {
+
+inline const std::vector<std::string> kColorNames{"rgb", "bgr", "gray"};
+inline const std::vector<std::string> kSelectionNames{"greedy", "lasso", "magnitude"};
+inline const std::vector<std::string> kRefitNames{"changed", "all"};
+
+}  // namespace prune

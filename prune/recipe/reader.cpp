@@ -1,0 +1,146 @@
+#include <array>
+#include <cstdio>
+
+#include "prune/recipe/field.h"
+#include "prune/recipe/names.h"
+#include "prune/recipe/recipe.h"
+#include "runtime/error.h"
+#include "runtime/graph/shapes.h"
+
+namespace prune {
+namespace {
+
+std::vector<float> numbers(const Field& field) {
+  std::vector<float> values;
+  for (const Field& item : field.items()) values.push_back(static_cast<float>(item.number()));
+  return values;
+}
+
+Preprocess to_preprocess(const Field& block) {
+  block.allow({"color", "resize", "crop", "mean", "std", "mean_file"});
+  Preprocess preprocess;
+  if (block["color"]) preprocess.color = static_cast<Color>(block["color"].one_of(kColorNames));
+  if (const Field resize = block["resize"]) {
+    const std::vector<Field> sides = resize.items();
+    if (sides.empty() || sides.size() > 2)
+      resize.fail("expected the shorter side, or [height, width]");
+    (sides.size() == 1 ? preprocess.resize : preprocess.stretch_height) = sides[0].integer(1);
+    if (sides.size() == 2) preprocess.stretch_width = sides[1].integer(1);
+  }
+  if (block["crop"]) preprocess.crop = block["crop"].integer(1);
+  preprocess.mean = numbers(block["mean"]);
+  preprocess.std = numbers(block["std"]);
+  if (contains(preprocess.std, 0.0F)) block["std"].fail("it cannot be zero");
+  if (block["mean_file"]) preprocess.mean_file = block["mean_file"].path();
+  if (block["mean"] && block["mean_file"]) block.fail("give mean or mean_file, not both");
+  return preprocess;
+}
+
+ModelSource to_source(const Field& root) {
+  ModelSource source;
+  for (const auto& [key, path] : {std::pair{"model", &source.model},
+                                  {"weights", &source.weights},
+                                  {"data", &source.data},
+                                  {"test_data", &source.test_data}}) {
+    if (root[key]) *path = root[key].path();
+  }
+  if (root["weights"] && root["weights"].text() == kRandomWeights) source.weights = kRandomWeights;
+  if (root["preprocess"]) source.preprocess = to_preprocess(root["preprocess"]);
+  if (const Field shape = root["input_shape"]) {
+    const std::string text = shape.text();
+    try {
+      source.input_shape = parse_shape(text);
+    } catch (const InputError& error) {
+      shape.fail(error.what());
+    }
+  }
+  return source;
+}
+
+Target to_target(const Field& block) {
+  if (block.is_scalar()) return {block.factor()};
+  block.allow({"macs"});
+  return {block["macs"].factor()};
+}
+
+Methods to_methods(const Field& list) {
+  std::array<bool, 3> listed{};
+  for (const Field& item : list.items())
+    listed[item.one_of({"spatial", "channel", "prune"})] = true;
+  return {listed[0], listed[1], listed[2]};
+}
+
+LayerRule to_rule(const std::string& pattern, const Field& field) {
+  LayerRule rule{pattern, field.where()};
+  if (field.is_scalar()) {
+    if (lower_case(field.text()) != "hold")
+      field.fail("expected 'hold', or sizes such as {keep: 24}");
+    rule.hold = true;
+    return rule;
+  }
+  field.allow({"keep", "spatial", "channel"});
+  for (const auto& [key, size] :
+       {std::pair{"keep", &rule.keep}, {"spatial", &rule.spatial}, {"channel", &rule.channel}}) {
+    if (field[key]) *size = field[key].integer(1);
+  }
+  return rule;
+}
+
+}  // namespace
+
+Recipe read_recipe(const Path& file, const std::vector<std::string>& settings) {
+  const Field root = Field::load(file, settings);
+  if (root["format_version"] && root["format_version"].integer(1) > kRecipeFormatVersion) {
+    root["format_version"].fail("this file is from a newer version of prune");
+  }
+  root.allow({"format_version", "model", "weights", "data", "test_data", "input_shape",
+              "preprocess", "target", "methods", "select", "refit", "relu_aware", "fold",
+              "round_to", "calibration", "seed", "layers"});
+  Recipe recipe;
+  recipe.file = file;
+  recipe.source = to_source(root);
+  if (root["target"]) {
+    recipe.target = to_target(root["target"]);
+    recipe.refit = Refit::all;
+  }
+  if (root["methods"]) recipe.methods = to_methods(root["methods"]);
+  if (root["select"])
+    recipe.select = static_cast<Selection>(root["select"].one_of(kSelectionNames));
+  if (root["refit"]) recipe.refit = static_cast<Refit>(root["refit"].one_of(kRefitNames));
+  if (root["relu_aware"]) recipe.relu_aware = root["relu_aware"].flag();
+  if (root["fold"]) recipe.fold = root["fold"].flag();
+  if (root["round_to"]) recipe.round_to = root["round_to"].integer(1);
+  if (root["seed"]) recipe.seed = root["seed"].unsigned_integer();
+  const Field calibration = root["calibration"];
+  calibration.allow({"images", "positions"});
+  if (calibration["images"]) recipe.images = calibration["images"].integer(2);
+  if (calibration["positions"]) recipe.positions = calibration["positions"].integer(1);
+  for (const std::string& pattern : root["layers"].keys())
+    recipe.layers.push_back(to_rule(pattern, root["layers"][pattern]));
+  return recipe;
+}
+
+Preprocess read_preprocess(const Path& file) {
+  const Field root = Field::load(file, {});
+  return to_preprocess(root["preprocess"] ? root["preprocess"] : root);
+}
+
+Shape parse_shape(const std::string& text) {
+  Dims dims{0};
+  for (const char letter : lower_case(text)) {
+    if (letter == 'x' || letter == ',') {
+      dims.push_back(0);
+    } else if (letter != ' ') {
+      const bool digit =
+          letter >= '0' && letter <= '9' && dims.back() >= 0 && dims.back() < kMaxTensorElements;
+      dims.back() = digit ? dims.back() * 10 + (letter - '0') : -1;
+    }
+  }
+  if (dims.size() != 3 || std::min({dims[0], dims[1], dims[2]}) < 1 ||
+      element_count(dims) > kMaxTensorElements) {
+    refuse("'{}' is not a shape such as 3x224x224, of at most {} values", text, kMaxTensorElements);
+  }
+  return {static_cast<int>(dims[0]), static_cast<int>(dims[1]), static_cast<int>(dims[2])};
+}
+
+}  // namespace prune

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "proto/data/preprocess.h"
+#include "proto/files.h"
+
+namespace prune {
+
+constexpr int kRecipeFormatVersion = 1;
+
+/// The value of `weights` that asks for seeded ones.
+constexpr const char* kRandomWeights = "random";
+
+/// A size of 0 is one that the recipe omits.
+struct LayerRule {
+  std::string pattern{};
+  std::string where{};  ///< The file and line, for errors.
+  bool hold = false;
+  int keep = 0;
+  int spatial = 0;
+  int channel = 0;
+};
+
+struct Target {
+  double macs = 1;  ///< The factor by which convolution MACs fall.
+};
+
+struct Methods {
+  bool spatial = true;
+  bool channel = true;
+  bool prune = true;
+};
+
+enum class Selection { greedy, lasso, magnitude };
+
+/// Which layers least squares rewrites.
+enum class Refit {
+  changed,  ///< Those that lose inputs or are split.
+  all,      ///< Also every later one, which then repairs the error that reaches it.
+};
+
+/// Where a model and its images are, and how to feed it.
+struct ModelSource {
+  Path model{};
+  Path weights{};
+  Path data{};
+  Path test_data{};
+  Shape input_shape{};
+  std::optional<Preprocess> preprocess{};
+};
+
+struct Recipe {
+  Path file;
+  ModelSource source;
+  std::optional<Target> target;
+  Methods methods;
+  Selection select = Selection::greedy;
+  Refit refit = Refit::changed;
+  bool relu_aware = true;
+  bool fold = true;
+  int round_to = 8;
+  int images = 2000;
+  int positions = 0;  ///< For each image and layer. 0 suits the number to each layer.
+  uint64_t seed = 0;
+  std::vector<LayerRule> layers;
+};
+
+/// `settings` are KEY=VALUE overrides with dotted keys. Throws InputError with the file and line.
+Recipe read_recipe(const Path& file, const std::vector<std::string>& settings);
+
+/// A file that holds a recipe's `preprocess` block.
+Preprocess read_preprocess(const Path& file);
+
+/// YAML that read_recipe turns back into the same recipe, with absolute paths.
+std::string to_yaml(const Recipe& recipe);
+
+/// "3x224x224"
+Shape parse_shape(const std::string& text);
+
+}  // namespace prune

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "proto/files.h"
+
+namespace prune {
+
+/// A folder that receives a run's files together. They are written aside and then moved in.
+class OutputFolder {
+ public:
+  /// `names` are all the files that a run of this kind can write, the model's definition first.
+  /// Refuses, touching nothing, a folder that cannot be written or in which one is among `inputs`.
+  OutputFolder(Path folder, std::vector<std::string> names, const std::vector<Path>& inputs);
+  ~OutputFolder();
+  OutputFolder(const OutputFolder&) = delete;
+  OutputFolder& operator=(const OutputFolder&) = delete;
+
+  /// Where to write the file of this name until the commit.
+  Path staged(const std::string& name);
+
+  /// Replaces every named file of an earlier run. The model's definition goes first and comes
+  /// last, so that it is never beside another run's weights.
+  void commit();
+
+ private:
+  Path folder_;
+  std::vector<std::string> names_;
+  Path staging_;
+};
+
+/// Refuses an output file that is one of the inputs, or that cannot be written.
+void require_writable(const Path& file, const std::vector<Path>& inputs);
+
+}  // namespace prune

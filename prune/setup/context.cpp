@@ -1,0 +1,72 @@
+#include "prune/setup/context.h"
+
+#include <unistd.h>
+
+#include <charconv>
+#include <cmath>
+#include <fstream>
+
+#include "runtime/cpu/cpu_device.h"
+#include "runtime/error.h"
+
+namespace prune {
+namespace {
+
+constexpr int kMaxThreads = 1024;
+constexpr int kMaxBatch = 1 << 16;
+
+/// The machine's memory, or its control group's limit if that is lower.
+int64_t available_memory() {
+  int64_t bytes = int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGE_SIZE);
+  for (const char* file :
+       {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
+    int64_t limit = 0;
+    if (std::ifstream(file) >> limit && limit > 0) bytes = std::min(bytes, limit);
+  }
+  return bytes;
+}
+
+std::unique_ptr<Device> open_device(const Options& options) {
+  if (options.threads < 0 || options.threads > kMaxThreads)
+    refuse("--threads must be from 1 to {}, not {}", kMaxThreads, options.threads);
+  if (options.batch < 0 || options.batch > kMaxBatch)
+    refuse("--batch must be from 1 to {}, not {}", kMaxBatch, options.batch);
+  cpu::use_threads(options.threads);
+  if (options.device != "cpu") refuse("--device must be cpu, not '{}'", options.device);
+  return cpu::make_device();
+}
+
+}  // namespace
+
+Context::Context(const Options& options)
+    : console(options.log, options.log_is_terminal),
+      device(open_device(options)),
+      memory(options.memory.empty() ? available_memory() / 2
+                                    : parse_bytes(options.memory, "--memory")),
+      seed(options.seed.value_or(0)) {}
+
+int64_t parse_bytes(const std::string& text, const std::string& flag) {
+  double number = -1;
+  const char* end = std::from_chars(text.data(), text.data() + text.size(), number).ptr;
+  std::string unit = lower_case(std::string(trimmed({end, text.data() + text.size()})));
+  if (unit.ends_with('b')) unit.pop_back();
+  const bool binary = unit.size() == 2 && unit[1] == 'i';
+  const size_t power = unit.empty() ? 0 : std::string("kmgt").find(unit[0]) + 1;
+  const double bytes = number * std::pow(binary ? 1024 : 1000, power);
+  if (!(bytes >= 0 && bytes < 1e18) || (!unit.empty() && power == 0) ||
+      unit.size() > (binary ? 2 : 1)) {
+    refuse("{}: '{}' is not a size such as 4GB or 8MiB", flag, text);
+  }
+  return static_cast<int64_t>(bytes);
+}
+
+Path shipped_file(const Path& relative) {
+  std::error_code ignored;
+  const Path beside_program =
+      std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path().parent_path() /
+      "share/prune" / relative;
+  return std::filesystem::exists(beside_program, ignored) ? beside_program
+                                                          : Path(PRUNE_DATA_FOLDER) / relative;
+}
+
+}  // namespace prune

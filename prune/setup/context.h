@@ -1,0 +1,28 @@
+#pragma once
+
+#include <memory>
+
+#include "prune/prune.h"
+#include "prune/setup/console.h"
+#include "runtime/device.h"
+
+namespace prune {
+
+/// What every command works with.
+struct Context {
+  /// Checks the options, sets the thread count and opens the device.
+  explicit Context(const Options& options);
+
+  Console console;
+  std::unique_ptr<Device> device;
+  int64_t memory;  ///< Bytes that a run may use.
+  uint64_t seed;
+};
+
+/// "4GB", "8MiB", "512k" or plain bytes. `flag` is named in the error.
+int64_t parse_bytes(const std::string& text, const std::string& flag);
+
+/// A file of the installation's: a shipped recipe, say. It may not exist.
+Path shipped_file(const Path& relative);
+
+}  // namespace prune

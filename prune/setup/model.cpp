@@ -1,0 +1,158 @@
+#include "prune/setup/model.h"
+
+#include <algorithm>
+#include <thread>
+
+#include "proto/caffe/writer.h"
+#include "proto/data/dataset.h"
+#include "runtime/error.h"
+#include "runtime/graph/parameters.h"
+#include "runtime/graph/shapes.h"
+#include "runtime/random.h"
+
+namespace prune {
+namespace {
+
+bool is_there(const Path& path) {
+  std::error_code ignored;
+  return std::filesystem::exists(path, ignored);
+}
+
+/// Caffe reads a prototxt's paths from the working folder; beside the model is the other likely
+/// place.
+Path locate(const Model& model, const Path& named) {
+  const Path beside = model.source.model.parent_path() / named;
+  return !named.empty() && !is_there(named) && is_there(beside) ? beside : named;
+}
+
+Preprocess preprocess_of(const Model& model) {
+  if (model.source.preprocess) return *model.source.preprocess;
+  if (!model.data_layer) return {};
+  Preprocess preprocess = model.data_layer->preprocess;
+  preprocess.mean_file = locate(model, preprocess.mean_file);
+  return preprocess;
+}
+
+std::unique_ptr<Dataset> open_data(const Model& model, const Path& data) {
+  if (!data.empty()) return open_dataset(data);
+  if (!model.data_layer)
+    refuse("{} has no data layer, so it needs images: give --data", model.source.model.string());
+  const Path source = locate(model, model.data_layer->source);
+  if (!is_there(source)) {
+    refuse("{}: layer '{}' reads '{}', which does not exist: give --data",
+           model.source.model.string(), model.data_layer->name, source.string());
+  }
+  const Path root = locate(model, model.data_layer->root_folder);
+  return open_dataset(source, root);
+}
+
+/// For a model that does not declare it.
+Shape guess_input_shape(const Model& model) {
+  Preprocess preprocess = preprocess_of(model);
+  const Path& data = model.source.data.empty() ? model.source.test_data : model.source.data;
+  if (!data.empty() || (model.data_layer && is_there(locate(model, model.data_layer->source)))) {
+    return preprocessed_shape(preprocess, first_image_shape(*open_data(model, data)));
+  }
+  const auto training = caffe::find_data_layer(model.graph, caffe::Phase::train);
+  if (preprocess.crop == 0 && training) preprocess.crop = training->preprocess.crop;
+  if (preprocess.crop == 0 && preprocess.stretch_height == 0) {
+    refuse("{}: neither it nor its data says how large its input is: give --input-shape CxHxW",
+           model.source.model.string());
+  }
+  return preprocessed_shape(preprocess, {3, preprocess.crop + preprocess.stretch_height,
+                                         preprocess.crop + preprocess.stretch_width});
+}
+
+void fill_weights(Model& model, Weights weights, Context& context) {
+  Path& file = model.source.weights;
+  if (file.empty()) {
+    file = Path(model.source.model).replace_extension(".caffemodel");
+    if (!is_there(file) && weights == Weights::required) {
+      refuse("{}: no such file. Give the model's weights with --weights FILE, or --weights random",
+             file.string());
+    }
+    if (!is_there(file)) file = kRandomWeights;
+  }
+  if (model.has_random_weights()) {
+    randomise_parameters(model.graph, context.seed);
+  } else {
+    caffe::read_weights(file, model.graph);
+  }
+}
+
+}  // namespace
+
+ModelSource with_flags(ModelSource source, const Options& options) {
+  if (!options.model.empty()) source = {options.model};
+  if (!options.weights.empty()) source.weights = options.weights;
+  if (!options.data.empty()) source.data = options.data;
+  if (!options.test_data.empty()) source.test_data = options.test_data;
+  if (!options.preprocess.empty()) source.preprocess = read_preprocess(options.preprocess);
+  if (!options.input_shape.empty()) source.input_shape = parse_shape(options.input_shape);
+  return source;
+}
+
+Model load_model(ModelSource source, Weights weights, Context& context) {
+  if (source.model.empty()) refuse("no model was given: add --model FILE");
+  Warnings warnings;
+  Model model{std::move(source), {}, {}};
+  model.graph = caffe::read_prototxt(model.source.model, caffe::Phase::test, warnings);
+  model.data_layer = caffe::find_data_layer(model.graph, caffe::Phase::test);
+  context.console.warn_all(warnings);
+  Shape& input = model.graph.values[model.graph.inputs.front()].shape;
+  if (!model.source.input_shape.known())
+    model.source.input_shape = input.known() ? input : guess_input_shape(model);
+  input = model.source.input_shape;
+  try {
+    infer_shapes(model.graph);
+  } catch (const InputError& error) {
+    refuse("{}: {}", model.source.model.string(), error.what());
+  }
+  if (weights != Weights::unread) fill_weights(model, weights, context);
+  return model;
+}
+
+std::unique_ptr<ImageSource> open_images(const Model& model, const Path& data, Context& context) {
+  std::unique_ptr<Dataset> dataset = open_data(model, data);
+  Preprocess preprocess = preprocess_of(model);
+  if (!model.source.preprocess && !model.data_layer &&
+      dataset->image(0).order != Image::Order::as_needed) {
+    context.console.warn(
+        "no preprocessing was given, so the model gets raw 0-255 pixels in Caffe's BGR order; see "
+        "--preprocess");
+  }
+  if (!model.source.preprocess && !preprocess.mean_file.empty() &&
+      !is_there(preprocess.mean_file)) {
+    const std::string missing = fmt::format(
+        "{}: layer '{}' needs the mean file '{}', which does not exist",
+        model.source.model.string(), model.data_layer->name, preprocess.mean_file.string());
+    if (!model.has_random_weights()) refuse("{}: supply it, or give --preprocess", missing);
+    context.console.warn(missing);
+    preprocess.mean_file.clear();
+  }
+  return std::make_unique<PreprocessedImages>(std::move(dataset),
+                                              Preprocessor(preprocess, model.source.input_shape));
+}
+
+std::vector<int> draw_images(const ImageSource& images, int count, Context& context) {
+  constexpr size_t kAtOnce = 64;
+  const std::vector<int> drawn =
+      Random(context.seed).fork("images").choose(std::min(count, images.size()), images.size());
+  const int workers = static_cast<int>(std::clamp(std::thread::hardware_concurrency(), 1U, 8U));
+  for (size_t begin = 0; begin < drawn.size(); begin += kAtOnce) {
+    load_images(images, std::span(drawn).subspan(begin, std::min(kAtOnce, drawn.size() - begin)),
+                workers);
+  }
+  return drawn;
+}
+
+void save_model(const Graph& graph, const Path& stem, Console& console) {
+  write_file(stem.string() + ".prototxt", caffe::deploy_prototxt(graph));
+  caffe::write_weights(graph, stem.string() + ".caffemodel");
+  Warnings warnings;
+  if (const auto text = caffe::train_val_prototxt(graph, warnings))
+    write_file(stem.string() + "_train_val.prototxt", *text);
+  console.warn_all(warnings);
+}
+
+}  // namespace prune

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "proto/caffe/reader.h"
+#include "prune/recipe/recipe.h"
+#include "prune/setup/context.h"
+#include "runtime/images.h"
+
+namespace prune {
+
+enum class Weights {
+  unread,  ///< Shapes only.
+  required,
+  or_random,  ///< Seeded ones if there is no file, which is enough for timing.
+};
+
+struct Model {
+  ModelSource source;  ///< With the weights file and the input shape that were used.
+  Graph graph;
+  std::optional<caffe::DataLayer> data_layer;
+
+  bool has_random_weights() const { return source.weights == kRandomWeights; }
+};
+
+/// The recipe's source with the flags applied. `--model` discards all of the recipe's.
+ModelSource with_flags(ModelSource source, const Options& options);
+
+Model load_model(ModelSource source, Weights weights, Context& context);
+
+/// The images at `data` as the model's inputs; with no path, those of its data layer.
+std::unique_ptr<ImageSource> open_images(const Model& model, const Path& data, Context& context);
+
+/// At most `count` of the images, drawn by the seed, and each checked to load.
+std::vector<int> draw_images(const ImageSource& images, int count, Context& context);
+
+/// Writes STEM.prototxt, its weights, and STEM_train_val.prototxt if the original had such layers.
+void save_model(const Graph& graph, const Path& stem, Console& console);
+
+}  // namespace prune

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "runtime/graph/graph.h"
+
+namespace prune {
+
+/// Channels that can only be dropped everywhere at once: the unit of width.
+struct ChannelGroup {
+  int width = 0;
+  std::vector<int> producers{};  ///< The nodes whose filters these are. A sum joins several.
+  std::vector<int> readers{};    ///< The convolution and dense nodes that mix them.
+  std::string held{};            ///< Why none can be dropped. Empty if they can.
+};
+
+/// A run of a value's channels: all of one group's, each `repeat` times (once flattened).
+struct Segment {
+  int group;
+  int repeat = 1;
+};
+
+/// For each group, the channels that it keeps, ascending. A -1 adds a channel of zeros.
+using KeptChannels = std::vector<std::vector<int>>;
+
+struct ChannelGroups {
+  std::vector<ChannelGroup> groups;
+  std::vector<std::vector<Segment>> segments;  ///< By value. Empty where the shape is unknown.
+
+  KeptChannels everything() const;
+  /// The channels of `value` that remain.
+  std::vector<int> kept_of(ValueId value, const KeptChannels& kept) const;
+  /// For each channel of `group`, where it lies among the channels of `value`.
+  std::vector<std::vector<int>> places(ValueId value, int group) const;
+  /// The channels of `value`, given each group's width.
+  int width_of(ValueId value, const std::vector<int>& widths) const;
+  /// The one group that makes up `value`, or -1.
+  int sole_group(ValueId value) const {
+    return segments[value].size() == 1 ? segments[value][0].group : -1;
+  }
+};
+
+/// Found from the graph's structure, never from names.
+ChannelGroups find_channel_groups(const Graph& graph);
+
+/// A convolution with one filter for each channel.
+bool is_depthwise(const Graph& graph, const Node& node);
+
+/// Whether least squares can rewrite this node: a plain convolution or dense layer that owns its
+/// weights.
+bool is_refittable(const Graph& graph, const Node& node);
+
+/// Each of `channels` as its `taps` consecutive inputs. A -1 stays -1.
+std::vector<int> with_taps(const std::vector<int>& channels, int taps);
+
+}  // namespace prune

@@ -1,0 +1,57 @@
+#pragma once
+// The two low-rank splits. An error curve holds the error at each rank, from 0 to full.
+
+#include "reconstruct/metric.h"
+#include "reconstruct/samples.h"
+
+namespace prune {
+
+/// A kh×kw layer as a kh×1 layer V and then a 1×kw layer H (Jaderberg et al. 2014).
+struct SpatialSplit {
+  FloatMatrix vertical;    ///< (channels · kh) by rank.
+  FloatMatrix horizontal;  ///< (rank · kw) by outputs.
+};
+
+/// The singular value decomposition of a weight seen as (channels · kh) by (kw · outputs). It takes
+/// the patches' covariance to be a Kronecker product A ⊗ K of a vertical and a horizontal one, and
+/// whitens by both, so that what it minimises is the error in the outputs and not in the weight.
+class SpatialFactoriser {
+ public:
+  SpatialFactoriser(const Matrix& xx, const FloatMatrix& weight, int kernel_width,
+                    const Metric& metric);
+
+  std::vector<double> error_curve() const;
+  SpatialSplit split(int rank) const;
+
+ private:
+  int kernel_width_;
+  Cholesky vertical_;
+  Matrix whitened_;  ///< The weight, whitened on the left.
+  Matrix scatter_;   ///< Its product with itself, whitened on the right too.
+};
+
+/// The weight of the one layer that a split equals.
+FloatMatrix merged(const SpatialSplit& split);
+
+/// What H sees of the data, once V has run.
+Moments after_vertical(const Moments& moments, const FloatMatrix& vertical);
+FloatMatrix after_vertical(const FloatMatrix& x, const FloatMatrix& vertical);
+
+/// A layer as a thinner one and then a 1×1 layer P (Zhang et al. 2015).
+struct ChannelSplit {
+  FloatMatrix thin;       ///< Inputs by rank.
+  FloatMatrix pointwise;  ///< Rank by outputs.
+};
+
+/// Wᵀ G W
+Matrix output_covariance(const Matrix& xx, const FloatMatrix& weight);
+
+std::vector<double> channel_error_curve(const Matrix& output_covariance, const Metric& metric);
+
+/// Reduced-rank regression: of the least-squares `weight`'s outputs, keeps the leading directions.
+ChannelSplit split_channels(const FloatMatrix& weight, const Matrix& output_covariance, int rank,
+                            const Metric& metric);
+
+FloatMatrix merged(const ChannelSplit& split);
+
+}  // namespace prune

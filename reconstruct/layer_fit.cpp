@@ -1,0 +1,134 @@
+#include "reconstruct/layer_fit.h"
+
+#include "reconstruct/factorisation.h"
+#include "reconstruct/least_squares.h"
+#include "reconstruct/rectified.h"
+
+namespace prune {
+namespace {
+
+constexpr double kSmallestRidge = 0.9e-5;
+constexpr double kLargestRidge = 11;
+constexpr double kLargestStepRidge = 1e-2;  // More would only slow the ReLU-aware refit down.
+
+class Fitter {
+ public:
+  Fitter(Evidence evidence, const FitRequest& request)
+      : evidence_(std::move(evidence)), request_(request) {}
+
+  LayerFit run() && {
+    fit_.errors.without_refit = error_of(request_.original);
+    if (evidence_.moments.xx.empty()) {
+      fit_in_dual();
+    } else {
+      fit_from_moments();
+    }
+    fit_.errors.linear = error_;
+    if (request_.rectified && !evidence_.kept.x.empty()) improve_under_relu();
+    fit_.errors.final = error_;
+    fit_.weights.main =
+        request_.channel_rank > 0 ? std::move(split_.thin) : std::move(best_.weight);
+    fit_.weights.pointwise = std::move(split_.pointwise);
+    fit_.weights.bias = std::move(best_.bias);
+    return std::move(fit_);
+  }
+
+ private:
+  double error_of(const Affine& map) const {
+    return relative_squared_error(predict(map, evidence_.held_out.x), evidence_.held_out.y,
+                                  request_.rectified);
+  }
+
+  void take(Affine map) {
+    error_ = error_of(map);
+    best_ = std::move(map);
+  }
+
+  bool take_if_better(Affine map) {
+    const double error = error_of(map);
+    if (!(error < error_)) return false;
+    error_ = error;
+    best_ = std::move(map);
+    return true;
+  }
+
+  /// Walks by powers of ten, up or else down, while the held-out error falls.
+  template <class Solve>
+  void search_ridge(Solve solve) {
+    take(solve(ridge_ = kDefaultRidge));
+    for (const double step : {10.0, 0.1}) {
+      while (ridge_ * step > kSmallestRidge && ridge_ * step < kLargestRidge &&
+             take_if_better(solve(ridge_ * step)))
+        ridge_ *= step;
+      if (ridge_ != kDefaultRidge) break;
+    }
+    if (fit_.errors.without_refit < error_) take(request_.original);
+  }
+
+  void fit_in_dual() {
+    const DualRefit dual(std::exchange(evidence_.kept, {}), request_.original.weight);
+    search_ridge([&](double ridge) { return dual.solve(ridge); });
+    if (request_.channel_rank == 0) return;
+    split_ = split_channels(best_.weight, covariance(product(dual.centred_x(), best_.weight)),
+                            request_.channel_rank, request_.metric);
+    take(through_means(merged(split_), dual.x_mean(), dual.y_mean()));
+  }
+
+  void fit_from_moments() {
+    Moments& moments = evidence_.moments;
+    search_ridge([&](double ridge) { return refit(moments, request_.original.weight, ridge); });
+    if (request_.spatial_rank > 0) {
+      SpatialSplit split =
+          SpatialFactoriser(moments.xx, best_.weight, request_.kernel_width, request_.metric)
+              .split(request_.spatial_rank);
+      moments = after_vertical(moments, split.vertical);
+      evidence_.kept.x = after_vertical(evidence_.kept.x, split.vertical);
+      evidence_.held_out.x = after_vertical(evidence_.held_out.x, split.vertical);
+      take(refit(moments, split.horizontal, ridge_));
+      fit_.weights.vertical = std::move(split.vertical);
+    }
+    if (request_.channel_rank > 0)
+      take(through_means(constrain(best_.weight, moments.xx, split_), moments.x_mean,
+                         moments.y_mean));
+    moments = {};
+  }
+
+  FloatMatrix constrain(FloatMatrix weight, const Matrix& xx, ChannelSplit& split) const {
+    if (request_.channel_rank == 0) return weight;
+    split = split_channels(weight, output_covariance(xx, weight), request_.channel_rank,
+                           request_.metric);
+    return merged(split);
+  }
+
+  void improve_under_relu() {
+    constexpr int kCheapSteps = 10;  // After these, a step must gain much more to earn another.
+    int steps = 0;
+    ChannelSplit split;
+    refit_rectified(
+        std::move(evidence_.kept), Affine(best_), std::min(ridge_, kLargestStepRidge),
+        [&](FloatMatrix weight, const Matrix& xx) {
+          return constrain(std::move(weight), xx, split);
+        },
+        [&](const Affine& map) {
+          const double before = error_;
+          if (take_if_better(map)) split_ = split;
+          return error_ < (++steps < kCheapSteps ? 0.997 : 0.98) * before;
+        });
+  }
+
+  Evidence evidence_;
+  const FitRequest& request_;
+  LayerFit fit_;
+  Affine best_;  ///< From the inputs of the main layer to the outputs.
+  ChannelSplit split_;
+  double error_ = 0;
+  double ridge_ = kDefaultRidge;
+};
+
+}  // namespace
+
+LayerFit fit_layer(Evidence evidence, const FitRequest& request) {
+  return Fitter(std::move(evidence), request).run();
+}
+
+}  // namespace prune

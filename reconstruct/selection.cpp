@@ -1,0 +1,197 @@
+#include "reconstruct/selection.h"
+
+#include <cmath>
+#include <numeric>
+
+#include "reconstruct/least_squares.h"
+
+namespace prune {
+namespace {
+
+/// tr(Wᵀ H⁻¹ W), by Gaussian elimination in place: these blocks are too small for LAPACK to pay.
+double inverse_quadratic_form(Matrix h, Matrix w) {
+  double sum = 0;
+  for (int k = 0; k < h.rows(); ++k) {
+    const double pivot = std::max(h(k, k), 1e-300);
+    for (int j = 0; j < w.columns(); ++j) sum += w(k, j) * w(k, j) / pivot;
+    for (int i = k + 1; i < h.rows(); ++i) {
+      const double factor = h(i, k) / pivot;
+      for (int j = k; j < h.rows(); ++j) h(i, j) -= factor * h(k, j);
+      for (int j = 0; j < w.columns(); ++j) w(i, j) -= factor * w(k, j);
+    }
+  }
+  return sum;
+}
+
+/// One reader's least-squares fit on the inputs that remain: H = (G + λI)⁻¹ and its weight W.
+class RemainingFit {
+ public:
+  explicit RemainingFit(const Reader& reader) : weight_(reader.weight), columns_(reader.columns) {
+    Cholesky factor(*reader.xx, kDefaultRidge);
+    for (const auto& columns : columns_)
+      rebates_.push_back(factor.ridge() * weight_.rows_at(columns).squared_norm());
+    inverse_ = std::move(factor).inverse();
+  }
+
+  int inputs() const { return weight_.rows(); }
+
+  /// tr(W_jᵀ H_jj⁻¹ W_j) - λ‖W0_j‖²: the ridge's own share is no error of the layer's.
+  double cost(int channel) const {
+    const std::vector<int>& at = columns_[channel];
+    return std::max(0.0, inverse_quadratic_form(inverse_.block(at, at), weight_.rows_at(at)) -
+                             rebates_[channel]);
+  }
+
+  /// Enough to score and drop just these channels.
+  RemainingFit only(std::span<const int> channels) const { return restricted(inputs_of(channels)); }
+
+  /// Refits without these channels, by the Schur complement.
+  void drop(std::span<const int> channels) {
+    const std::vector<int> gone = inputs_of(channels);
+    std::vector<int> staying(inputs());
+    std::iota(staying.begin(), staying.end(), 0);
+    for (const int input : gone) staying[input] = -1;
+    std::erase(staying, -1);
+    const Cholesky factor(inverse_.block(gone, gone), 0);
+    const Matrix coupling = factor.solve_lower(inverse_.block(gone, staying));
+    const Matrix lost = factor.solve_lower(weight_.rows_at(gone));
+    *this = restricted(staying);
+    add_product(inverse_, -1, coupling, coupling, Transpose::left);
+    add_product(weight_, -1, coupling, lost, Transpose::left);
+  }
+
+ private:
+  RemainingFit() = default;
+
+  std::vector<int> inputs_of(std::span<const int> channels) const {
+    std::vector<int> found;
+    for (const int channel : channels)
+      found.insert(found.end(), columns_[channel].begin(), columns_[channel].end());
+    return found;
+  }
+
+  RemainingFit restricted(const std::vector<int>& kept) const {
+    RemainingFit part;
+    part.inverse_ = inverse_.block(kept, kept);
+    part.weight_ = weight_.rows_at(kept);
+    part.rebates_ = rebates_;
+    std::vector<int> renumbered(inputs(), -1);
+    for (size_t i = 0; i < kept.size(); ++i) renumbered[kept[i]] = static_cast<int>(i);
+    for (const auto& columns : columns_) {
+      auto& now = part.columns_.emplace_back();
+      for (const int input : columns) {
+        if (renumbered[input] >= 0) now.push_back(renumbered[input]);
+      }
+    }
+    return part;
+  }
+
+  Matrix inverse_;
+  Matrix weight_;
+  std::vector<std::vector<int>> columns_;
+  std::vector<double> rebates_;
+};
+
+/// Drops every channel in turn. The large matrices are downdated once a batch; within it the
+/// candidates are scored again after each drop, since two duplicates each look free.
+class Elimination {
+ public:
+  explicit Elimination(const SelectionProblem& problem)
+      : problem_(problem), sums_(problem.readers.size()) {
+    for (const Reader& reader : problem.readers) {
+      fits_.emplace_back(reader);
+      inputs_.push_back(fits_.back().inputs());
+    }
+    ranking_.errors.push_back(0);
+  }
+
+  Ranking run(std::vector<int> alive, bool greedy) && {
+    while (!alive.empty()) {
+      const int size = static_cast<int>(alive.size());
+      const int batch = std::clamp(size / 8, 1, std::max(16, problem_.channels() / 32));
+      if (greedy) alive = by_cost(fits_, alive);
+      const std::vector<int> dropped =
+          drop_batch({alive.begin(), alive.begin() + (greedy ? std::min(2 * batch, size) : batch)},
+                     batch, greedy);
+      for (RemainingFit& fit : fits_) fit.drop(dropped);
+      for (const int channel : dropped) std::erase(alive, channel);
+    }
+    std::reverse(ranking_.errors.begin(), ranking_.errors.end());
+    return std::move(ranking_);
+  }
+
+ private:
+  std::vector<int> by_cost(const std::vector<RemainingFit>& fits,
+                           const std::vector<int>& channels) const {
+    std::vector<double> costs(channels.size());
+#pragma omp parallel for if (channels.size() > 8)
+    for (size_t i = 0; i < channels.size(); ++i) {
+      costs[i] = problem_.separate_costs[channels[i]];
+      for (const RemainingFit& fit : fits) costs[i] += fit.cost(channels[i]);
+    }
+    std::vector<int> sorted = ascending_order(costs);
+    for (int& index : sorted) index = channels[index];
+    return sorted;
+  }
+
+  std::vector<int> drop_batch(std::vector<int> candidates, int count, bool greedy) {
+    std::vector<RemainingFit> fits;
+    fits.reserve(fits_.size());
+    for (const RemainingFit& fit : fits_) fits.push_back(fit.only(candidates));
+    std::vector<int> dropped;
+    while (std::ssize(dropped) < count) {
+      if (greedy) candidates = by_cost(fits, candidates);
+      dropped.push_back(candidates.front());
+      candidates.erase(candidates.begin());
+      record(fits, dropped.back());
+      for (RemainingFit& fit : fits) fit.drop({&dropped.back(), 1});
+    }
+    return dropped;
+  }
+
+  void record(const std::vector<RemainingFit>& fits, int channel) {
+    double error = separate_sum_ += problem_.separate_costs[channel];
+    for (size_t i = 0; i < fits.size(); ++i) {
+      sums_[i] += fits[i].cost(channel);
+      inputs_[i] -= static_cast<int>(problem_.readers[i].columns[channel].size());
+      // A fit of p inputs to N rows does (N + p) / (N - p) times worse on new rows than on its own.
+      const double share =
+          std::min(0.5, inputs_[i] / static_cast<double>(problem_.readers[i].rows));
+      error += sums_[i] * (1 + share) / (1 - share);
+    }
+    ranking_.order.push_back(channel);
+    ranking_.errors.push_back(std::max(error, ranking_.errors.back()));
+  }
+
+  const SelectionProblem& problem_;
+  std::vector<RemainingFit> fits_;
+  std::vector<double> sums_;
+  std::vector<int> inputs_;
+  double separate_sum_ = 0;
+  Ranking ranking_;
+};
+
+}  // namespace
+
+std::vector<int> Ranking::kept(int width) const {
+  std::vector<int> channels(order.end() - width, order.end());
+  std::sort(channels.begin(), channels.end());
+  return channels;
+}
+
+Ranking rank_greedily(const SelectionProblem& problem) {
+  return Elimination(problem).run(ascending_order(problem.separate_costs), true);
+}
+
+Ranking rank_in_order(const SelectionProblem& problem, const std::vector<int>& order) {
+  return Elimination(problem).run(order, false);
+}
+
+std::vector<int> ascending_order(const std::vector<double>& scores) {
+  std::vector<int> order(scores.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::stable_sort(order.begin(), order.end(), [&](int a, int b) { return scores[a] < scores[b]; });
+  return order;
+}
+
+}  // namespace prune

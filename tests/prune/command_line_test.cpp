@@ -1,0 +1,111 @@
+#include <sys/wait.h>
+
+#include "proto/data/arrays.h"
+#include "tests/prune/workbench.h"
+#include "tests/support/graphs.h"
+#include "tests/support/reference.h"
+
+namespace prune::testing {
+namespace {
+
+using ::testing::HasSubstr;
+
+class CommandLine : public Workbench {
+ protected:
+  int status_of(const std::string& arguments) const {
+    const std::string command = fmt::format("cd '{}' && '{}' {} >stdout 2>stderr",
+                                            folder_.path().string(), PRUNE_PROGRAM, arguments);
+    const int status = std::system(command.c_str());
+    return WEXITSTATUS(status);
+  }
+
+  nlohmann::json json_of(const std::string& arguments) const {
+    EXPECT_EQ(status_of(arguments + " --json -"), 0) << read_bytes(at("stderr"));
+    return nlohmann::json::parse(read_bytes(at("stdout")));
+  }
+};
+
+TEST_F(CommandLine, InfoCountsMacsAndParameters) {
+  const auto json = json_of("info --model net.prototxt");
+  EXPECT_EQ(json["format_version"], 1);
+  EXPECT_EQ(json["conv_macs"], 9 * (64 * 3 * 12 + 64 * 12 * 16 + 16 * 16 * 8));
+  EXPECT_EQ(json["dense_macs"], 128 * 6);
+  EXPECT_EQ(json["parameters"], 28 * 12 + 109 * 16 + 145 * 8 + 129 * 6);
+}
+
+TEST_F(CommandLine, TestAgreesWithTheOracle) {
+  const Graph other =
+      make_model("other", R"(input: "data" input_shape { dim: 1 dim: 3 dim: 8 dim: 8 }
+      layer { name: "fc" type: "InnerProduct" bottom: "data" top: "fc" inner_product_param { num_output: 6 } }
+      layer { name: "prob" type: "Softmax" bottom: "fc" top: "prob" })");
+  const Tensor images = read_npy(at("images.npy"));
+  const auto p = reference_forward(other, images.values(), 200)[other.outputs[0]];
+  const auto q = reference_forward(net_, images.values(), 200)[net_.outputs[0]];
+  double kl = 0;
+  for (size_t i = 0; i < p.size(); ++i) kl += p[i] * std::log(p[i] / q[i]) / 200;
+  // One label in four is the network's last choice, and the others its first.
+  std::vector<float> labels(200);
+  for (int i = 0; i < 200; ++i) {
+    const auto [worst, best] = std::minmax_element(&q[6 * i], &q[6 * i] + 6);
+    labels[i] = static_cast<float>((i % 4 == 0 ? worst : best) - &q[6 * i]);
+  }
+  write_npy(Tensor({200}, labels), at("labels.npy"));
+  const auto json = json_of(
+      "test -model net.prototxt --baseline other.prototxt --data images.npy --batch 7 "
+      "--save-outputs q.npy");
+  EXPECT_NEAR(json["kl"], kl, 1e-5);
+  EXPECT_EQ(json["top1"], 75);
+  EXPECT_EQ(json["top5"], 75);
+  EXPECT_LT(relative_error(read_npy(at("q.npy")).values(), q), 1e-5);
+}
+
+TEST_F(CommandLine, TimeGivesEveryLayerUnderEveryAlgorithm) {
+  const auto json = json_of("time --model net.prototxt --algorithm all -iterations 3");
+  EXPECT_EQ(json["forward_ms"]["count"], 3);
+  EXPECT_EQ(json["layers"].size(), net_.nodes.size());
+  std::map<std::string, nlohmann::json> algorithms;
+  for (const auto& algorithm : json["layers"][2]["algorithms"])
+    algorithms[algorithm["name"]] = algorithm;
+  EXPECT_EQ(algorithms.at("direct")["direction"], "forward");
+  EXPECT_EQ(algorithms.at("gemm")["status"], "ok");
+  EXPECT_EQ(algorithms.at("gemm")["workspace_bytes"], 4 * 12 * 9 * 64);
+  EXPECT_TRUE(algorithms.at("gemm")["median_ms"].is_number());
+}
+
+TEST_F(CommandLine, AShippedRecipeRunsByNameOnTheUsersModel) {
+  EXPECT_EQ(status_of("--recipe prune2x.yaml --model net.prototxt --data images.npy --out result"),
+            0);
+  EXPECT_THAT(read_bytes(at("stdout")), HasSubstr("Convolution MACs"));
+  EXPECT_THAT(read_bytes(at("stderr")), HasSubstr("Rebuild"));
+  std::set<std::string> files;
+  for (const auto& entry : std::filesystem::directory_iterator(at("result")))
+    files.insert(entry.path().filename());
+  EXPECT_EQ(files, (std::set<std::string>{"plan.yaml", "pruned.caffemodel", "pruned.prototxt",
+                                          "report.html", "report.json"}));
+}
+
+TEST_F(CommandLine, BadInputExitsWithTwoAndSaysWhy) {
+  for (const auto& [arguments, cause] : std::map<std::string, std::string>{
+           {"info --model none.prototxt", "none.prototxt"},
+           {"info --modle net.prototxt", "--modle"},
+           {"--recipe none.yaml", "no such recipe"},
+           {"time --model net.prototxt --algorithm fast", "gemm"},
+           {"time --model net.prototxt --device abacus", "abacus"},
+           {"info --model net.prototxt --json net.prototxt", "overwritten"},
+           {"info --model net.prototxt --input-shape 3x1", "3x224x224"}}) {
+    EXPECT_EQ(status_of(arguments), 2) << arguments;
+    EXPECT_THAT(read_bytes(at("stderr")), HasSubstr(cause));
+    EXPECT_EQ(read_bytes(at("stdout")), "");
+  }
+}
+
+TEST_F(CommandLine, WarnsWhenTheModelScoresNearChance) {
+  folder_.write("wrong.yaml", "{mean: 255, std: -1}");
+  const auto json = json_of(fmt::format(
+      "test --model '{}' --data '{}' --preprocess wrong.yaml --iterations 4",
+      example("vgg16.prototxt").string(), example("test-images-idx3-ubyte.gz").string()));
+  EXPECT_THAT(json["warnings"].dump(), HasSubstr("near chance"));
+}
+
+}  // namespace
+}  // namespace prune::testing

@@ -1,0 +1,100 @@
+#include "prune/recipe/recipe.h"
+
+#include "prune/plan/freedom.h"
+#include "prune/setup/context.h"
+#include "tests/support/files.h"
+#include "tests/support/graphs.h"
+
+namespace prune::testing {
+namespace {
+
+class RecipeTest : public ::testing::Test {
+ protected:
+  Recipe read(const std::string& text, const std::vector<std::string>& settings = {}) const {
+    return read_recipe(folder_.write("r.yaml", text), settings);
+  }
+
+  Freedom resolve(const std::string& text) const {
+    const Graph graph = chain({3, 8, 8}, {Convolution{64, Window::square(3)},
+                                          Convolution{16, Window::square(3)}, Dense{4}});
+    return resolve_freedom(read(text), graph, find_channel_groups(graph));
+  }
+
+  TemporaryFolder folder_;
+};
+
+TEST_F(RecipeTest, PathsAreRelativeToTheRecipeUnlessSet) {
+  const Recipe recipe = read("model: a/m.prototxt\ndata: d\nweights: random", {"data=mine"});
+  EXPECT_EQ(recipe.source.model, folder_.path() / "a/m.prototxt");
+  EXPECT_EQ(recipe.source.data, "mine");
+  EXPECT_EQ(recipe.source.weights, "random");
+}
+
+TEST_F(RecipeTest, SettingsReachNestedKeysAndLayersWithDots) {
+  const Recipe recipe = read("target: {macs: 4x}\nlayers: {a: &same {keep: 3}, b: *same}",
+                             {"methods=[prune]", "layers.features.0.keep=5", "layers.a.keep=4"});
+  EXPECT_EQ(recipe.target->macs, 4);
+  EXPECT_FALSE(recipe.methods.spatial);
+  std::map<std::string, int> keeps;
+  for (const LayerRule& rule : recipe.layers) keeps[rule.pattern] = rule.keep;
+  EXPECT_EQ(keeps, (std::map<std::string, int>{{"a", 4}, {"b", 3}, {"features.0", 5}}));
+}
+
+TEST_F(RecipeTest, RefusalsNameTheLineTheKeyAndTheCause) {
+  EXPECT_REFUSED(read("seed: 1\ntraget: {macs: 2}"), "r.yaml:2", "'traget'",
+                 "did you mean 'target'");
+  EXPECT_REFUSED(read("calibration:\n  imges: 5"), "r.yaml:2", "calibration.imges", "'images'");
+  EXPECT_REFUSED(read("target: {macs: 0.5}"), "target.macs", "1 or more");
+  EXPECT_REFUSED(read("round_to: 2.5"), "round_to", "whole number");
+  EXPECT_REFUSED(read("select: laso"), "did you mean 'lasso'");
+  EXPECT_REFUSED(read("seed: 1\nseed: 2"), "r.yaml:2", "twice");
+  EXPECT_REFUSED(read("layers: {a: [1"), "r.yaml:", "not valid YAML");
+  EXPECT_REFUSED(read("preprocess: {std: 0}"), "preprocess.std", "zero");
+  EXPECT_REFUSED(read("input_shape: 3x224"), "input_shape", "3x224x224");
+  EXPECT_REFUSED(read("format_version: 99\nnovelty: 1"), "newer version");
+  EXPECT_REFUSED(read("seed: 1", {"target.mac=2"}), "--set", "'macs'");
+  EXPECT_REFUSED(read("seed: 1", {"seed"}), "KEY=VALUE");
+}
+
+TEST_F(RecipeTest, AWrittenRecipeReadsBackWhateverItsLayersAreCalled) {
+  Recipe recipe = read(
+      "model: m\nseed: 18446744073709551615\nselect: lasso\npreprocess: {color: bgr, resize: [4, "
+      "5], mean: [0.1, 2, 3], std: 7}");
+  for (const char* name : {"null", "1", "a: b", "#x", "\"q\\", "<<", "*", "é\n"})
+    recipe.layers.push_back({name, "", false, 2, 3, 0});
+  const Recipe again = read(to_yaml(recipe));
+  EXPECT_EQ(to_yaml(again), to_yaml(recipe));
+  EXPECT_EQ(again.layers.back().pattern, "é\n");
+  EXPECT_EQ(again.source.preprocess->mean[0], 0.1F);
+}
+
+TEST_F(RecipeTest, PlannedWidthsAreRoundedAndExplicitOnesAreNot) {
+  const Freedom freedom = resolve("target: {macs: 2}\nround_to: 16\nlayers: {n1: {keep: 7}}");
+  EXPECT_EQ(freedom.widths[1], (std::vector{16, 32, 48, 64}));
+  EXPECT_EQ(freedom.widths[2], std::vector{7});
+}
+
+TEST_F(RecipeTest, ANameBeatsAPatternAndAnOmittedSizeMeansNoChange) {
+  const Plan plan = resolve("layers: {n1: {spatial: 5}, 'n*': hold}").first();
+  EXPECT_EQ(plan.widths, (std::vector{3, 64, 16, 4}));
+  EXPECT_EQ(plan.ranks, (std::vector<Ranks>{{}, {5, 0}, {}}));
+}
+
+TEST_F(RecipeTest, RulesThatALayerCannotFollowAreRefused) {
+  EXPECT_REFUSED(resolve("layers: {n11: hold}"), "r.yaml:1", "matches no", "'n1'");
+  EXPECT_REFUSED(resolve("layers: {n1: {keep: 17}}"), "layer 'n1'", "17 of its 16");
+  EXPECT_REFUSED(resolve("layers: {n2: {keep: 2}}"), "layer 'n2'", "network's output");
+  EXPECT_REFUSED(resolve("layers: {n0: {spatial: 10}}"), "layer 'n0'", "at most 9");
+  EXPECT_REFUSED(resolve("layers: {n2: {spatial: 1}}"), "layer 'n2'", "only a convolution");
+}
+
+TEST(Sizes, TakeDecimalAndBinaryUnits) {
+  EXPECT_EQ(parse_bytes("4GB", "--memory"), 4'000'000'000);
+  EXPECT_EQ(parse_bytes("8 MiB", "--memory"), 8 << 20);
+  EXPECT_EQ(parse_bytes("1.5k", "--memory"), 1500);
+  for (const char* bad : {"", "GB", "-1", "4XB", "4GBs", "1e30"})
+    EXPECT_REFUSED(parse_bytes(bad, "--memory"), "--memory");
+}
+
+}  // namespace
+}  // namespace prune::testing

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include "prune/prune.h"
+#include "runtime/graph/graph.h"
+#include "tests/support/files.h"
+
+namespace prune::testing {
+
+/// A folder with a small seeded network, "net.prototxt", and images for it.
+class Workbench : public ::testing::Test {
+ protected:
+  Workbench();
+
+  Path at(const std::string& name) const { return folder_.path() / name; }
+  /// Writes NAME.prototxt and seeded weights for it, and returns the network.
+  Graph make_model(const std::string& name, const std::string& prototxt) const;
+  void save_weights(const Graph& graph, const std::string& name) const;
+  Graph load(const std::string& stem) const;
+
+  /// Options for a recipe of these lines on net.prototxt.
+  CompressOptions recipe(const std::string& lines, const std::string& out = "out") const;
+  /// Runs it, and returns the report.
+  nlohmann::json run(const std::string& lines, const std::string& out = "out") const;
+
+  TemporaryFolder folder_;
+  Graph net_;
+};
+
+/// A convolution and its ReLU, as prototxt.
+std::string convolution_text(const std::string& name, const std::string& bottom, int outputs);
+
+/// The shipped example's file of this name.
+Path example(const std::string& name);
+
+}  // namespace prune::testing
