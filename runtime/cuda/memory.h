@@ -1,0 +1,25 @@
+#pragma once
+
+#include "runtime/cuda/gpu.h"
+#include "runtime/engine/backend.h"
+
+namespace prune::cuda {
+
+/// Not cleared. It may be dropped while queued work still uses it. Throws OutOfMemory.
+engine::Buffer allocate_bytes(const Gpu& gpu, int64_t bytes);
+
+/// Scratch memory that is kept between uses. The pointer and its size change only together.
+class Workspace {
+ public:
+  explicit Workspace(const Gpu& gpu) : gpu_(gpu) {}
+
+  /// Valid until the next call. If it throws OutOfMemory, the workspace is empty and usable.
+  float* at_least(int64_t bytes);
+
+ private:
+  const Gpu& gpu_;
+  engine::Buffer memory_;
+  int64_t bytes_ = 0;
+};
+
+}  // namespace prune::cuda

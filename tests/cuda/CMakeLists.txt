@@ -1,0 +1,28 @@
+find_package(nlohmann_json CONFIG REQUIRED)
+
+# Loads the module as the program does, so it builds, and reports its skips, with no toolkit.
+add_executable(cuda_tests gpu_test.cpp predictor_test.cpp shipped_profile.cpp)
+prune_use_test_support(cuda_tests)
+target_link_libraries(cuda_tests PRIVATE
+  prune_device_suite prune_runtime nlohmann_json::nlohmann_json GTest::gmock_main)
+add_test(NAME cuda COMMAND cuda_tests --gtest_brief=1)
+
+if(NOT TARGET prune_cuda)
+  return()
+endif()
+add_dependencies(cuda_tests prune_cuda)
+
+# Takes the place of the kernels, the CUDA runtime, cuBLAS, and whatever in cuDNN needs a GPU.
+prune_sources(sources double)
+add_library(prune_cuda_double OBJECT ${sources})
+target_compile_options(prune_cuda_double PRIVATE -O2)
+target_link_libraries(prune_cuda_double PUBLIC prune_cuda_host)
+foreach(call CreateDescriptor DestroyDescriptor SetAttribute GetAttribute)
+  target_link_options(prune_cuda_double INTERFACE LINKER:--wrap=cudnnBackend${call})
+endforeach()
+
+add_executable(cuda_double_tests backend_test.cpp strictness_test.cpp shipped_profile.cpp)
+prune_use_test_support(cuda_double_tests)
+target_link_libraries(cuda_double_tests PRIVATE
+  prune_cuda_double prune_cuda_host prune_device_suite nlohmann_json::nlohmann_json GTest::gmock_main)
+add_test(NAME cuda_double COMMAND cuda_double_tests --gtest_brief=1)

@@ -1,0 +1,36 @@
+// The module on a real GPU.
+
+#include "runtime/cuda/loader.h"
+#include "tests/runtime/device_suite/device_suite.h"
+#include "tests/support/files.h"
+#include "tests/support/graphs.h"
+
+namespace prune::testing {
+namespace {
+
+std::unique_ptr<Device> first_gpu() {
+  try {
+    return cuda::load_module().make_device(0);
+  } catch (const InputError&) {
+    return nullptr;
+  }
+}
+
+/// Winograd and FFT round more than a plain sum does, and TF32 more than this.
+constexpr double kGpuTolerance = 1e-4;
+
+INSTANTIATE_TEST_SUITE_P(Cuda, DeviceTest,
+                         ::testing::Values(DeviceUnderTest{"cuda", first_gpu, kGpuTolerance},
+                                           DeviceUnderTest{"cuda_nhwc", first_gpu, kGpuTolerance,
+                                                           true}));
+
+TEST(Gpu, ExportsPropertiesThatThePredictorReads) {
+  if (!first_gpu()) GTEST_SKIP() << "there is no cuda device";
+  const cuda::Module& module = cuda::load_module();
+  const Graph graph = chain({64, 56, 56}, {Convolution{64, Window::square(3, 1, 1)}});
+  const auto predictor = module.make_predictor(module.export_properties(0), "exported");
+  EXPECT_EQ(predictor->algorithms(graph, graph.nodes[0], {32}).at(0).refusal, "");
+}
+
+}  // namespace
+}  // namespace prune::testing
