@@ -28,7 +28,15 @@ struct Options {
   bool log_is_terminal = false;  ///< Whether progress may redraw its line.
 };
 
-struct CompressOptions : Options {
+/// What the commands that time a network take.
+struct TimingOptions : Options {
+  std::string algorithm;        ///< A name, or "all".
+  std::string layout;           ///< "nchw" or "nhwc"
+  std::string math;             ///< "fp32", "tf32" or "fp16"
+  std::string workspace_limit;  ///< "8MiB"
+};
+
+struct CompressOptions : TimingOptions {
   std::filesystem::path recipe;
   std::filesystem::path out = "out";
   std::vector<std::string> set;  ///< KEY=VALUE
@@ -41,9 +49,14 @@ struct TestOptions : Options {
   int iterations = 0;                  ///< Batches to test.
 };
 
-struct TimeOptions : Options {
-  std::string algorithm;  ///< A name, or "all".
+struct TimeOptions : TimingOptions {
+  std::filesystem::path gpu_profile;  ///< A file, or a shipped one's name.
   int iterations = 0;
+  bool forward_only = false;
+};
+
+struct ExportProfileOptions : Options {
+  std::filesystem::path out;
 };
 
 struct Result {
@@ -55,6 +68,7 @@ Result compress(const CompressOptions& options);
 Result info(const Options& options);
 Result test(const TestOptions& options);
 Result time(const TimeOptions& options);
+Result export_profile(const ExportProfileOptions& options);
 
 std::string version();
 

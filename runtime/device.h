@@ -1,29 +1,37 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "runtime/execution.h"
 #include "runtime/graph/graph.h"
 
 namespace prune {
 
-/// How a program computes, as against what.
-struct Execution {
-  int batch = 1;
-  /// The convolution algorithm, wherever it applies. Empty leaves the choice to the device.
-  std::string algorithm{};
-  /// Whether a ReLU may run inside the layer before it.
-  bool fuse = true;
-  bool flush_denormals = true;
+/// What a backward pass starts from and gives.
+struct Gradients {
+  std::vector<ValueId> from{};  ///< The outputs whose gradients the caller supplies.
+  std::vector<ValueId> to{};
+  bool parameters = false;
 };
 
 struct ProgramSpec {
   std::vector<ValueId> inputs;
   std::vector<ValueId> outputs;
   Execution execution{};
+  Gradients gradients{};
+  /// Whether Dropout drops, and BatchNorm uses and records each batch's statistics.
+  bool training = false;
+};
+
+/// Decides Dropout's masks. An image's mask depends on the key and on its number.
+struct DropoutKey {
+  uint64_t key = 0;
+  int first_image = 0;
 };
 
 /// An output position of a layer, in one image of a batch.
@@ -81,34 +89,47 @@ class Program {
   virtual std::unique_ptr<Rows> sample(ValueId value, const Window& window,
                                        std::span<const Position> positions) = 0;
 
-  virtual void run() = 0;
+  void run() { timed_run(1); }
   /// Runs `repeats` times with no inner timers, and returns the milliseconds that took.
   virtual double timed_run(int repeats) = 0;
 
+  /// Like `write`, for one of Gradients::from.
+  virtual void write_gradient(ValueId output, std::span<const float> values) = 0;
+  /// Follows a run. It may be repeated, with other gradients written.
+  void backward() { timed_backward(1); }
+  virtual double timed_backward(int repeats) = 0;
+  /// Like `read` and `sample`, for one of Gradients::to.
+  virtual void read_gradient(ValueId value, std::span<float> values) = 0;
+  virtual std::unique_ptr<Rows> sample_gradient(ValueId value,
+                                                std::span<const Position> positions) = 0;
+  virtual std::vector<float> parameter_gradient(int index, int parameter) = 0;
+  virtual void set_dropout_key(const DropoutKey& key) = 0;
+
   /// How the node at `index` runs: its algorithm, kFused, or empty where there is no choice.
-  virtual std::string algorithm_of(int index) const = 0;
+  virtual std::string algorithm_of(int index, Direction direction = Direction::forward) const = 0;
   virtual MemoryUse memory() const = 0;
 
   static constexpr const char* kFused = "fused";
 };
 
-/// One way to run a convolution.
-struct Algorithm {
-  std::string name;
-  std::string refusal{};  ///< Why it cannot run this layer. Empty if it can.
-  int64_t workspace_bytes = 0;
-};
-
+/// For one thread at a time.
 class Device {
  public:
   virtual ~Device() = default;
   /// The hardware, library versions and settings, to be recorded with every measurement.
   virtual std::map<std::string, std::string> description() const = 0;
-  /// Every algorithm that the device has, each asked about the convolution `node`.
+  /// Whether it only ranks algorithms, and can run nothing.
+  virtual bool predicts_only() const { return false; }
+  /// Every algorithm that the device has, each asked about the convolution `node`, best first by
+  /// its own heuristic. Those over the workspace limit are included.
   virtual std::vector<Algorithm> algorithms(const Graph& graph, const Node& node,
-                                            const Execution& execution) = 0;
+                                            const Execution& execution,
+                                            Direction direction = Direction::forward) = 0;
   virtual std::unique_ptr<Program> compile(const Graph& graph, const ProgramSpec& spec) = 0;
   virtual std::unique_ptr<Gram> make_gram(int x_columns, int y_columns) = 0;
+
+  /// Told of every fallback.
+  std::function<void(const std::string&)> warn = [](const std::string&) {};
 };
 
 }  // namespace prune

@@ -19,7 +19,8 @@ std::vector<ScheduledNode> schedule_with_fusion(const Graph& graph, const Progra
     const Node& node = graph.nodes[index];
     const std::vector<int>& next = readers[node.output()];
     if (spec.execution.fuse && (node.is_linear() || node.is<Eltwise>()) && next.size() == 1 &&
-        graph.nodes[next[0]].is_plain_relu() && !contains(spec.outputs, node.output())) {
+        graph.nodes[next[0]].is_plain_relu() && !contains(spec.outputs, node.output()) &&
+        !contains(spec.gradients.to, node.output())) {
       fused[next[0]] = true;
       steps.push_back({index, next[0], graph.nodes[next[0]].output()});
     } else {

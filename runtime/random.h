@@ -10,6 +10,15 @@
 
 namespace prune {
 
+constexpr uint64_t scramble(uint64_t z) {
+  z = (z ^ (z >> 30)) * 0xbf58476d1ce4e5b9;
+  z = (z ^ (z >> 27)) * 0x94d049bb133111eb;
+  return z ^ (z >> 31);
+}
+
+/// Random bits as a number on [0, 1).
+constexpr float unit_interval(uint64_t bits) { return static_cast<float>(bits >> 40) * 0x1p-24F; }
+
 /// SplitMix64. The standard distributions differ between libraries, and a seed must not.
 class Random {
  public:
@@ -23,17 +32,12 @@ class Random {
     return forked;
   }
 
-  uint64_t next() {
-    uint64_t z = state_ += 0x9e3779b97f4a7c15;
-    z = (z ^ (z >> 30)) * 0xbf58476d1ce4e5b9;
-    z = (z ^ (z >> 27)) * 0x94d049bb133111eb;
-    return z ^ (z >> 31);
-  }
+  uint64_t next() { return scramble(state_ += 0x9e3779b97f4a7c15); }
 
   int below(int bound) { return static_cast<int>(next() % static_cast<uint64_t>(bound)); }
 
   /// Uniform on [0, 1).
-  float uniform() { return static_cast<float>(next() >> 40) * 0x1p-24F; }
+  float uniform() { return unit_interval(next()); }
 
   float normal() {
     const float radius = std::sqrt(-2 * std::log(1 - uniform()));

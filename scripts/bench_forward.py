@@ -10,29 +10,9 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from vgg16 import vgg_prototxt
+
 PRUNE = Path(__file__).resolve().parent.parent / "build/bin/prune"
-VGG16 = [[64] * 2, [128] * 2, [256] * 3, [512] * 3, [512] * 3]
-
-
-def vgg_prototxt(batch: int) -> str:
-    def layer(name: str, kind: str, bottom: str, top: str, settings: str = "") -> str:
-        return (
-            f'layer {{ name: "{name}" type: "{kind}" bottom: "{bottom}" top: "{top}" {settings} }}'
-        )
-
-    lines = [f'input: "data" input_shape {{ dim: {batch} dim: 3 dim: 224 dim: 224 }}']
-    top = "data"
-    for stage, widths in enumerate(VGG16, 1):
-        for index, width in enumerate(widths, 1):
-            name = f"conv{stage}_{index}"
-            shape = f'num_output: {width} kernel_size: 3 pad: 1 weight_filler {{ type: "msra" }}'
-            lines.append(layer(name, "Convolution", top, name, f"convolution_param {{ {shape} }}"))
-            lines.append(layer(f"relu{stage}_{index}", "ReLU", name, name))
-            top = name
-        window = "pooling_param { kernel_size: 2 stride: 2 }"
-        lines.append(layer(f"pool{stage}", "Pooling", top, f"pool{stage}", window))
-        top = f"pool{stage}"
-    return "\n".join(lines)
 
 
 def main() -> None:
@@ -56,7 +36,17 @@ def main() -> None:
         model = Path(folder) / "vgg16.prototxt"
         model.write_text(vgg_prototxt(args.batch))
         for _ in range(args.rounds):
-            timing = run(PRUNE, "time", "--model", model, "--batch", args.batch, "--json", "-")
+            timing = run(
+                PRUNE,
+                "time",
+                "--forward-only",
+                "--model",
+                model,
+                "--batch",
+                args.batch,
+                "--json",
+                "-",
+            )
             ours.append(json.loads(timing.stdout)["forward_ms"]["median"])
             log = run(
                 args.caffe, "time", "-model", model, "-iterations", 4, "-phase", "TEST"

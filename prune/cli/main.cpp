@@ -32,6 +32,7 @@ class Command {
         ->type_name("N")
         ->check(CLI::Range(1, 1 << 30).description(""));
   }
+  void flag(const char* name, bool& value, const char* help) { app_.add_flag(name, value, help); }
   void list(const char* flag, std::vector<std::string>& values, const char* type,
             const char* help) {
     app_.add_option(flag, values, help)->type_name(type)->allow_extra_args(false);
@@ -48,7 +49,7 @@ class Command {
          "Images: a folder, a 'path label' list, an LMDB, IDX or .npy file");
     path("--test-data", options.test_data, "Images to measure accuracy on");
     path("--preprocess", options.preprocess, "A YAML file of color, resize, crop, mean and std");
-    text("--device", options.device, "NAME", "cpu");
+    text("--device", options.device, "NAME", "cpu (the default), cuda or cuda:N");
     count("--threads", options.threads, "Default: every available processor");
     text("--memory", options.memory, "SIZE", "Such as 4GB. Default: half of the machine's");
     count("--batch", options.batch, "Images at once");
@@ -57,6 +58,15 @@ class Command {
             "For every random choice")
         ->type_name("N");
     path("--json", json, "Also write the result as JSON; - is standard output");
+  }
+
+  void timing(TimingOptions& options) {
+    text("--algorithm", options.algorithm, "NAME",
+         "One convolution algorithm, or all (the default)");
+    text("--layout", options.layout, "NAME", "On a GPU: nchw (the default) or nhwc");
+    text("--math", options.math, "NAME", "On a GPU: fp32, tf32 (the default) or fp16");
+    text("--workspace-limit", options.workspace_limit, "SIZE",
+         "For a convolution; Caffe's is 8MiB");
   }
 
  private:
@@ -74,6 +84,7 @@ class CommandLine {
               "Compress by this recipe: a file, or a shipped one's name");
     root.path("--out", compress_.out, "The folder for the results (default: out)");
     root.list("--set", compress_.set, "KEY=VALUE", "Override a recipe key, such as target.macs=3");
+    root.timing(compress_);
 
     add(*app_.add_subcommand("info", "Layers, shapes, costs, and what can be pruned"), info_,
         [this] { return info(info_); });
@@ -89,10 +100,16 @@ class CommandLine {
     Command timer =
         add(*app_.add_subcommand("time", "Time the whole network, and each layer by algorithm"),
             time_, [this] { return time(time_); });
-    timer.text("--algorithm", time_.algorithm, "NAME",
-               "One convolution algorithm, or all (the default)");
+    timer.timing(time_);
+    timer.path("--gpu-profile", time_.gpu_profile,
+               "Ask cuDNN about this GPU: h100, a100, t4 or a file");
     timer.count("--iterations", time_.iterations,
                 "Runs of the whole network. Default: until the median is stable");
+    timer.flag("--forward-only", time_.forward_only, "Leave out the backward pass");
+
+    add(*app_.add_subcommand("export-profile", "Describe this machine's GPU for --gpu-profile"),
+        export_, [this] { return export_profile(export_); })
+        .path("--out", export_.out, "The file to write (default: standard output)");
   }
 
   int run(std::vector<std::string> arguments) {
@@ -143,6 +160,7 @@ class CommandLine {
   Options info_;
   TestOptions test_;
   TimeOptions time_;
+  ExportProfileOptions export_;
 };
 
 }  // namespace

@@ -1,30 +1,22 @@
 #include <fmt/format.h>
 
 #include "prune/calibrate/activations.h"
+#include "prune/explain/network_timer.h"
 #include "prune/report/json.h"
 #include "prune/report/output_folder.h"
 #include "prune/report/page.h"
 #include "prune/report/tables.h"
+#include "prune/report/timing_json.h"
+#include "prune/report/timing_tables.h"
 #include "prune/setup/model.h"
 #include "runtime/error.h"
 
 namespace prune {
 namespace {
 
-Path locate_recipe(const Path& name) {
-  if (name.empty()) refuse("no recipe was given: add --recipe FILE");
-  if (name.has_parent_path()) return name;
-  for (const Path& place : {name, Path(name) += ".yaml", shipped_file("recipes" / name),
-                            shipped_file("recipes" / name += ".yaml")}) {
-    std::error_code ignored;
-    if (std::filesystem::is_regular_file(place, ignored)) return place;
-  }
-  refuse("{}: no such recipe in the working folder or in {}", name.string(),
-         shipped_file("recipes").string());
-}
-
 Recipe load_recipe(const CompressOptions& options) {
-  const Path file = locate_recipe(options.recipe);
+  if (options.recipe.empty()) refuse("no recipe was given: add --recipe FILE");
+  const Path file = locate_named(options.recipe, "recipes", ".yaml", "recipe");
   std::vector<std::string> settings = options.set;
   // Cleared before the settings apply, so that those survive --model.
   if (!options.model.empty())
@@ -58,6 +50,7 @@ struct Judge {
 Result compress(const CompressOptions& options) {
   const Stopwatch stopwatch;
   Context context(options);
+  const TimingRequest request = timing_request(options, context);
   Recipe recipe = load_recipe(options);
   context.seed = recipe.seed;
   const Model model = load_model(recipe.source, Weights::required, context);
@@ -92,9 +85,6 @@ Result compress(const CompressOptions& options) {
 
   const std::vector<const Graph*> both{&compression.original(), &compressed.graph};
   const std::vector<Accuracy> accuracy = evaluate(both, judge.source, judge.images, batch, context);
-  TimingRequest request;
-  request.execution.batch = std::max(options.batch, 1);
-  request.every_algorithm = true;
   const std::vector<NetworkTiming> timings = time_networks(both, request, context);
   const ModelSummary before{costs_of(model.graph), accuracy[0], timings[0].forward.summary.median};
   const ModelSummary after{costs_of(compressed.graph), accuracy[1],
@@ -126,7 +116,7 @@ Result compress(const CompressOptions& options) {
   page.add_html(outcome_table(compressed.layers).html());
   page.heading("Time by layer and algorithm");
   page.add_html(timing_table(timings[1]).html());
-  page.paragraph(timing_notes(timings[1]) + device_text(context.device->description()));
+  page.paragraph(timing_notes(timings[1]));
 
   const Result result{
       fmt::format("{}\n{}\n{}\n{}\nWrote the model, its plan and report.html to {}\n",

@@ -1,22 +1,31 @@
 #pragma once
+// What timing a network records. It is plain data, so that it can be saved and read elsewhere.
 
-#include "prune/setup/context.h"
+#include "runtime/device.h"
 #include "runtime/timing/measure.h"
 
 namespace prune {
 
+namespace status {
+constexpr const char* kOk = "ok";
+constexpr const char* kUnsupported = "unsupported";
+constexpr const char* kWrong = "wrong";          ///< Its result is not the plain algorithm's.
+constexpr const char* kPredicted = "predicted";  ///< Ranked from a GPU's profile, and not run.
+}  // namespace status
+
 /// One layer under one algorithm, run alone.
-struct AlgorithmTiming {
-  std::string name;
-  std::string direction = "forward";
-  std::string status = "ok";  ///< Or "unsupported", "wrong", "fused".
-  std::string reason{};
-  int64_t workspace_bytes = 0;
+struct AlgorithmTiming : Algorithm {
+  Direction direction = Direction::forward;
+  std::string status = status::kOk;
+  bool over_limit = false;
   Summary ms{};
   double first_call_ms = 0;
 
-  bool ok() const { return status == "ok"; }
+  bool timed() const { return status == status::kOk; }
+  bool usable() const { return timed() || status == status::kPredicted; }
 };
+
+enum class Limit { obeyed, lifted };
 
 struct LayerTiming {
   std::string name;
@@ -25,33 +34,32 @@ struct LayerTiming {
   Shape output;
   int64_t macs = 0;
   std::string chosen{};  ///< The algorithm that the whole network ran it with.
+  /// For each direction, in the order that the device's heuristic prefers.
   std::vector<AlgorithmTiming> algorithms{};
+  std::string not_run{};  ///< Why it was not, if it was not.
+  /// For such a layer on a GPU: the time to copy its inputs to the host.
+  double copy_ms = 0;
 
-  /// Under the chosen algorithm. Zero for a layer that is fused or was not timed.
-  double median_ms() const;
+  bool is_convolution() const { return type == "Convolution"; }
+  // These give null where there is none.
+  const AlgorithmTiming* find(const std::string& algorithm,
+                              Direction direction = Direction::forward) const;
+  const AlgorithmTiming* heuristic(Limit limit, Direction direction = Direction::forward) const;
+  const AlgorithmTiming* fastest(Limit limit, Direction direction = Direction::forward) const;
+  /// Forward, under the chosen algorithm. Zero for a layer that is fused or was not timed.
+  Summary ms() const;
 };
 
 struct NetworkTiming {
+  std::map<std::string, std::string> device;
   Execution execution;
-  Measurement forward;  ///< The whole network, with no inner timers.
-  MemoryUse memory;
-  std::vector<LayerTiming> layers;
+  bool predicted = false;  ///< Then there are no times.
+  Measurement forward{};   ///< The whole network, with no inner timers.
+  Measurement backward{};  ///< Empty if it was not asked for.
+  MemoryUse memory{};
+  std::vector<LayerTiming> layers{};
 
   double layer_sum_ms() const;
 };
-
-struct TimingRequest {
-  Execution execution;
-  bool every_algorithm = false;
-  Patience whole;
-  Patience layer{0.05, 0.02, 5, 200};
-};
-
-/// The networks are interleaved, so that drift in the machine falls on all alike.
-std::vector<NetworkTiming> time_networks(const std::vector<const Graph*>& networks,
-                                         const TimingRequest& request, Context& context);
-
-/// Throws InputError unless the device has an algorithm of this name.
-void require_algorithm(Device& device, const std::string& name);
 
 }  // namespace prune

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <fstream>
 
+#include "prune/setup/gpu.h"
 #include "runtime/cpu/cpu_device.h"
 #include "runtime/error.h"
 
@@ -26,24 +27,29 @@ int64_t available_memory() {
   return bytes;
 }
 
-std::unique_ptr<Device> open_device(const Options& options) {
+std::unique_ptr<Device> open_device(const Options& options, const Path& gpu_profile,
+                                    Console& console) {
   if (options.threads < 0 || options.threads > kMaxThreads)
     refuse("--threads must be from 1 to {}, not {}", kMaxThreads, options.threads);
   if (options.batch < 0 || options.batch > kMaxBatch)
     refuse("--batch must be from 1 to {}, not {}", kMaxBatch, options.batch);
   cpu::use_threads(options.threads);
-  if (options.device != "cpu") refuse("--device must be cpu, not '{}'", options.device);
-  return cpu::make_device();
+  if (gpu_profile.empty())
+    return options.device == "cpu" ? cpu::make_device() : open_gpu(options.device);
+  if (options.device != "cpu") refuse("give --device or --gpu-profile, not both");
+  return open_gpu_profile(gpu_profile, console);
 }
 
 }  // namespace
 
-Context::Context(const Options& options)
+Context::Context(const Options& options, const Path& gpu_profile)
     : console(options.log, options.log_is_terminal),
-      device(open_device(options)),
+      device(open_device(options, gpu_profile, console)),
       memory(options.memory.empty() ? available_memory() / 2
                                     : parse_bytes(options.memory, "--memory")),
-      seed(options.seed.value_or(0)) {}
+      seed(options.seed.value_or(0)) {
+  device->warn = [this](const std::string& text) { console.warn(text); };
+}
 
 int64_t parse_bytes(const std::string& text, const std::string& flag) {
   double number = -1;
@@ -67,6 +73,17 @@ Path shipped_file(const Path& relative) {
       "share/prune" / relative;
   return std::filesystem::exists(beside_program, ignored) ? beside_program
                                                           : Path(PRUNE_DATA_FOLDER) / relative;
+}
+
+Path locate_named(const Path& name, const Path& folder, const char* extension, const char* what) {
+  if (name.has_parent_path()) return name;
+  for (const Path& place : {name, Path(name) += extension, shipped_file(folder / name),
+                            shipped_file(folder / name += extension)}) {
+    std::error_code ignored;
+    if (std::filesystem::is_regular_file(place, ignored)) return place;
+  }
+  refuse("{}: no such {} in the working folder or in {}", name.string(), what,
+         shipped_file(folder).string());
 }
 
 }  // namespace prune

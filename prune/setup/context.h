@@ -10,8 +10,12 @@ namespace prune {
 
 /// What every command works with.
 struct Context {
-  /// Checks the options, sets the thread count and opens the device.
-  explicit Context(const Options& options);
+  /// Checks the options, sets the thread count and opens the device, or the profile in its place.
+  explicit Context(const Options& options, const Path& gpu_profile = {});
+  Context(const Context&) = delete;
+  Context& operator=(const Context&) = delete;
+
+  bool is_gpu() const { return device->description().at("device") != "cpu"; }
 
   Console console;
   std::unique_ptr<Device> device;
@@ -24,5 +28,9 @@ int64_t parse_bytes(const std::string& text, const std::string& flag);
 
 /// A file of the installation's: a shipped recipe, say. It may not exist.
 Path shipped_file(const Path& relative);
+
+/// A bare name is looked up in the working folder and then in the shipped `folder`, with and
+/// without the extension.
+Path locate_named(const Path& name, const Path& folder, const char* extension, const char* what);
 
 }  // namespace prune

@@ -2,19 +2,30 @@
 
 #include <cblas.h>
 #include <omp.h>
+#include <sys/mman.h>
 
+#include <algorithm>
 #include <cstdlib>
+#include <cstring>
 #include <stdexcept>
 
-#include "runtime/cpu/gram.h"
-#include "runtime/cpu/lowering.h"
+#include "runtime/cpu/direct_convolution.h"
+#include "runtime/cpu/loops.h"
 #include "runtime/cpu/processor.h"
-#include "runtime/cpu/program.h"
+#include "runtime/engine/backend.h"
+#include "runtime/timing/stopwatch.h"
 
 namespace prune::cpu {
 namespace {
 
-class CpuDevice final : public Device {
+using engine::Buffer;
+using engine::MatrixView;
+
+constexpr const char* kPlainAlgorithm = "gemm";
+
+CBLAS_TRANSPOSE transposition(bool transposed) { return transposed ? CblasTrans : CblasNoTrans; }
+
+class CpuDevice final : public engine::Backend {
  public:
   std::map<std::string, std::string> description() const override {
     return {{"device", "cpu"},
@@ -25,18 +36,93 @@ class CpuDevice final : public Device {
             {"openblas", openblas_get_config()}};
   }
 
-  std::vector<Algorithm> algorithms(const Graph& graph, const Node& node,
-                                    const Execution& execution) override {
-    return convolution_algorithms(graph, node, execution);
+  Buffer allocate(int64_t floats) override {
+    constexpr int64_t kHugePage = 2 << 20;
+    const int64_t alignment = 4 * floats >= kHugePage ? kHugePage : 64;
+    const int64_t bytes = (4 * floats / alignment + 1) * alignment;
+    Buffer buffer(static_cast<float*>(std::aligned_alloc(alignment, bytes)), std::free);
+    if (!buffer) throw OutOfMemory(bytes);
+    if (alignment == kHugePage) madvise(buffer.get(), bytes, MADV_HUGEPAGE);  // Only a hint.
+    std::fill_n(buffer.get(), floats, 0.0F);
+    return buffer;
   }
 
-  std::unique_ptr<Program> compile(const Graph& graph, const ProgramSpec& spec) override {
-    return std::make_unique<CpuProgram>(graph, spec);
+  float* workspace(int64_t bytes) override {
+    if (bytes > workspace_bytes_) {
+      workspace_ = nullptr;
+      workspace_bytes_ = 0;
+      workspace_ = allocate((bytes + 3) / 4);
+      workspace_bytes_ = bytes;
+    }
+    return workspace_.get();
   }
 
-  std::unique_ptr<Gram> make_gram(int x_columns, int y_columns) override {
-    return cpu::make_gram(x_columns, y_columns);
+  void upload(float* to, std::span<const float> from) override {
+    std::copy(from.begin(), from.end(), to);
   }
+  void download(std::span<float> to, const float* from) override {
+    if (!to.empty()) std::memcpy(to.data(), from, to.size_bytes());
+  }
+
+  Buffer constant(const Tensor& tensor) override {
+    return {std::make_shared<Tensor>(tensor), const_cast<float*>(tensor.data())};
+  }
+  void write(const View& to, std::span<const float> from) override {
+    copy(to, {const_cast<float*>(from.data()), to.batch, to.shape});
+  }
+  void read(std::span<float> to, const View& from) override {
+    copy({to.data(), from.batch, from.shape}, from);
+  }
+
+  void launch(const body::Body& body, const Views& views) override { run_body(body, views); }
+
+  void multiply(const MatrixView& result, const MatrixView& a, const MatrixView& b,
+                bool add) override {
+    const float keep = add ? 1 : 0;
+    if (a.rows == 1) {
+      const MatrixView stored = b.transposed ? b.t() : b;
+      // With no other rows, OpenBLAS scales the old result by zero, which would keep a NaN.
+      if (!add) std::fill_n(result.data, result.columns, 0.0F);
+      cblas_sgemv(CblasRowMajor, transposition(!b.transposed), stored.rows, stored.columns, 1,
+                  b.data, b.stride(), a.data, 1, 1, result.data, 1);
+      return;
+    }
+    cblas_sgemm(CblasRowMajor, transposition(a.transposed), transposition(b.transposed), a.rows,
+                b.columns, a.columns, 1, a.data, a.stride(), b.data, b.stride(), keep, result.data,
+                result.stride());
+  }
+
+  void square(const MatrixView& result, const MatrixView& a) override {
+    cblas_ssyrk(CblasRowMajor, CblasUpper, CblasTrans, a.columns, a.rows, 1, a.data, a.stride(), 0,
+                result.data, result.stride());
+  }
+
+  double timed(const Execution& execution, const std::function<void()>& work) override {
+    const DenormalMode mode(execution.flush_denormals);
+    const Stopwatch stopwatch;
+    work();
+    return stopwatch.milliseconds();
+  }
+
+  std::vector<engine::Candidate> candidates(const engine::ConvolutionProblem& problem,
+                                            const Execution& /*execution*/,
+                                            bool /*everything*/) override {
+    engine::ConvolutionProblem plain = problem;
+    if (problem.direction == Direction::forward)
+      plain.input_layout = plain.output_layout = engine::kChannelsFirst;
+    return {direct_candidate(*this, problem),
+            engine::unfolding_candidate(*this, plain, kPlainAlgorithm)};
+  }
+
+  int usual_layout(const Shape& shape, const Execution& execution) const override {
+    return execution.algorithm == kPlainAlgorithm || shape.c <= 3 || shape.area() == 1
+               ? engine::kChannelsFirst
+               : native_lanes();
+  }
+
+ private:
+  Buffer workspace_;
+  int64_t workspace_bytes_ = 0;
 };
 
 }  // namespace

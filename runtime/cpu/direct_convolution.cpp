@@ -1,18 +1,19 @@
 // Direct convolution through oneDNN. All differences between its versions 2 and 3 are here.
+#include "runtime/cpu/direct_convolution.h"
 
 #include <fmt/core.h>
 
 #include <dnnl.hpp>
 #include <string_view>
 
-#include "runtime/cpu/kernel.h"
+#include "runtime/engine/backend.h"
 
 namespace prune::cpu {
 namespace {
 
 using dnnl::memory;
+using engine::ConvolutionProblem;
 using Tag = memory::format_tag;
-using Forward = dnnl::convolution_forward;
 
 memory::desc floats(const memory::dims& dims, Tag tag) {
   return {dims, memory::data_type::f32, tag};
@@ -23,100 +24,137 @@ memory::desc activations(int batch, const Shape& shape, int lanes) {
   return floats({batch, shape.c, shape.h, shape.w}, lanes == 1 ? Tag::nchw : blocked);
 }
 
-/// One convolution in oneDNN's terms, with the layouts of its activations fixed.
-struct Problem {
-  Problem(const KernelSpec& spec, int in_lanes, int out_lanes)
-      : input_lanes(in_lanes),
-        output_lanes(out_lanes),
-        source(activations(spec.batch, spec.input, in_lanes)),
-        target(activations(spec.batch, spec.output, out_lanes)) {
-    const auto& op = *spec.node.as<Convolution>();
-    const auto& [y, x] = op.window;
-    memory::dims dims{op.outputs / op.groups, spec.input.c / op.groups, y.size, x.size};
-    if (op.groups > 1) dims.insert(dims.begin(), op.groups);
-    plain_weight = floats(dims, op.groups > 1 ? Tag::goihw : Tag::oihw);
+/// One convolution in oneDNN's terms.
+struct Operation {
+  explicit Operation(const ConvolutionProblem& p)
+      : direction(p.direction),
+        relu(p.relu),
+        x(activations(p.batch, p.input, p.input_layout)),
+        y(activations(p.batch, p.output, p.output_layout)) {
+    const auto& [rows, columns] = p.window;
+    memory::dims dims{p.output.c / p.groups, p.input.c / p.groups, rows.size, columns.size};
+    if (p.groups > 1) dims.insert(dims.begin(), p.groups);
+    plain_weight = floats(dims, p.groups > 1 ? Tag::goihw : Tag::oihw);
     any_weight = floats(dims, Tag::any);
-    if (op.bias) bias = floats({op.outputs}, Tag::x);
-    strides = {y.stride, x.stride};
-    gaps = {y.dilation - 1, x.dilation - 1};
-    pads = {y.pad, x.pad};
+    if (p.bias) bias = floats({p.output.c}, Tag::x);
+    strides = {rows.stride, columns.stride};
+    gaps = {rows.dilation - 1, columns.dilation - 1};
+    pads = {rows.pad, columns.pad};
   }
 
-  int input_lanes;
-  int output_lanes;
-  memory::desc source, target, plain_weight, any_weight, bias;
+  Direction direction;
+  bool relu;
+  memory::desc x, y, plain_weight, any_weight, bias;
   memory::dims strides, gaps, pads;
 };
 
-/// A primitive descriptor, empty if oneDNN has no implementation.
-Forward::primitive_desc describe_forward(const Problem& p, bool relu, const dnnl::engine& engine) {
-  constexpr auto kInference = dnnl::prop_kind::forward_inference;
+/// A primitive descriptor, empty if oneDNN has no implementation. `hint` is empty or one argument.
+template <class Primitive, class... Arguments, class... Hint>
+typename Primitive::primitive_desc describe_one(const dnnl::engine& engine,
+                                                const dnnl::primitive_attr& attributes,
+                                                const std::tuple<Arguments...>& arguments,
+                                                const Hint&... hint) {
+  return std::apply(
+      [&](const auto&... all) -> typename Primitive::primitive_desc {
+#if DNNL_VERSION_MAJOR >= 3
+        return {engine, all..., hint..., attributes, true};
+#else
+        return {typename Primitive::desc(all...), attributes, engine, hint..., true};
+#endif
+      },
+      arguments);
+}
+
+dnnl::primitive_desc describe(const Operation& op, const dnnl::engine& engine) {
   constexpr auto kDirect = dnnl::algorithm::convolution_direct;
   dnnl::post_ops after;
+#if DNNL_VERSION_MAJOR >= 3
+  if (op.relu) after.append_eltwise(dnnl::algorithm::eltwise_relu, 0, 0);
+#else
+  if (op.relu) after.append_eltwise(1, dnnl::algorithm::eltwise_relu, 0, 0);
+#endif
   dnnl::primitive_attr attributes;
   attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
-#if DNNL_VERSION_MAJOR >= 3
-  if (relu) after.append_eltwise(dnnl::algorithm::eltwise_relu, 0, 0);
   attributes.set_post_ops(after);
-  return {engine,    kInference, kDirect, p.source, p.any_weight, p.bias, p.target,
-          p.strides, p.gaps,     p.pads,  p.pads,   attributes,   true};
-#else
-  if (relu) after.append_eltwise(1, dnnl::algorithm::eltwise_relu, 0, 0);
-  attributes.set_post_ops(after);
-  const Forward::desc desc(kInference, kDirect, p.source, p.any_weight, p.bias, p.target, p.strides,
-                           p.gaps, p.pads, p.pads);
-  return {desc, attributes, engine, true};
-#endif
+  const auto kind = op.direction == Direction::forward ? dnnl::prop_kind::forward_inference
+                                                       : dnnl::prop_kind::forward_training;
+  auto forward = describe_one<dnnl::convolution_forward>(
+      engine, attributes,
+      std::tie(kind, kDirect, op.x, op.any_weight, op.bias, op.y, op.strides, op.gaps, op.pads,
+               op.pads));
+  if (op.direction == Direction::forward || !forward) return forward;
+  const auto arguments =
+      std::tie(kDirect, op.x, op.any_weight, op.y, op.strides, op.gaps, op.pads, op.pads);
+  if (op.direction == Direction::backward_data)
+    return describe_one<dnnl::convolution_backward_data>(engine, attributes, arguments, forward);
+  return describe_one<dnnl::convolution_backward_weights>(engine, attributes, arguments, forward);
 }
 
 bool is_optimised(const dnnl::primitive_desc& description) {
-  return description && !std::string_view(description.impl_info_str()).starts_with("ref");
+  if (!description) return false;
+  const std::string_view name = description.impl_info_str();
+  return !name.starts_with("ref") && name.find("gemm:") == std::string_view::npos;
 }
 
-class DirectConvolution final : public Kernel {
+class DirectPass final : public engine::Pass {
  public:
-  DirectConvolution(const Node& node, const Problem& problem,
-                    const Forward::primitive_desc& description)
-      : Kernel(problem.input_lanes, problem.output_lanes),
+  DirectPass(engine::Backend& backend, const Operation& op, const dnnl::primitive_desc& description)
+      : backend_(backend),
         engine_(description.get_engine()),
         stream_(engine_),
         primitive_(description),
-        workspace_bytes_(description.scratchpad_desc().get_size()) {
-    memory plain = wrap(problem.plain_weight, node.weight().data());
-    memory packed(description.weights_desc(), engine_);
-    dnnl::reorder(plain, packed).execute(stream_, plain, packed);
-    arguments_ = {{DNNL_ARG_SRC, wrap(problem.source, nullptr)},
-                  {DNNL_ARG_DST, wrap(problem.target, nullptr)},
-                  {DNNL_ARG_SCRATCHPAD, wrap(description.scratchpad_desc(), nullptr)},
-                  {DNNL_ARG_WEIGHTS, packed}};
-    if (node.bias() != nullptr) arguments_[DNNL_ARG_BIAS] = wrap(problem.bias, node.bias());
+        learns_(op.direction == Direction::backward_filter),
+        x_(op.x, engine_, nullptr),
+        y_(op.y, engine_, nullptr),
+        bias_(op.bias, engine_, nullptr),
+        plain_(op.plain_weight, engine_, nullptr),
+        packed_(learns_ ? description.diff_weights_desc(0) : description.weights_desc(0), engine_),
+        scratch_(description.scratchpad_desc(), engine_, nullptr),
+        scratch_bytes_(static_cast<int64_t>(description.scratchpad_desc().get_size())),
+        reorder_(learns_ ? packed_ : plain_, learns_ ? plain_ : packed_),
+        arguments_{
+            {op.direction == Direction::backward_data ? DNNL_ARG_DIFF_SRC : DNNL_ARG_SRC, x_},
+            {op.direction == Direction::forward ? DNNL_ARG_DST : DNNL_ARG_DIFF_DST, y_},
+            {learns_ ? DNNL_ARG_DIFF_WEIGHTS : DNNL_ARG_WEIGHTS, packed_},
+            {DNNL_ARG_SCRATCHPAD, scratch_}} {
+    if (!op.bias.is_zero()) arguments_[DNNL_ARG_BIAS] = bias_;
   }
 
-  int64_t workspace_size() const override { return static_cast<int64_t>(workspace_bytes_ + 3) / 4; }
+  bool finishes() const override { return true; }
 
-  void forward(const Operands& operands) override {
-    bind(DNNL_ARG_SRC, operands.inputs[0].data);
-    bind(DNNL_ARG_DST, operands.output.data);
-    bind(DNNL_ARG_SCRATCHPAD, operands.workspace);
+  void load(float* weight) override {
+    bind(plain_, weight);
+    reorder_.execute(stream_, plain_, packed_);
+    stream_.wait();
+  }
+
+  void run(const engine::ConvolutionOperands& operands) override {
+    bind(x_, operands.x.data);
+    bind(y_, operands.y.data);
+    bind(bias_, operands.bias);
+    if (scratch_bytes_ > 0) bind(scratch_, backend_.workspace(scratch_bytes_));
     primitive_.execute(stream_, arguments_);
+    if (learns_) {
+      bind(plain_, operands.weight);
+      reorder_.execute(stream_, packed_, plain_);
+    }
     stream_.wait();
   }
 
  private:
-  memory wrap(const memory::desc& desc, const float* data) const {
-    return {desc, engine_, const_cast<float*>(data)};
-  }
-
   /// Setting a handle makes oneDNN clear the padding lanes, so it is done only on a change.
-  void bind(int argument, float* data) {
-    const memory& bound = arguments_.at(argument);
+  static void bind(const memory& bound, float* data) {
     if (bound.get_data_handle() != data) bound.set_data_handle(data);
   }
 
+  engine::Backend& backend_;
   dnnl::engine engine_;
   dnnl::stream stream_;
-  Forward primitive_;
-  size_t workspace_bytes_;
+  dnnl::primitive primitive_;
+  bool learns_;
+  memory x_, y_, bias_, plain_, packed_, scratch_;
+  int64_t scratch_bytes_;
+  dnnl::reorder reorder_;
   std::unordered_map<int, memory> arguments_;
 };
 
@@ -133,19 +171,27 @@ std::string onednn_version() {
                      dnnl::version()->patch);
 }
 
-KernelPtr make_direct_convolution(const KernelSpec& spec) {
+engine::Candidate direct_candidate(engine::Backend& backend, ConvolutionProblem problem) {
   const dnnl::engine engine(dnnl::engine::kind::cpu, 0);
   const int lanes = native_lanes();
   // An image's few channels are read unblocked; groups that split a block need a smaller one.
   std::vector<std::pair<int, int>> layouts{{lanes, lanes}, {8, 8}};
-  if (spec.input.c <= 3) layouts.insert(layouts.begin(), {1, lanes});
-  for (const auto& [input_lanes, output_lanes] : layouts) {
-    const Problem problem(spec, input_lanes, output_lanes);
-    const auto description = describe_forward(problem, spec.relu, engine);
-    if (is_optimised(description))
-      return std::make_unique<DirectConvolution>(spec.node, problem, description);
+  if (problem.input.c <= 3) layouts.insert(layouts.begin(), {1, lanes});
+  if (problem.direction != Direction::forward)
+    layouts = {{problem.input_layout, problem.output_layout}};
+  for (const auto& layout : layouts) {
+    std::tie(problem.input_layout, problem.output_layout) = layout;
+    const Operation op(problem);
+    const dnnl::primitive_desc description = describe(op, engine);
+    if (!is_optimised(description)) continue;
+    return {{"direct", "", static_cast<int64_t>(description.scratchpad_desc().get_size())},
+            layout.first,
+            layout.second,
+            [&backend, op, description, engine] {
+              return std::make_unique<DirectPass>(backend, op, description);
+            }};
   }
-  return nullptr;
+  return {{"direct", "oneDNN has no vectorised kernel for this shape"}};
 }
 
 }  // namespace prune::cpu

@@ -1,69 +1,101 @@
-#include <algorithm>
-#include <limits>
+// Quick loops for pooling, a vector of channels at a time.
 
-#include "runtime/cpu/kernel.h"
-#include "runtime/graph/pooling_extent.h"
-#include "runtime/graph/shapes.h"
+#include <algorithm>
+
+#include "runtime/cpu/loops.h"
 
 namespace prune::cpu {
 namespace {
 
+/// Calls visit(offset) for each pixel of a plane under one window.
+template <int Lanes, class Visit>
+void for_each_under(PoolingExtent ys, PoolingExtent xs, int width, Visit visit) {
+  for (int y = ys.begin; y < ys.end; ++y) {
+    for (int x = xs.begin; x < xs.end; ++x) visit((int64_t{y} * width + x) * Lanes);
+  }
+}
+
 template <int Lanes, bool Max>
-class PoolingKernel final : public Kernel {
- public:
-  explicit PoolingKernel(const Window& window) : Kernel(Lanes), window_(window) {}
-
-  void forward(const Operands& operands) override {
-    const View& input = operands.inputs[0];
-    const View& output = operands.output;
+void pool_forward(const body::Pool& pool, const View& output, const View& input) {
 #pragma omp parallel for collapse(2) if (input.size() > kParallelElements)
-    for (int plane = 0; plane < output.planes(); ++plane) {
-      for (int y = 0; y < output.shape.h; ++y) {
-        const PoolingExtent ys = pooling_extent(window_.y, y, input.shape.h);
-        float* line = output.plane(plane) + y * output.shape.w * Lanes;
-        for (int x = 0; x < output.shape.w; ++x) {
-          reduce(input.plane(plane), input.shape.w, ys, pooling_extent(window_.x, x, input.shape.w),
-                 line + x * Lanes);
-        }
-      }
-    }
-  }
-
- private:
-  static void reduce(const float* plane, int width, PoolingExtent ys, PoolingExtent xs,
-                     float* result) {
-    float total[Lanes];
-    std::fill_n(total, Lanes, Max ? std::numeric_limits<float>::lowest() : 0);
-    for (int y = ys.begin; y < ys.end; ++y) {
-      for (int x = xs.begin; x < xs.end; ++x) {
-        const float* pixel = plane + (int64_t{y} * width + x) * Lanes;
+  for (int plane = 0; plane < output.planes(); ++plane) {
+    for (int y = 0; y < output.shape.h; ++y) {
+      const PoolingExtent ys = pool.rows(y, input);
+      const float* source = input.plane(plane);
+      float* result = output.plane(plane) + y * output.shape.w * Lanes;
+      for (int x = 0; x < output.shape.w; ++x, result += Lanes) {
+        const PoolingExtent xs = pool.columns(x, input);
+        float total[Lanes];
+        std::fill_n(total, Lanes, Max ? -FLT_MAX : 0);
+        for_each_under<Lanes>(ys, xs, input.shape.w, [&](int64_t pixel) {
 #pragma omp simd
-        for (int lane = 0; lane < Lanes; ++lane) {
-          total[lane] = Max ? (total[lane] > pixel[lane] ? total[lane] : pixel[lane])
-                            : total[lane] + pixel[lane];
-        }
+          for (int lane = 0; lane < Lanes; ++lane)
+            total[lane] = Max ? body::larger(total[lane], source[pixel + lane])
+                              : total[lane] + source[pixel + lane];
+        });
+        const float factor = Max ? 1 : 1.0F / static_cast<float>(ys.divisor * xs.divisor);
+        for (int lane = 0; lane < Lanes; ++lane) result[lane] = total[lane] * factor;
       }
     }
-    const float factor = Max ? 1 : 1.0F / static_cast<float>(ys.divisor * xs.divisor);
-    for (int lane = 0; lane < Lanes; ++lane) result[lane] = total[lane] * factor;
   }
+}
 
-  Window window_;
-};
+template <int Lanes, bool Max>
+void pool_backward(const body::Pool& pool, const Views& views) {
+  const View& input = views[2];
+  const View& output = views[3];
+#pragma omp parallel for if (input.size() > kParallelElements)
+  for (int plane = 0; plane < input.planes(); ++plane) {
+    float* dx = views[0].plane(plane);
+    const float* dy = views[1].plane(plane);
+    const float* source = input.plane(plane);
+    const float* result = output.plane(plane);
+    std::fill_n(dx, input.plane_size(), 0.0F);
+    for (int y = 0; y < output.shape.h; ++y) {
+      const PoolingExtent ys = pool.rows(y, input);
+      for (int x = 0; x < output.shape.w; ++x, dy += Lanes, result += Lanes) {
+        const PoolingExtent xs = pool.columns(x, input);
+        const float factor = Max ? 1 : 1.0F / static_cast<float>(ys.divisor * xs.divisor);
+        float left[Lanes];
+        for (int lane = 0; lane < Lanes; ++lane) left[lane] = dy[lane] * factor;
+        for_each_under<Lanes>(ys, xs, input.shape.w, [&](int64_t pixel) {
+#pragma omp simd
+          for (int lane = 0; lane < Lanes; ++lane) {
+            const float taken =
+                left[lane] * (!Max || source[pixel + lane] == result[lane] ? 1.0F : 0.0F);
+            dx[pixel + lane] += taken;
+            if (Max) left[lane] -= taken;
+          }
+        });
+      }
+    }
+  }
+}
 
-template <int Lanes>
-KernelPtr make_for_lanes(const KernelSpec& spec) {
-  const auto& op = *spec.node.as<Pooling>();
-  const Window window = pooling_window(op, spec.input);
-  if (op.kind == Pooling::Kind::max) return std::make_unique<PoolingKernel<Lanes, true>>(window);
-  return std::make_unique<PoolingKernel<Lanes, false>>(window);
+/// Calls run<Lanes, Max>() if there is such a loop.
+template <class Run>
+bool with_constants(int lanes, bool max, Run run) {
+  const auto with_lanes = [&]<int Lanes>() {
+    if (lanes == Lanes)
+      max ? run.template operator()<Lanes, true>() : run.template operator()<Lanes, false>();
+    return lanes == Lanes;
+  };
+  return with_lanes.template operator()<16>() || with_lanes.template operator()<8>() ||
+         with_lanes.template operator()<1>();
 }
 
 }  // namespace
 
-KernelPtr make_pooling(const KernelSpec& spec) {
-  if (spec.lanes == 16) return make_for_lanes<16>(spec);
-  return spec.lanes == 8 ? make_for_lanes<8>(spec) : make_for_lanes<1>(spec);
+bool run_quickly(const body::Pool& pool, const Views& views) {
+  return with_constants(views[0].lanes, pool.max, [&]<int Lanes, bool Max>() {
+    pool_forward<Lanes, Max>(pool, views[0], views[1]);
+  });
+}
+
+bool run_quickly(const body::PoolBackward& backward, const Views& views) {
+  return with_constants(views[0].lanes, backward.pool.max, [&]<int Lanes, bool Max>() {
+    pool_backward<Lanes, Max>(backward.pool, views);
+  });
 }
 
 }  // namespace prune::cpu

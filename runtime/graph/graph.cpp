@@ -7,6 +7,11 @@
 
 namespace prune {
 
+bool Node::learns() const {
+  return !is<BatchNorm>() && std::any_of(parameters.begin(), parameters.end(),
+                                         [](const Parameter& p) { return p.rate_factor != 0; });
+}
+
 ValueId Graph::add_value(std::string value_name, Shape value_shape) {
   values.push_back({std::move(value_name), value_shape});
   return static_cast<ValueId>(values.size()) - 1;

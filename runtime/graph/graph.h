@@ -42,6 +42,8 @@ struct Node {
   }
   bool is_linear() const { return is<Convolution>() || is<Dense>(); }
   bool is_plain_relu() const { return is<Activation>() && as<Activation>()->is_plain_relu(); }
+  /// Whether gradient descent changes a parameter of it. BatchNorm's are statistics.
+  bool learns() const;
   ValueId input() const { return inputs.front(); }
   ValueId output() const { return outputs.front(); }
   const Tensor& weight() const { return parameters.front().tensor; }

@@ -15,8 +15,8 @@ struct Shape {
   int w = 0;
 
   bool known() const { return c > 0; }
-  int64_t area() const { return int64_t{h} * w; }
-  int64_t size() const { return c * area(); }
+  constexpr int64_t area() const { return int64_t{h} * w; }
+  constexpr int64_t size() const { return c * area(); }
   bool operator==(const Shape&) const = default;
 };
 

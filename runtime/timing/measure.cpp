@@ -19,22 +19,22 @@ bool is_settled(const Measurement& measurement, const Patience& patience) {
 
 }  // namespace
 
-std::vector<Measurement> measure(const std::vector<Program*>& programs, const Patience& patience) {
-  std::vector<Measurement> results(programs.size());
+std::vector<Measurement> measure(const std::vector<Timed>& things, const Patience& patience) {
+  std::vector<Measurement> results(things.size());
   std::vector<int> repeats;
-  for (size_t i = 0; i < programs.size(); ++i) {
-    results[i].first_call_ms = programs[i]->timed_run(1);
-    const double warm_ms = std::max(programs[i]->timed_run(1), kShortestSampleMs / kMaxRepeats);
+  for (size_t i = 0; i < things.size(); ++i) {
+    results[i].first_call_ms = things[i](1);
+    const double warm_ms = std::max(things[i](1), kShortestSampleMs / kMaxRepeats);
     repeats.push_back(std::max(1, static_cast<int>(kShortestSampleMs / warm_ms)));
   }
 
   const Stopwatch stopwatch;
   for (int round = 1; round <= patience.max_samples; ++round) {
-    for (size_t i = 0; i < programs.size(); ++i) {
-      results[i].samples_ms.push_back(programs[i]->timed_run(repeats[i]) / repeats[i]);
+    for (size_t i = 0; i < things.size(); ++i) {
+      results[i].samples_ms.push_back(things[i](repeats[i]) / repeats[i]);
     }
     if (round < patience.min_samples) continue;
-    if (stopwatch.seconds() > patience.seconds * static_cast<double>(programs.size())) break;
+    if (stopwatch.seconds() > patience.seconds * static_cast<double>(things.size())) break;
     if (std::all_of(results.begin(), results.end(),
                     [&](const Measurement& m) { return is_settled(m, patience); }))
       break;
@@ -43,16 +43,25 @@ std::vector<Measurement> measure(const std::vector<Program*>& programs, const Pa
   return results;
 }
 
-std::unique_ptr<Program> compile_for_timing(Device& device, const Graph& graph,
-                                            const Execution& execution) {
-  auto program = device.compile(graph, {graph.inputs, graph.outputs, execution});
+TimedProgram::TimedProgram(Device& device, const Graph& graph, const Execution& execution,
+                           const Gradients& gradients)
+    : program_(device.compile(graph, {graph.inputs, graph.outputs, execution, gradients})) {
   Random random(1);
-  for (const ValueId input : graph.inputs) {
-    std::vector<float> values(execution.batch * graph.shape(input).size());
-    random.fill(values);
-    program->write(input, values);
-  }
-  return program;
+  const auto noise = [&](ValueId value) {
+    std::vector<float> values(execution.batch * graph.shape(value).size());
+    // Drawing is slow, so large values repeat, with a prime period that fits no layout.
+    const size_t period = std::min<size_t>(values.size(), 1000003);
+    random.fill(std::span(values).first(period));
+    for (size_t i = period; i < values.size(); ++i) values[i] = values[i - period];
+    return values;
+  };
+  for (const ValueId input : graph.inputs) program_->write(input, noise(input));
+  for (const ValueId output : gradients.from) program_->write_gradient(output, noise(output));
+}
+
+Timed TimedProgram::backward() const {
+  program_->run();
+  return [program = program_](int repeats) { return program->timed_backward(repeats); };
 }
 
 }  // namespace prune

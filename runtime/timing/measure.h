@@ -19,11 +19,30 @@ struct Measurement {
   Summary summary;
 };
 
-/// Times `programs` in turn, round after round, so that drift in the machine falls on all alike.
-std::vector<Measurement> measure(const std::vector<Program*>& programs, const Patience& patience);
+/// Does something so many times, and returns the milliseconds that took.
+using Timed = std::function<double(int repeats)>;
 
-/// Compiles all of `graph`, and gives it seeded random inputs: zeros would flatter some kernels.
-std::unique_ptr<Program> compile_for_timing(Device& device, const Graph& graph,
-                                            const Execution& execution);
+/// Times the things in turn, round after round, so that drift in the machine falls on all alike.
+std::vector<Measurement> measure(const std::vector<Timed>& things, const Patience& patience);
+
+/// All of `graph`, compiled and given seeded random inputs: zeros would flatter some kernels.
+class TimedProgram {
+ public:
+  TimedProgram(Device& device, const Graph& graph, const Execution& execution,
+               const Gradients& gradients = {});
+
+  Program& program() const { return *program_; }
+  int64_t bytes() const {
+    return program_->memory().activation_bytes + 2 * program_->memory().weight_bytes;
+  }
+  Timed forward() const {
+    return [program = program_](int repeats) { return program->timed_run(repeats); };
+  }
+  /// Runs the forward pass once first.
+  Timed backward() const;
+
+ private:
+  std::shared_ptr<Program> program_;
+};
 
 }  // namespace prune

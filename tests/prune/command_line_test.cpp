@@ -65,11 +65,24 @@ TEST_F(CommandLine, TimeGivesEveryLayerUnderEveryAlgorithm) {
   EXPECT_EQ(json["layers"].size(), net_.nodes.size());
   std::map<std::string, nlohmann::json> algorithms;
   for (const auto& algorithm : json["layers"][2]["algorithms"])
-    algorithms[algorithm["name"]] = algorithm;
-  EXPECT_EQ(algorithms.at("direct")["direction"], "forward");
+    if (algorithm["direction"] == "forward") algorithms[algorithm["name"]] = algorithm;
+  EXPECT_EQ(json["layers"][2]["algorithms"].size(), 3 * algorithms.size());
+  EXPECT_EQ(algorithms.at("direct")["status"], "ok");
   EXPECT_EQ(algorithms.at("gemm")["status"], "ok");
   EXPECT_EQ(algorithms.at("gemm")["workspace_bytes"], 4 * 12 * 9 * 64);
   EXPECT_TRUE(algorithms.at("gemm")["median_ms"].is_number());
+}
+
+TEST_F(CommandLine, AGpuProfileRanksEnginesAndGivesNoTimes) {
+  if (status_of("time --model net.prototxt --gpu-profile a100") == 2 &&
+      read_bytes(at("stderr")).find("CUDA") != std::string::npos)
+    GTEST_SKIP() << read_bytes(at("stderr"));
+  EXPECT_THAT(read_bytes(at("stdout")), HasSubstr("cuDNN's predictions"));
+  EXPECT_THAT(read_bytes(at("stdout")), HasSubstr("not exported from a device"));
+  const auto json = json_of("time --model net.prototxt --gpu-profile a100");
+  EXPECT_TRUE(json["forward_ms"].is_null());
+  EXPECT_EQ(json["layers"][2]["algorithms"][0]["status"], "predicted");
+  EXPECT_TRUE(json["layers"][2]["algorithms"][0]["median_ms"].is_null());
 }
 
 TEST_F(CommandLine, AShippedRecipeRunsByNameOnTheUsersModel) {
@@ -91,6 +104,9 @@ TEST_F(CommandLine, BadInputExitsWithTwoAndSaysWhy) {
            {"--recipe none.yaml", "no such recipe"},
            {"time --model net.prototxt --algorithm fast", "gemm"},
            {"time --model net.prototxt --device abacus", "abacus"},
+           {"time --model net.prototxt --device cuda:999", "CUDA"},
+           {"time --model net.prototxt --gpu-profile h9", "no such GPU profile"},
+           {"time --model net.prototxt --gpu-profile net.prototxt", "not a GPU profile"},
            {"info --model net.prototxt --json net.prototxt", "overwritten"},
            {"info --model net.prototxt --input-shape 3x1", "3x224x224"}}) {
     EXPECT_EQ(status_of(arguments), 2) << arguments;

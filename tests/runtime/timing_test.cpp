@@ -8,23 +8,15 @@ namespace prune::testing {
 namespace {
 
 /// Reports the times that it is given, so that no test depends on a clock.
-class ScriptedProgram final : public Program {
+class ScriptedProgram {
  public:
   ScriptedProgram(char tag, std::string& log, std::vector<double> times)
       : tag_(tag), log_(log), times_(std::move(times)) {}
-  double timed_run(int repeats) override {
+  double operator()(int repeats) {
     log_ += tag_;
     last_repeats = repeats;
     return repeats * times_[calls_++ % times_.size()];
   }
-  void write(ValueId, std::span<const float>) override {}
-  void read(ValueId, std::span<float>) override {}
-  std::unique_ptr<Rows> sample(ValueId, const Window&, std::span<const Position>) override {
-    return nullptr;
-  }
-  void run() override {}
-  std::string algorithm_of(int) const override { return {}; }
-  MemoryUse memory() const override { return {}; }
 
   int last_repeats = 0;
 
@@ -61,7 +53,7 @@ TEST(Measure, KeepsWarmUpApartAndTakesTurns) {
   std::string log;
   ScriptedProgram a('a', log, {500, 9, 2, 2, 2});
   ScriptedProgram b('b', log, {3});
-  const auto results = measure({&a, &b}, kUnhurried);
+  const auto results = measure({std::ref(a), std::ref(b)}, kUnhurried);
   EXPECT_EQ(log, "aabbababab");
   EXPECT_EQ(results[0].first_call_ms, 500);
   EXPECT_THAT(results[0].samples_ms, ::testing::ElementsAre(2, 2, 2));
@@ -71,13 +63,13 @@ TEST(Measure, KeepsWarmUpApartAndTakesTurns) {
 TEST(Measure, GoesOnWhileSamplesDisagree) {
   std::string log;
   ScriptedProgram noisy('a', log, {1, 2});
-  EXPECT_EQ(measure({&noisy}, kUnhurried)[0].summary.count, kUnhurried.max_samples);
+  EXPECT_EQ(measure({std::ref(noisy)}, kUnhurried)[0].summary.count, kUnhurried.max_samples);
 }
 
 TEST(Measure, RepeatsAProgramTooShortForTheTimer) {
   std::string log;
   ScriptedProgram brief('a', log, {0.002});
-  EXPECT_DOUBLE_EQ(measure({&brief}, kUnhurried)[0].summary.median, 0.002);
+  EXPECT_DOUBLE_EQ(measure({std::ref(brief)}, kUnhurried)[0].summary.median, 0.002);
   EXPECT_GT(brief.last_repeats, 50);
 }
 

@@ -13,14 +13,16 @@ void DeviceTest::SetUp() {
 std::vector<std::string> DeviceTest::algorithm_names() {
   const Graph graph = chain({8, 8, 8}, {Convolution{8, Window::square(3)}});
   std::vector<std::string> names{""};
-  for (const Algorithm& algorithm : device_->algorithms(graph, graph.nodes[0], {}))
+  for (const Algorithm& algorithm :
+       device_->algorithms(graph, graph.nodes[0], GetParam().adjusted({})))
     names.push_back(algorithm.name);
   return names;
 }
 
 ::testing::AssertionResult DeviceTest::matches_oracle(const Graph& graph,
                                                       const Execution& execution) {
-  const auto program = device_->compile(graph, {graph.inputs, graph.outputs, execution});
+  const auto program =
+      device_->compile(graph, {graph.inputs, graph.outputs, GetParam().adjusted(execution)});
   const int64_t size = execution.batch * graph.shape(graph.inputs[0]).size();
   // Nothing of an earlier batch may linger in a buffer.
   program->write(graph.inputs[0], random_values(size, 7));

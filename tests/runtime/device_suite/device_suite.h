@@ -13,6 +13,12 @@ struct DeviceUnderTest {
   /// Gives null where the hardware is absent; the tests are then skipped.
   std::function<std::unique_ptr<Device>()> make;
   double tolerance = 2e-5;  ///< For relative_error against the oracle.
+  bool channels_last = false;
+
+  Execution adjusted(Execution execution) const {
+    execution.channels_last = channels_last;
+    return execution;
+  }
 
   friend std::ostream& operator<<(std::ostream& out, const DeviceUnderTest& device) {
     return out << device.name;

@@ -45,12 +45,16 @@ TEST_P(DeviceTest, ConvolvesWithEveryAlgorithmThatAcceptsTheLayer) {
     EXPECT_TRUE(always_matches_oracle(graph));
     EXPECT_TRUE(always_matches_oracle(chain(test.input, {test.op, Activation{}})));
     int accepting = 0;
-    for (const Algorithm& algorithm : device_->algorithms(graph, graph.nodes[0], {})) {
-      const auto program =
-          device_->compile(graph, {graph.inputs, graph.outputs, {1, algorithm.name}});
+    Execution execution = GetParam().adjusted({.repeatable = false});
+    for (const Algorithm& algorithm : device_->algorithms(graph, graph.nodes[0], execution)) {
+      execution.algorithm = algorithm.name;
+      const auto program = device_->compile(graph, {graph.inputs, graph.outputs, execution});
       EXPECT_EQ(program->algorithm_of(0) == algorithm.name, algorithm.refusal.empty())
           << algorithm.name;
-      accepting += algorithm.refusal.empty() ? 1 : 0;
+      if (!algorithm.refusal.empty()) continue;
+      // Some are offered only for this shape, and so are not among algorithm_names().
+      EXPECT_TRUE(matches_oracle(graph, execution));
+      ++accepting;
     }
     EXPECT_GT(accepting, 0);
   }

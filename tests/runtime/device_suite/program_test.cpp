@@ -40,7 +40,8 @@ TEST_P(DeviceTest, PadsAShortBatchWithZeros) {
   std::vector<float> padded = two;
   padded.resize(4 * size);
   for (const std::string& algorithm : algorithm_names()) {
-    const auto program = device_->compile(graph, {graph.inputs, graph.outputs, {4, algorithm}});
+    const auto program =
+        device_->compile(graph, {graph.inputs, graph.outputs, GetParam().adjusted({4, algorithm})});
     program->write(0, random_values(4 * size, 2));
     program->write(0, two);
     program->run();
@@ -55,7 +56,7 @@ TEST_P(DeviceTest, RunsFromTheMiddleAndKeepsItsInputForTheNextRun) {
   const Graph graph = two_layers();
   const auto expected = reference_forward(graph, random_values(2 * graph.shape(0).size()), 2);
   for (const std::string& algorithm : algorithm_names()) {
-    const auto program = device_->compile(graph, {{1}, {3}, {2, algorithm}});
+    const auto program = device_->compile(graph, {{1}, {3}, GetParam().adjusted({2, algorithm})});
     program->write(1, expected[1]);
     program->timed_run(3);
     EXPECT_LE(relative_error(read_value(*program, graph, 3, 2), expected[3]), GetParam().tolerance);

@@ -47,7 +47,8 @@ TEST_P(DeviceTest, SamplesPatchesInChannelRowColumnOrder) {
   const Window window{{3, 2, 1, 1}, {2, 1, 2, 3}};
   const std::vector<Position> positions = all_positions(2, 4, 7);
   for (const std::string& algorithm : algorithm_names()) {
-    const auto program = device_->compile(graph, {graph.inputs, graph.outputs, {2, algorithm}});
+    const auto program =
+        device_->compile(graph, {graph.inputs, graph.outputs, GetParam().adjusted({2, algorithm})});
     program->write(0, random_values(2 * graph.shape(0).size()));
     program->run();
     for (const ValueId value : {0, 1}) {
@@ -77,7 +78,8 @@ TEST_P(DeviceTest, AccumulatesCentredProductsEvenUnderALargeMean) {
   const Window window = Window::square(3);
   const Graph graph = chain({4, 22, 22}, {Convolution{5, window}});
   const std::vector<Position> positions = all_positions(2, 20, 20);
-  const auto program = device_->compile(graph, {graph.inputs, graph.outputs, {2}});
+  const auto program =
+      device_->compile(graph, {graph.inputs, graph.outputs, GetParam().adjusted({2})});
   for (const float mean : {0.0F, 1000.0F}) {
     const auto gram = device_->make_gram(36, 5);
     const auto x_only = device_->make_gram(36, 0);

@@ -1,0 +1,15 @@
+#include "prune/prune.h"
+#include "prune/report/output_folder.h"
+#include "prune/setup/gpu.h"
+
+namespace prune {
+
+Result export_profile(const ExportProfileOptions& options) {
+  const std::string profile = gpu_profile_text(options.device == "cpu" ? "cuda" : options.device);
+  if (options.out.empty()) return {profile, profile};
+  require_writable(options.out, {});
+  write_file(options.out, profile);
+  return {"Wrote " + options.out.string() + "\n", profile};
+}
+
+}  // namespace prune

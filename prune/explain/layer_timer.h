@@ -1,0 +1,22 @@
+#pragma once
+
+#include "prune/explain/bench.h"
+#include "prune/explain/request.h"
+#include "prune/explain/timing.h"
+
+namespace prune {
+
+/// The layer's record, with the algorithms to be timed and no times yet. `whole` is the network's
+/// program, or null on a device that only predicts.
+LayerTiming describe_layer(const Graph& graph, int index, const Program* whole,
+                           const TimingRequest& request, Device& device);
+
+/// The layer alone, with the ReLU that runs inside it in `whole`.
+Graph isolate(const Graph& graph, int index, const Program& whole);
+
+/// Checks each of the record's algorithms against the plain one, and puts those that pass on the
+/// bench, whose next run fills their times in.
+void add_algorithms(const Graph& alone, LayerTiming& layer, const TimingRequest& request,
+                    Device& device, Bench& bench);
+
+}  // namespace prune

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "prune/explain/request.h"
+#include "prune/explain/timing.h"
+
+namespace prune {
+
+/// The networks are interleaved, so that drift in the machine falls on all alike.
+std::vector<NetworkTiming> time_networks(const std::vector<const Graph*>& networks,
+                                         const TimingRequest& request, Context& context);
+
+}  // namespace prune

@@ -1,0 +1,68 @@
+#pragma once
+// What a device supplies for convolutions: candidates, and the passes that they make.
+
+#include <functional>
+#include <memory>
+
+#include "runtime/engine/view.h"
+#include "runtime/execution.h"
+#include "runtime/graph/operators.h"
+
+namespace prune::engine {
+
+class Backend;
+
+struct ConvolutionProblem {
+  Direction direction;
+  int batch;
+  Shape input;
+  Shape output;
+  Window window;
+  int groups;
+  bool bias;
+  bool relu;
+  /// Going forward these are the device's usual layouts, and a candidate may ask for others. Going
+  /// backward they are fixed.
+  int input_layout;
+  int output_layout;
+
+  /// The weight, as a batch of filters.
+  View filters(float* data, int layout = kChannelsFirst) const {
+    return View::of(data, output.c, {input.c / groups, window.y.size, window.x.size}, layout);
+  }
+};
+
+/// Forward writes y. Backward-data reads y as a gradient and writes x's. Backward-filter reads x,
+/// and y as a gradient, and writes the weight's. Each overwrites what was there.
+struct ConvolutionOperands {
+  View x;
+  float* weight;  ///< Outputs by inputs by height by width.
+  View y;
+  float* bias = nullptr;
+};
+
+/// One direction of one convolution under one algorithm. Any call may throw Unsupported.
+class Pass {
+ public:
+  virtual ~Pass() = default;
+  /// Called before the first run and whenever the weight has changed, except for backward-filter.
+  virtual void load(float* /*weight*/) {}
+  /// Whether `run` also adds the bias and rectifies, where the problem asks for those.
+  virtual bool finishes() const { return false; }
+  virtual void run(const ConvolutionOperands& operands) = 0;
+};
+
+struct Candidate {
+  Algorithm algorithm;
+  int input_layout = kChannelsFirst;
+  int output_layout = kChannelsFirst;
+  /// Empty for one that is refused. May throw Unsupported.
+  std::function<std::unique_ptr<Pass>()> make{};
+};
+
+/// The plain algorithm: im2col and a matrix product, one image and one group at a time, as in
+/// Caffe. It runs every problem, in the problem's layouts.
+Candidate unfolding_candidate(Backend& backend, const ConvolutionProblem& problem,
+                              std::string name);
+
+}  // namespace prune::engine

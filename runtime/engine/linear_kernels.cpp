@@ -1,0 +1,125 @@
+// The layers that mix channels by a weight.
+
+#include "runtime/engine/chosen_pass.h"
+#include "runtime/engine/kernel.h"
+
+namespace prune::engine {
+namespace {
+
+class LinearKernel : public Kernel {
+ public:
+  using Kernel::Kernel;
+
+ protected:
+  float* weight() const { return spec_.parameters[0].data; }
+  bool has_bias() const { return spec_.parameters.size() > 1; }
+
+  void add_bias_and_rectify(const View& y) const {
+    if (has_bias()) return launch(body::Shift{1, floor()}, y, y, spec_.parameters[1]);
+    if (spec_.relu) launch(body::Rectify{}, y, y);
+  }
+
+  void sum_bias_gradient(const View& dy) const {
+    if (has_bias()) launch(body::Sum<body::Scaled>{}, spec_.parameter_gradients[1], dy);
+  }
+};
+
+class DenseKernel final : public LinearKernel {
+ public:
+  explicit DenseKernel(const KernelSpec& spec) : LinearKernel(spec, kChannelsFirst) {}
+
+  void forward(const Operands& operands) override {
+    spec_.backend.multiply(rows(operands.output), rows(operands.inputs[0]), matrix(weight()).t(),
+                           false);
+    add_bias_and_rectify(operands.output);
+  }
+
+  void backward(const Operands& operands) override {
+    const MatrixView dy = rows(operands.output_gradient);
+    if (spec_.input_gradient)
+      spec_.backend.multiply(rows(operands.input_gradients[0]), dy, matrix(weight()), false);
+    if (!learns()) return;
+    spec_.backend.multiply(matrix(spec_.parameter_gradients[0].data), dy.t(),
+                           rows(operands.inputs[0]), false);
+    sum_bias_gradient(operands.output_gradient);
+  }
+
+ private:
+  static MatrixView rows(const View& view) {
+    return {view.data, view.batch, static_cast<int>(view.shape.size())};
+  }
+  MatrixView matrix(float* data) const {
+    return {data, spec_.output.c, static_cast<int>(spec_.inputs[0].size())};
+  }
+};
+
+class ConvolutionKernel final : public LinearKernel {
+ public:
+  explicit ConvolutionKernel(const KernelSpec& spec) : LinearKernel(spec) {
+    ConvolutionProblem problem =
+        spec.backend.problem_of(spec.node, spec.inputs[0], spec.output, spec.program.execution);
+    problem.relu = spec.relu;
+    const Candidate& chosen = choose(problem).candidate();
+    input_layout_ = chosen.input_layout;
+    output_layout_ = chosen.output_layout;
+    if (spec.input_gradient) choose(going_back(problem, chosen, Direction::backward_data));
+    if (learns()) choose(going_back(problem, chosen, Direction::backward_filter));
+  }
+
+  int64_t workspace_bytes() const override {
+    int64_t bytes = 0;
+    for (const auto& chosen : passes_) {
+      if (chosen) bytes = std::max(bytes, chosen->candidate().algorithm.workspace_bytes);
+    }
+    return bytes;
+  }
+
+  std::string algorithm(Direction direction) const override {
+    const auto& chosen = passes_[static_cast<int>(direction)];
+    return chosen ? chosen->candidate().algorithm.name : "";
+  }
+
+  void load() override {
+    // Choosing a pass loads it.
+    if (!std::exchange(loaded_before_, true)) return;
+    for (auto& chosen : passes_) {
+      if (chosen) chosen->load();
+    }
+  }
+
+  void forward(const Operands& operands) override {
+    pass(Direction::forward)
+        .run({operands.inputs[0], weight(), operands.output,
+              has_bias() ? spec_.parameters[1].data : nullptr});
+    if (!pass(Direction::forward).finishes()) add_bias_and_rectify(operands.output);
+  }
+
+  void backward(const Operands& operands) override {
+    const View& dy = operands.output_gradient;
+    if (spec_.input_gradient)
+      pass(Direction::backward_data).run({operands.input_gradients[0], weight(), dy});
+    if (!learns()) return;
+    pass(Direction::backward_filter)
+        .run({operands.inputs[0], spec_.parameter_gradients[0].data, dy});
+    sum_bias_gradient(dy);
+  }
+
+ private:
+  ChosenPass& choose(const ConvolutionProblem& problem) {
+    return passes_[static_cast<int>(problem.direction)].emplace(
+        spec_.backend, spec_.node.name, problem, spec_.program.execution, weight());
+  }
+  ChosenPass& pass(Direction direction) { return *passes_[static_cast<int>(direction)]; }
+
+  std::array<std::optional<ChosenPass>, kDirections.size()> passes_;
+  bool loaded_before_ = false;
+};
+
+}  // namespace
+
+KernelPtr make_dense(const KernelSpec& spec) { return std::make_unique<DenseKernel>(spec); }
+KernelPtr make_convolution(const KernelSpec& spec) {
+  return std::make_unique<ConvolutionKernel>(spec);
+}
+
+}  // namespace prune::engine

@@ -1,0 +1,106 @@
+#include "runtime/engine/lowering.h"
+#include "runtime/engine/rows.h"
+
+namespace prune::engine {
+namespace {
+
+/// The first images of `view`, as many as `floats` NCHW values make.
+View leading_images(const View& view, size_t floats) {
+  const auto size = static_cast<int64_t>(floats);
+  if (size % view.shape.size() != 0 || size / view.shape.size() > view.batch)
+    throw std::logic_error("the values do not make whole images of this batch");
+  return view.images(0, static_cast<int>(size / view.shape.size()));
+}
+
+class BackendProgram final : public Program {
+ public:
+  BackendProgram(Backend& backend, Graph graph, ProgramSpec spec)
+      : backend_(backend),
+        graph_(std::move(graph)),
+        spec_(std::move(spec)),
+        lowering_(backend, graph_, spec_, dropout_) {}
+
+  void write(ValueId input, std::span<const float> values) override {
+    fill(lowering_.value(input), values);
+  }
+  void read(ValueId value, std::span<float> values) override {
+    fetch(values, lowering_.value(value));
+  }
+  std::unique_ptr<Rows> sample(ValueId value, const Window& window,
+                               std::span<const Position> positions) override {
+    return sample_patches(backend_, lowering_.value(value), window, positions);
+  }
+  double timed_run(int repeats) override {
+    return run_steps(0, lowering_.forward_steps(), repeats);
+  }
+
+  void write_gradient(ValueId output, std::span<const float> values) override {
+    fill(lowering_.seed(output), values);
+  }
+  double timed_backward(int repeats) override {
+    return run_steps(lowering_.forward_steps(), lowering_.steps().size(), repeats);
+  }
+  void read_gradient(ValueId value, std::span<float> values) override {
+    fetch(values, lowering_.gradient(value));
+  }
+  std::unique_ptr<Rows> sample_gradient(ValueId value,
+                                        std::span<const Position> positions) override {
+    return sample_patches(backend_, lowering_.gradient(value), {}, positions);
+  }
+
+  std::vector<float> parameter_gradient(int index, int parameter) override {
+    const View& view = lowering_.layers()[index].parameter_gradients.at(parameter);
+    std::vector<float> values(view.size());
+    backend_.download(values, view.data);
+    return values;
+  }
+
+  void set_dropout_key(const DropoutKey& key) override { dropout_ = key; }
+
+  std::string algorithm_of(int index, Direction direction) const override {
+    const Lowering::Layer& layer = lowering_.layers()[index];
+    return layer.fused ? kFused : layer.kernel ? layer.kernel->algorithm(direction) : "";
+  }
+
+  MemoryUse memory() const override {
+    MemoryUse use{0, lowering_.steps().bytes(), 0};
+    for (const Lowering::Layer& layer : lowering_.layers()) {
+      for (const View& parameter : layer.parameters) use.weight_bytes += 4 * parameter.size();
+      if (layer.kernel)
+        use.workspace_bytes = std::max(use.workspace_bytes, layer.kernel->workspace_bytes());
+    }
+    return use;
+  }
+
+ private:
+  void fill(const View& whole, std::span<const float> values) {
+    const View given = leading_images(whole, values.size());
+    if (given.batch > 0) backend_.write(given, values);
+    if (given.batch < whole.batch)
+      backend_.launch(body::Fill{0}, {whole.images(given.batch, whole.batch - given.batch)});
+  }
+
+  void fetch(std::span<float> values, const View& whole) {
+    if (!values.empty()) backend_.read(values, leading_images(whole, values.size()));
+  }
+
+  double run_steps(int begin, int end, int repeats) {
+    return backend_.timed(spec_.execution, [&] {
+      for (int repeat = 0; repeat < repeats; ++repeat) lowering_.steps().run(begin, end);
+    });
+  }
+
+  Backend& backend_;
+  Graph graph_;
+  ProgramSpec spec_;
+  DropoutKey dropout_;
+  Lowering lowering_;
+};
+
+}  // namespace
+
+std::unique_ptr<Program> Backend::compile(const Graph& graph, const ProgramSpec& spec) {
+  return std::make_unique<BackendProgram>(*this, graph, spec);
+}
+
+}  // namespace prune::engine

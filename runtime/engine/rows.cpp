@@ -1,0 +1,153 @@
+// Sampled patches and their Gram matrices, in a device's memory.
+#include "runtime/engine/rows.h"
+
+#include <algorithm>
+
+#include "runtime/gram_totals.h"
+
+namespace prune::engine {
+namespace {
+
+class BackendRows final : public Rows {
+ public:
+  BackendRows(Backend& backend, int count, int columns)
+      : backend_(backend),
+        count_(count),
+        columns_(columns),
+        values_(backend.allocate(int64_t{count} * columns)) {}
+
+  int count() const override { return count_; }
+  int columns() const override { return columns_; }
+  float* data() const { return values_.get(); }
+
+  void append_to(std::vector<float>& host) const override {
+    const size_t size = int64_t{count_} * columns_;
+    host.resize(host.size() + size);
+    backend_.download(std::span(host).last(size), data());
+  }
+
+ private:
+  Backend& backend_;
+  int count_;
+  int columns_;
+  Buffer values_;
+};
+
+/// y is small and comes from the host, so it is shifted and summed there. It gains a column of
+/// ones, whose product with x is the sum of x.
+class BackendGram final : public Gram {
+ public:
+  BackendGram(Backend& backend, int d, int n)
+      : backend_(backend), d_(d), n_(n), y_shift_(n), y_sums_(n) {}
+
+  void add(const Rows& rows, std::span<const float> y) override {
+    const auto& x = dynamic_cast<const BackendRows&>(rows);
+    if (x.count() == 0) return;
+    if (count_ == 0 && waiting_ == 0) set_shifts(x, y);
+    for (int first = 0; first < x.count();) {
+      const int taken = std::min(x.count() - first, kRowsPerProduct - waiting_);
+      backend_.launch(body::Shift{-1},
+                      {rows_at(x_.get(), waiting_, taken), rows_at(x.data(), first, taken),
+                       View::vector(x_shift_.get(), d_)});
+      for (int64_t row = first; row < first + taken; ++row) {
+        for (int j = 0; j < n_; ++j) y_sums_[j] += y_.emplace_back(y[row * n_ + j] - y_shift_[j]);
+        y_.push_back(1);
+      }
+      first += taken;
+      if ((waiting_ += taken) == kRowsPerProduct) flush();
+    }
+  }
+
+  GramTotals totals() override {
+    flush();
+    ShiftedSums sums{count_, std::vector<float>(d_), y_shift_, {}, y_sums_, doubles(xx_, d_), {}};
+    backend_.download(sums.x_shift, x_shift_.get());
+    const std::vector<double> xy = doubles(xy_, n_ + 1);
+    for (auto row = xy.begin(); row != xy.end(); row += n_ + 1) {
+      sums.xy.insert(sums.xy.end(), row, row + n_);
+      sums.x.push_back(row[n_]);
+    }
+    return centre(std::move(sums));
+  }
+
+ private:
+  /// Enough rows that the product, not the summing in double, takes the time.
+  static constexpr int kRowsPerProduct = 2048;
+
+  View rows_at(float* data, int first, int count) const {
+    return View::of(data + int64_t{first} * d_, count, {d_, 1, 1}, kChannelsLast);
+  }
+
+  void set_shifts(const BackendRows& x, std::span<const float> y) {
+    const float share = 1.0F / static_cast<float>(x.count());
+    const Buffer shares = backend_.copy_of(std::vector(x.count(), share));
+    backend_.multiply({x_shift_.get(), 1, d_}, {shares.get(), 1, x.count()},
+                      {x.data(), x.count(), d_}, false);
+    for (size_t i = 0; i < y.size(); ++i) y_shift_[i % n_] += share * y[i];
+  }
+
+  void flush() {
+    if (waiting_ == 0) return;
+    const Buffer y = backend_.copy_of(y_);
+    float* product = backend_.workspace(int64_t{4} * d_ * std::max(d_, n_ + 1));
+    const MatrixView x{x_.get(), waiting_, d_};
+    backend_.timed({}, [&] {
+      backend_.square({product, d_, d_}, x);
+      add_to(xx_, product, d_, true);
+      backend_.multiply({product, d_, n_ + 1}, x.t(), {y.get(), waiting_, n_ + 1}, false);
+      add_to(xy_, product, n_ + 1, false);
+    });
+    count_ += std::exchange(waiting_, 0);
+    y_.clear();
+  }
+
+  void add_to(const Buffer& totals, float* product, int columns, bool upper_triangle) {
+    const View matrix{product, 1, {1, d_, columns}};
+    backend_.launch(body::AddToTotals{upper_triangle},
+                    {matrix, View{totals.get(), 2, matrix.shape}, matrix});
+  }
+
+  std::vector<double> doubles(const Buffer& totals, int64_t columns) const {
+    std::vector<double> values(d_ * columns);
+    backend_.download({reinterpret_cast<float*>(values.data()), 2 * values.size()}, totals.get());
+    return values;
+  }
+
+  Backend& backend_;
+  int d_;
+  int n_;
+  int64_t count_ = 0;
+  int waiting_ = 0;  ///< The rows of x_ and y_ that are not yet in the totals.
+  Buffer x_ = backend_.allocate(int64_t{kRowsPerProduct} * d_);
+  Buffer x_shift_ = backend_.allocate(d_);
+  Buffer xx_ = backend_.allocate(int64_t{2} * d_ * d_);
+  Buffer xy_ = backend_.allocate(int64_t{2} * d_ * (n_ + 1));
+  std::vector<float> y_;
+  std::vector<float> y_shift_;
+  std::vector<double> y_sums_;
+};
+
+}  // namespace
+
+std::unique_ptr<Rows> sample_patches(Backend& backend, const View& view, const Window& window,
+                                     std::span<const Position> positions) {
+  const Shape patch{view.shape.c, window.y.size, window.x.size};
+  auto rows = std::make_unique<BackendRows>(backend, static_cast<int>(positions.size()),
+                                            static_cast<int>(patch.size()));
+  if (positions.empty()) return rows;
+  std::vector<float> places;
+  for (const Position& at : positions) {
+    for (const int coordinate : {at.image, at.y, at.x})
+      places.push_back(static_cast<float>(coordinate));
+  }
+  const Buffer uploaded = backend.copy_of(places);
+  backend.launch(body::Patch{window}, {View{rows->data(), rows->count(), patch}, view,
+                                       View::vector(uploaded.get(), std::ssize(places))});
+  return rows;
+}
+
+std::unique_ptr<Gram> Backend::make_gram(int x_columns, int y_columns) {
+  return std::make_unique<BackendGram>(*this, x_columns, y_columns);
+}
+
+}  // namespace prune::engine

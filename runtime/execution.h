@@ -1,0 +1,79 @@
+#pragma once
+// How a program computes, as against what.
+
+#include <array>
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <stdexcept>
+#include <string>
+
+namespace prune {
+
+/// The three products of a convolution.
+enum class Direction { forward, backward_data, backward_filter };
+inline constexpr std::array kDirections{Direction::forward, Direction::backward_data,
+                                        Direction::backward_filter};
+
+constexpr const char* name_of(Direction direction) {
+  return std::array{"forward", "backward-data", "backward-filter"}[static_cast<int>(direction)];
+}
+
+/// The least precision that a convolution may multiply in. Values are always stored as floats.
+enum class Math { fp32, tf32, fp16 };
+
+constexpr const char* name_of(Math math) {
+  return std::array{"fp32", "tf32", "fp16"}[static_cast<int>(math)];
+}
+
+/// One way to run one direction of a convolution.
+struct Algorithm {
+  std::string name;
+  std::string refusal{};  ///< Why it cannot run this layer. Empty if it can.
+  int64_t workspace_bytes = 0;
+  bool plain = false;  ///< The textbook method in true float, which the others are checked against.
+  bool tensor_cores = false;
+  bool winograd = false;
+  bool fft = false;
+  bool repeatable = true;  ///< Whether two runs give the same bits.
+  bool fallback = false;   ///< Offered only because it works: the heuristic did not rank it.
+};
+
+constexpr int64_t kNoLimit = std::numeric_limits<int64_t>::max();
+
+struct Execution {
+  int batch = 1;
+  /// The convolution algorithm, wherever it applies. Empty leaves the choice to the device.
+  std::string algorithm{};
+  /// Whether a ReLU may run inside the layer before it.
+  bool fuse = true;
+  bool flush_denormals = true;
+  /// In this direction, throws Unsupported sooner than run any other algorithm.
+  std::optional<Direction> insist{};
+  bool repeatable = true;
+  /// It never rules out the plain algorithm, which is the last resort.
+  int64_t workspace_limit = kNoLimit;
+  bool channels_last = false;  ///< For GPUs.
+  Math math = Math::fp32;      ///< For GPUs.
+
+  bool allows(const Algorithm& other) const {
+    return other.refusal.empty() && (other.repeatable || !repeatable) &&
+           (other.plain || other.workspace_bytes <= workspace_limit);
+  }
+};
+
+/// An algorithm cannot run after all. The device is still usable, and another may.
+class Unsupported : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+class OutOfMemory : public Unsupported {
+ public:
+  explicit OutOfMemory(int64_t bytes)
+      : Unsupported("out of memory for " + std::to_string(bytes) + " bytes") {}
+  /// Where a library does not say how much it wanted.
+  explicit OutOfMemory(const std::string& what) : Unsupported(what) {}
+};
+
+}  // namespace prune
