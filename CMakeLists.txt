@@ -3,6 +3,7 @@ project(prune VERSION 0.1.0 LANGUAGES C CXX)
 
 option(PRUNE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(PRUNE_WERROR "Treat compiler warnings as errors" OFF)
+option(PRUNE_CUDA "Build the CUDA module, if a toolkit and cuDNN 9 are found" ON)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -46,6 +47,9 @@ add_subdirectory(runtime)
 add_subdirectory(proto)
 add_subdirectory(reconstruct)
 add_subdirectory(prune)
+if(PRUNE_CUDA)
+  add_subdirectory(runtime/cuda)
+endif()
 
 if(PRUNE_TESTS)
   enable_testing()

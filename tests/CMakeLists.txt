@@ -47,6 +47,7 @@ add_library(prune_device_suite OBJECT ${sources})
 prune_use_test_support(prune_device_suite)
 
 prune_add_tests(runtime prune_device_suite)
+add_subdirectory(cuda)
 prune_add_tests(proto PNG::PNG JPEG::JPEG ZLIB::ZLIB ${LMDB_LIBRARY})
 prune_add_tests(reconstruct prune_reconstruct)
 prune_add_tests(prune prune_core)
