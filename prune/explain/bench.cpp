@@ -8,7 +8,8 @@ void Bench::add(Timed thing, int64_t bytes, Record record) {
   constexpr int64_t kMostBytes = int64_t{3} << 29;
   things_.push_back(std::move(thing));
   records_.push_back(std::move(record));
-  if ((bytes_ += bytes) > kMostBytes) run();
+  bytes_ += bytes;
+  if (bytes_ > kMostBytes) run();
 }
 
 void Bench::run() {

@@ -54,7 +54,8 @@ class BackendGram final : public Gram {
         y_.push_back(1);
       }
       first += taken;
-      if ((waiting_ += taken) == kRowsPerProduct) flush();
+      waiting_ += taken;
+      if (waiting_ == kRowsPerProduct) flush();
     }
   }
 
