@@ -21,6 +21,7 @@ struct Options {
   std::string input_shape;  ///< "3x224x224"
   std::string device = "cpu";
   std::string memory;  ///< "4GB"
+  std::string pin;     ///< The processors to run on: "0-3,8"
   int threads = 0;
   int batch = 0;
   std::optional<uint64_t> seed;
@@ -49,10 +50,30 @@ struct TestOptions : Options {
   int iterations = 0;                  ///< Batches to test.
 };
 
-struct TimeOptions : TimingOptions {
+/// What `time` and `explain` take.
+struct SweepOptions : TimingOptions {
   std::filesystem::path gpu_profile;  ///< A file, or a shipped one's name.
+  std::string batches;                ///< "1,8,32"
   int iterations = 0;
   bool forward_only = false;
+};
+
+struct TimeOptions : SweepOptions {
+  std::filesystem::path csv;
+  bool experiments = false;
+  bool like_caffe = false;  ///< Takes the model's own batch, and adds the lines of `caffe time`.
+};
+
+/// `model` and `baseline` may both be JSON files from `time`.
+struct ExplainOptions : SweepOptions {
+  std::filesystem::path baseline;
+  std::filesystem::path baseline_weights;
+  std::filesystem::path out = "explain";
+};
+
+struct ConvertOptions : Options {
+  std::filesystem::path out;
+  int pad_channels = 0;
 };
 
 struct ExportProfileOptions : Options {
@@ -68,6 +89,8 @@ Result compress(const CompressOptions& options);
 Result info(const Options& options);
 Result test(const TestOptions& options);
 Result time(const TimeOptions& options);
+Result explain(const ExplainOptions& options);
+Result convert(const ConvertOptions& options);
 Result export_profile(const ExportProfileOptions& options);
 
 std::string version();

@@ -184,6 +184,20 @@ Graph read_prototxt(const Path& path, Phase phase, Warnings& warnings) {
   }
 }
 
+int declared_batch(const Graph& graph) {
+  const Net net = from_source<Net>(graph.source);
+  int64_t batch = 1;
+  for (const Layer& layer : net.layer()) {
+    if (role_of(layer) != Role::source) continue;
+    const auto& shapes =
+        layer.has_input_param() ? layer.input_param().shape() : layer.dummy_data_param().shape();
+    batch = !shapes.empty() && !shapes[0].dim().empty() ? shapes[0].dim(0)
+                                                        : describe_data_layer(layer).batch;
+    if (is_active(net, layer, schema::TRAIN)) break;
+  }
+  return static_cast<int>(std::clamp<int64_t>(batch, 1, 1 << 16));
+}
+
 std::optional<DataLayer> find_data_layer(const Graph& graph, Phase phase) {
   const Net net = from_source<Net>(graph.source);
   for (const Layer& layer : net.layer()) {

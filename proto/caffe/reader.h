@@ -26,6 +26,9 @@ struct DataLayer {
   Preprocess preprocess;
 };
 
+/// The batch that `caffe time` would run: that of the input or the training data layer, or 1.
+int declared_batch(const Graph& graph);
+
 /// The first data layer of a phase, if the graph's prototxt had one.
 std::optional<DataLayer> find_data_layer(const Graph& graph, Phase phase);
 

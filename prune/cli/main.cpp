@@ -51,6 +51,7 @@ class Command {
     path("--preprocess", options.preprocess, "A YAML file of color, resize, crop, mean and std");
     text("--device", options.device, "NAME", "cpu (the default), cuda or cuda:N");
     count("--threads", options.threads, "Default: every available processor");
+    text("--pin", options.pin, "CPUS", "Bind the threads to these processors, such as 0-3,8");
     text("--memory", options.memory, "SIZE", "Such as 4GB. Default: half of the machine's");
     count("--batch", options.batch, "Images at once");
     app_.add_option_function<uint64_t>(
@@ -67,6 +68,17 @@ class Command {
     text("--math", options.math, "NAME", "On a GPU: fp32, tf32 (the default) or fp16");
     text("--workspace-limit", options.workspace_limit, "SIZE",
          "For a convolution; Caffe's is 8MiB");
+  }
+
+  void sweep(SweepOptions& options) {
+    timing(options);
+    path("--gpu-profile", options.gpu_profile,
+         "Ask cuDNN about this GPU: h100, a100, t4 or a file");
+    text("--batches", options.batches, "LIST",
+         "Also time the whole network at these, such as 1,8,32");
+    count("--iterations", options.iterations,
+          "Runs of the whole network. Default: until the median is stable");
+    flag("--forward-only", options.forward_only, "Leave out the backward pass");
   }
 
  private:
@@ -100,12 +112,25 @@ class CommandLine {
     Command timer =
         add(*app_.add_subcommand("time", "Time the whole network, and each layer by algorithm"),
             time_, [this] { return time(time_); });
-    timer.timing(time_);
-    timer.path("--gpu-profile", time_.gpu_profile,
-               "Ask cuDNN about this GPU: h100, a100, t4 or a file");
-    timer.count("--iterations", time_.iterations,
-                "Runs of the whole network. Default: until the median is stable");
-    timer.flag("--forward-only", time_.forward_only, "Leave out the backward pass");
+    timer.sweep(time_);
+    timer.path("--csv", time_.csv, "Write each iteration to this file");
+    timer.flag("--experiments", time_.experiments,
+               "Also record what 'explain' needs to prove causes");
+
+    Command explainer =
+        add(*app_.add_subcommand("explain", "Why a model is not as fast as its MACs promise"),
+            explain_, [this] { return explain(explain_); });
+    explainer.path("--baseline", explain_.baseline,
+                   "The original. Both may be files from 'time --json'");
+    explainer.path("--baseline-weights", explain_.baseline_weights, "Its weights");
+    explainer.path("--out", explain_.out, "The folder for the report (default: explain)");
+    explainer.sweep(explain_);
+
+    Command converter = add(*app_.add_subcommand("convert", "Write a model again"), convert_,
+                            [this] { return convert(convert_); });
+    converter.path("--out", convert_.out, "The file to write");
+    converter.count("--pad-channels", convert_.pad_channels,
+                    "Round widths up to multiples of this, with zeros");
 
     add(*app_.add_subcommand("export-profile", "Describe this machine's GPU for --gpu-profile"),
         export_, [this] { return export_profile(export_); })
@@ -117,7 +142,7 @@ class CommandLine {
       std::cerr << app_.help();
       return kBadInput;
     }
-    translate_caffe_flags(arguments);
+    time_.like_caffe = translate_caffe_flags(arguments);
     std::reverse(arguments.begin(), arguments.end());
     try {
       app_.parse(arguments);
@@ -135,7 +160,8 @@ class CommandLine {
     const bool to_file = !json_.empty() && json_ != "-";
     if (to_file)
       require_writable(json_, {options->model, options->weights, options->data, options->test_data,
-                               options->preprocess, compress_.recipe});
+                               options->preprocess, compress_.recipe, explain_.baseline,
+                               explain_.baseline_weights, test_.baseline, test_.baseline_weights});
     const Result result = action();
     std::cout << (json_ == "-" ? result.json : result.text) << std::flush;
     if (to_file && json_.has_parent_path())
@@ -160,6 +186,8 @@ class CommandLine {
   Options info_;
   TestOptions test_;
   TimeOptions time_;
+  ExplainOptions explain_;
+  ConvertOptions convert_;
   ExportProfileOptions export_;
 };
 

@@ -2,9 +2,9 @@
 
 #include "prune/calibrate/activations.h"
 #include "prune/explain/network_timer.h"
+#include "prune/report/explanation.h"
 #include "prune/report/json.h"
 #include "prune/report/output_folder.h"
-#include "prune/report/page.h"
 #include "prune/report/tables.h"
 #include "prune/report/timing_json.h"
 #include "prune/report/timing_tables.h"
@@ -50,7 +50,8 @@ struct Judge {
 Result compress(const CompressOptions& options) {
   const Stopwatch stopwatch;
   Context context(options);
-  const TimingRequest request = timing_request(options, context);
+  TimingRequest request = timing_request(options, context);
+  request.experiments = true;
   Recipe recipe = load_recipe(options);
   context.seed = recipe.seed;
   const Model model = load_model(recipe.source, Weights::required, context);
@@ -102,7 +103,8 @@ Result compress(const CompressOptions& options) {
     json[key]["time"] = to_json(*timing);
   }
   for (const LayerOutcome& layer : compressed.layers) json["layers"].push_back(to_json(layer));
-  json["findings"] = Json::array();
+  const Explanation explanation(timings[0], timings[1]);
+  json.update(to_json(explanation.diagnosis(), timings[1]));
 
   const std::string method = fmt::format(
       "Compressed in {:.0f} s from {} images with seed {}. Accuracy is on {} {}; time is at batch "
@@ -110,18 +112,18 @@ Result compress(const CompressOptions& options) {
       seconds, with_commas(compressed.plan.images), recipe.seed, with_commas(accuracy[0].images),
       judge.description, request.execution.batch);
   Page page("Compression of " + source.model.filename().string());
+  page.verdict(explanation.diagnosis().verdict);
   page.add_html(comparison_table(before, after).html());
   page.paragraph(method);
   page.heading("Widths and errors");
-  page.add_html(outcome_table(compressed.layers).html());
-  page.heading("Time by layer and algorithm");
-  page.add_html(timing_table(timings[1]).html());
-  page.paragraph(timing_notes(timings[1]));
+  page.add_html(outcome_svg(compressed.layers) + outcome_table(compressed.layers).html());
+  explanation.add_to(page);
 
   const Result result{
-      fmt::format("{}\n{}\n{}\n{}\nWrote the model, its plan and report.html to {}\n",
+      fmt::format("{}\n{}\n{}\n{}\n{}\nWrote the model, its plan and report.html to {}\n",
                   outcome_table(compressed.layers).text(), timing_table(timings[1]).text(),
-                  comparison_table(before, after).text(), method, options.out.string()),
+                  explanation.summary(), comparison_table(before, after).text(), method,
+                  options.out.string()),
       json_document(json, context.console)};
   write_file(folder.staged("report.json"), result.json);
   write_file(folder.staged("report.html"), page.html());

@@ -1,5 +1,8 @@
 #include "prune/explain/network_timer.h"
+#include "prune/report/caffe_lines.h"
+#include "prune/report/csv.h"
 #include "prune/report/json.h"
+#include "prune/report/output_folder.h"
 #include "prune/report/timing_json.h"
 #include "prune/report/timing_tables.h"
 #include "prune/setup/model.h"
@@ -8,10 +11,22 @@ namespace prune {
 
 Result time(const TimeOptions& options) {
   Context context(options, options.gpu_profile);
-  const TimingRequest request = timing_request(options, context);
+  TimingRequest request = timing_request(options, context);
+  request.experiments = options.experiments;
   const Model model = load_model(with_flags({}, options), Weights::or_random, context);
+  if (options.like_caffe && options.batch == 0)
+    request.execution.batch = caffe::declared_batch(model.graph);
+  if (!options.csv.empty())
+    require_writable(options.csv,
+                     {model.source.model, model.source.weights, options.data, options.preprocess});
+  const auto images = options.data.empty() ? nullptr : open_images(model, options.data, context);
+  request.images = images.get();
   const NetworkTiming timing = time_networks({&model.graph}, request, context).front();
-  return {timing_text(timing), json_document(to_json(timing), context.console)};
+  if (!options.csv.empty())
+    write_file(options.csv, iterations_csv({{model.source.model.filename(), &timing}}));
+  return {timing_text(timing) +
+              (options.like_caffe && !timing.predicted ? "\n" + caffe_time_lines(timing) : ""),
+          json_document(to_json(timing), context.console)};
 }
 
 }  // namespace prune

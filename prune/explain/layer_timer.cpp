@@ -110,9 +110,17 @@ void list_algorithms(const Graph& graph, const Node& node, Direction direction,
 LayerTiming describe_layer(const Graph& graph, int index, const Program* whole,
                            const TimingRequest& request, Device& device) {
   const Node& node = graph.nodes[index];
-  LayerTiming layer{node.name, type_name(node.op),
+  LayerTiming layer{node.name,
+                    type_name(node.op),
                     node.inputs.empty() ? Shape{} : graph.shape(node.input()),
-                    graph.shape(node.output()), costs_of(graph, node).macs()};
+                    graph.shape(node.output()),
+                    costs_of(graph, node).macs(),
+                    costs_of(graph, node).parameters};
+  if (!node.inputs.empty()) layer.after = graph.producer(node.input());
+  if (const auto* op = node.as<Convolution>()) {
+    layer.window = op->window;
+    layer.groups = op->groups;
+  }
   if (!is_runnable(graph, node)) {
     layer.not_run =
         node.is<Opaque>() ? node.as<Opaque>()->reason : "it follows a layer that cannot be run";
@@ -120,7 +128,7 @@ LayerTiming describe_layer(const Graph& graph, int index, const Program* whole,
   }
   if (whole == nullptr && !node.is<Convolution>()) return layer;
   if (whole != nullptr) layer.chosen = whole->algorithm_of(index);
-  if (layer.chosen == Program::kFused) return layer;
+  if (layer.is_fused()) return layer;
   for (const Direction direction : kDirections) {
     if (direction == Direction::forward ||
         (request.backward && (direction == Direction::backward_data || node.learns()))) {

@@ -57,12 +57,14 @@ TimingRequest timing_request(const TimingOptions& options, Context& context) {
   return request;
 }
 
-TimingRequest timing_request(const TimeOptions& options, Context& context) {
+TimingRequest timing_request(const SweepOptions& options, Context& context) {
   TimingRequest request = timing_request(static_cast<const TimingOptions&>(options), context);
   if (options.iterations < 0) refuse("--iterations cannot be negative");
   if (options.iterations > 0)
     request.whole.min_samples = request.whole.max_samples = options.iterations;
   request.backward = !options.forward_only;
+  if (!options.batches.empty())
+    request.batches = parse_numbers(options.batches, "--batches", 1, kMaxBatch);
   return request;
 }
 

@@ -34,6 +34,18 @@ const AlgorithmTiming* LayerTiming::fastest(Limit limit, Direction direction) co
   return best;
 }
 
+const Experiment* LayerTiming::experiment(const std::string& kind) const {
+  for (const Experiment& other : experiments) {
+    if (other.kind == kind) return &other;
+  }
+  return nullptr;
+}
+
+int NetworkTiming::channel_multiple() const {
+  const auto found = device.find("channel_multiple");
+  return found != device.end() && found->second == "16" ? 16 : 8;
+}
+
 Summary LayerTiming::ms() const {
   const AlgorithmTiming* algorithm = find(chosen);
   return algorithm != nullptr ? algorithm->ms : Summary{};

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "prune/report/table.h"
-
 namespace prune {
 namespace {
 
@@ -14,9 +12,17 @@ p { white-space: pre-line; overflow-wrap: anywhere }
 table { border-collapse: collapse; font-size: 13px; display: block; overflow-x: auto }
 th, td { padding: 2px 10px; text-align: left; border-bottom: 1px solid #e3e6ec }
 .n { text-align: right; font-variant-numeric: tabular-nums; white-space: nowrap }
+td:nth-child(-n+2) { white-space: nowrap }
+.verdict { font-size: 1.15em; background: #eef4fc; border-left: 4px solid #1f6fd0; padding: .7em 1em }
+.heat { display: inline-block; max-width: 100%; vertical-align: top; margin: 0 14px 12px 0 }
+svg { font-size: 12px; max-width: 100%; margin: 4px 6px 4px 0 }
 )";
 
 }  // namespace
+
+void Page::verdict(const std::string& text) {
+  body_ += "<p class=\"verdict\">" + escape_html(text) + "</p>\n";
+}
 
 void Page::heading(const std::string& text) { body_ += "<h2>" + escape_html(text) + "</h2>\n"; }
 

@@ -2,6 +2,8 @@
 
 #include <string>
 
+#include "prune/report/table.h"
+
 namespace prune {
 
 /// One HTML file that needs no network and runs no script. All but `add_html` take plain text.
@@ -9,6 +11,7 @@ class Page {
  public:
   explicit Page(std::string title) : title_(std::move(title)) {}
 
+  void verdict(const std::string& text);
   void heading(const std::string& text);
   void paragraph(const std::string& text);
   void add_html(const std::string& html) { body_ += html; }

@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
+#include <array>
+
+#include "prune/report/plot.h"
 
 namespace prune {
 
@@ -42,6 +44,33 @@ Table comparison_table(const ModelSummary& original, const ModelSummary& compres
                ratio_text(original.forward_ms, compressed.forward_ms)});
   }
   return table;
+}
+
+std::string outcome_svg(const std::vector<LayerOutcome>& layers) {
+  Plot widths{"Width",
+              "layer",
+              "channels",
+              {{"original", Series::Style::both},
+               {"kept", Series::Style::both},
+               {"spatial rank", Series::Style::dots},
+               {"channel rank", Series::Style::dots}}};
+  Plot errors{"Error on held-out images",
+              "layer",
+              "% of the output",
+              {{"without the refit", Series::Style::both}, {"fitted", Series::Style::both}}};
+  double place = 0;
+  for (const LayerOutcome& layer : layers) {
+    ++place;
+    const std::array sizes{layer.width, layer.keep, layer.ranks.spatial, layer.ranks.channel};
+    for (size_t k = 0; k < sizes.size(); ++k) {
+      if (sizes[k] > 0)
+        widths.series[k].points.push_back({place, static_cast<double>(sizes[k]), layer.name});
+    }
+    if (!layer.errors) continue;
+    errors.series[0].points.push_back({place, 100 * layer.errors->without_refit, layer.name});
+    errors.series[1].points.push_back({place, 100 * layer.errors->final, layer.name});
+  }
+  return widths.svg() + errors.svg();
 }
 
 Table outcome_table(const std::vector<LayerOutcome>& layers) {

@@ -17,5 +17,7 @@ struct ModelSummary {
 
 Table comparison_table(const ModelSummary& original, const ModelSummary& compressed);
 Table outcome_table(const std::vector<LayerOutcome>& layers);
+/// The share of each layer's width that is kept, and its error.
+std::string outcome_svg(const std::vector<LayerOutcome>& layers);
 
 }  // namespace prune

@@ -1,72 +1,190 @@
 #include "prune/report/timing_json.h"
 
+#include <cstdio>
+
+#include "prune/report/json.h"
+#include "runtime/error.h"
+
 namespace prune {
 namespace {
 
-Json summary_json(const Summary& summary) {
-  if (summary.count == 0) return {};
-  return {{"median", summary.median}, {"mean", summary.mean},  {"q1", summary.q1},
-          {"q3", summary.q3},         {"p99", summary.p99},    {"low", summary.low},
-          {"high", summary.high},     {"count", summary.count}};
+/// Calls field(key, member) for each stored member of a record, whether it is being read or
+/// written.
+template <class T, class Field>
+void for_each_field(T& r, Field field) {
+  using Record = std::remove_const_t<T>;
+  const auto all = [&](auto&&... entries) { (field(entries.first, entries.second), ...); };
+  const auto key = [](const char* name, auto& member) {
+    return std::pair<const char*, decltype(member)>(name, member);
+  };
+  if constexpr (std::is_same_v<Record, Summary>) {
+    all(key("median", r.median), key("mean", r.mean), key("q1", r.q1), key("q3", r.q3),
+        key("p99", r.p99), key("low", r.low), key("high", r.high), key("count", r.count));
+  } else if constexpr (std::is_same_v<Record, AlgorithmTiming>) {
+    all(key("name", r.name), key("direction", r.direction), key("status", r.status),
+        key("reason", r.refusal), key("workspace_bytes", r.workspace_bytes),
+        key("over_limit", r.over_limit), key("plain", r.plain), key("tensor_cores", r.tensor_cores),
+        key("winograd", r.winograd), key("fft", r.fft), key("repeatable", r.repeatable),
+        key("ms", r.ms), key("first_call_ms", r.first_call_ms));
+  } else if constexpr (std::is_same_v<Record, Experiment>) {
+    all(key("kind", r.kind), key("inputs", r.inputs), key("outputs", r.outputs),
+        key("batch", r.batch), key("macs", r.macs), key("ms", r.ms));
+  } else if constexpr (std::is_same_v<Record, LayerTiming>) {
+    all(key("name", r.name), key("type", r.type), key("input", r.input), key("output", r.output),
+        key("macs", r.macs), key("parameters", r.parameters), key("after", r.after),
+        key("kernel_height", r.window.y.size), key("kernel_width", r.window.x.size),
+        key("groups", r.groups), key("chosen", r.chosen), key("not_run", r.not_run),
+        key("copy_ms", r.copy_ms), key("algorithms", r.algorithms),
+        key("experiments", r.experiments));
+  } else if constexpr (std::is_same_v<Record, SampleEvents>) {
+    all(key("seconds", r.seconds), key("migrated", r.migrated), key("preempted", r.preempted),
+        key("throttled", r.throttled));
+  } else if constexpr (std::is_same_v<Record, MemoryUse>) {
+    all(key("weight_bytes", r.weight_bytes), key("activation_bytes", r.activation_bytes),
+        key("workspace_bytes", r.workspace_bytes));
+  } else if constexpr (std::is_same_v<Record, Roofline>) {
+    all(key("gflops", r.gflops), key("gbytes_per_second", r.gbytes_per_second),
+        key("direct_gflops", r.direct_gflops), key("gemm_gflops", r.gemm_gflops));
+  } else if constexpr (std::is_same_v<Record, BatchTiming>) {
+    all(key("batch", r.batch), key("ms", r.ms));
+  } else {
+    all(key("device", r.device), key("predicted", r.predicted), key("batch", r.execution.batch),
+        key("algorithm", r.execution.algorithm), key("math", r.execution.math),
+        key("conv_macs", r.costs.conv_macs), key("dense_macs", r.costs.dense_macs),
+        key("parameters", r.costs.parameters), key("conv_parameters", r.costs.conv_parameters),
+        key("dense_parameters", r.costs.dense_parameters), key("forward_ms", r.forward.summary),
+        key("backward_ms", r.backward.summary), key("first_call_ms", r.forward.first_call_ms),
+        key("input_wait_ms", r.input_wait_ms), key("memory", r.memory), key("roofline", r.roofline),
+        key("batches", r.batches), key("layers", r.layers),
+        key("iterations_ms", r.forward.samples_ms), key("events", r.forward.events));
+  }
 }
 
-Json algorithm_json(const AlgorithmTiming& algorithm) {
-  return {{"name", algorithm.name},
-          {"direction", name_of(algorithm.direction)},
-          {"status", algorithm.status},
-          {"reason", algorithm.refusal},
-          {"median_ms", algorithm.timed() ? Json(algorithm.ms.median) : Json()},
-          {"workspace_bytes", algorithm.workspace_bytes},
-          {"over_limit", algorithm.over_limit},
-          {"plain", algorithm.plain},
-          {"tensor_cores", algorithm.tensor_cores},
-          {"winograd", algorithm.winograd},
-          {"fft", algorithm.fft},
-          {"repeatable", algorithm.repeatable},
-          {"ms", summary_json(algorithm.ms)},
-          {"first_call_ms", algorithm.timed() ? Json(algorithm.first_call_ms) : Json()}};
+template <class T>
+constexpr bool kIsPlain = std::is_arithmetic_v<T> || std::is_same_v<T, std::string> ||
+                          std::is_same_v<T, std::map<std::string, std::string>>;
+
+template <class T>
+Json written(const T& value) {
+  Json json;
+  if constexpr (kIsPlain<T>) {
+    json = value;
+  } else if constexpr (std::is_enum_v<T>) {
+    json = name_of(value);
+  } else if constexpr (std::is_same_v<T, Shape>) {
+    json = to_string(value);
+  } else if constexpr (requires { value.begin(); }) {
+    json = Json::array();
+    for (const auto& item : value) json.push_back(written(item));
+  } else {
+    for_each_field(value,
+                   [&](const char* key, const auto& member) { json[key] = written(member); });
+    if constexpr (std::is_same_v<T, Summary>) {
+      if (value.count == 0) json = nullptr;
+    } else if constexpr (std::is_same_v<T, AlgorithmTiming>) {
+      json["median_ms"] = value.timed() ? Json(value.ms.median) : Json();
+    }
+  }
+  return json;
 }
 
-Json layer_json(const LayerTiming& layer) {
-  Json algorithms = Json::array();
-  for (const AlgorithmTiming& algorithm : layer.algorithms)
-    algorithms.push_back(algorithm_json(algorithm));
-  return {{"name", layer.name},
-          {"type", layer.type},
-          {"input", to_string(layer.input)},
-          {"output", to_string(layer.output)},
-          {"macs", layer.macs},
-          {"chosen", layer.chosen},
-          {"not_run", layer.not_run},
-          {"copy_ms", layer.copy_ms},
-          {"algorithms", algorithms}};
+/// What is absent or null keeps its default, so that older files stay readable.
+template <class T>
+void read_into(T& value, const Json& json) {
+  if (json.is_null()) return;
+  if constexpr (kIsPlain<T>) {
+    value = json.get<T>();
+  } else if constexpr (std::is_enum_v<T>) {
+    for (const int index : {0, 1, 2}) {
+      if (json.get<std::string>() == name_of(static_cast<T>(index))) value = static_cast<T>(index);
+    }
+  } else if constexpr (std::is_same_v<T, Shape>) {
+    if (json != to_string(Shape{})) value = parse_shape(json.get<std::string>());
+  } else if constexpr (requires { value.begin(); }) {
+    for (const Json& item : json.get_ref<const Json::array_t&>())
+      read_into(value.emplace_back(), item);
+  } else {
+    for_each_field(
+        value, [&](const char* key, auto& member) { read_into(member, json.value(key, Json())); });
+  }
+}
+
+Json finding_json(const Finding& finding) {
+  return {{"cause", finding.cause},
+          {"layer", finding.layer.empty() ? Json() : Json(finding.layer)},
+          {"evidence", finding.evidence},
+          {"advice", finding.advice},
+          {"ms", finding.ms > 0 ? Json(finding.ms) : Json()},
+          {"proved", finding.proved},
+          {"in_gap", finding.in_gap}};
 }
 
 }  // namespace
 
 Json to_json(const NetworkTiming& timing) {
   const Execution& execution = timing.execution;
-  const auto measured = [&](double value) { return timing.predicted ? Json() : Json(value); };
-  Json layers = Json::array();
-  for (const LayerTiming& layer : timing.layers) layers.push_back(layer_json(layer));
-  return {{"device", timing.device},
-          {"predicted", timing.predicted},
-          {"batch", execution.batch},
-          {"algorithm", execution.algorithm},
-          {"layout", execution.channels_last ? "nhwc" : "nchw"},
-          {"math", name_of(execution.math)},
-          {"workspace_limit",
-           execution.workspace_limit == kNoLimit ? Json() : Json(execution.workspace_limit)},
-          {"forward_ms", summary_json(timing.forward.summary)},
-          {"backward_ms", summary_json(timing.backward.summary)},
-          {"first_call_ms", measured(timing.forward.first_call_ms)},
-          {"layer_sum_ms", measured(timing.layer_sum_ms())},
-          {"images_per_second", measured(1e3 * execution.batch / timing.forward.summary.median)},
-          {"memory",
-           {{"weight_bytes", timing.memory.weight_bytes},
-            {"activation_bytes", timing.memory.activation_bytes},
-            {"workspace_bytes", timing.memory.workspace_bytes}}},
-          {"layers", layers}};
+  Json json = written(timing);
+  json["layout"] = execution.channels_last ? "nhwc" : "nchw";
+  json["workspace_limit"] =
+      execution.workspace_limit == kNoLimit ? Json() : Json(execution.workspace_limit);
+  json["layer_sum_ms"] = timing.layer_sum_ms();
+  json["images_per_second"] = 1e3 * execution.batch / timing.forward.summary.median;
+  if (timing.roofline.gflops == 0) json["roofline"] = nullptr;
+  if (!timing.predicted) return json;
+  for (const char* key : {"layer_sum_ms", "images_per_second", "first_call_ms", "memory"})
+    json[key] = nullptr;
+  return json;
+}
+
+NetworkTiming read_timing(const Path& file) {
+  NetworkTiming timing;
+  read_json_file(file, "a file from 'prune time --json'", kJsonFormatVersion,
+                 [&](const Json& json) {
+                   timing.execution.channels_last = json.at("layout") == "nhwc";
+                   read_into(timing.execution.workspace_limit, json.at("workspace_limit"));
+                   try {
+                     read_into(timing, json);
+                   } catch (const InputError& error) {
+                     refuse("{}: {}", file.string(), error.what());
+                   }
+                 });
+  if (timing.layers.empty() || timing.execution.batch < 1 ||
+      (!timing.predicted && !(timing.forward.summary.median > 0)))
+    refuse("{}: it has no layers, batch or time", file.string());
+  return timing;
+}
+
+Json to_json(const Diagnosis& diagnosis, const NetworkTiming& compressed) {
+  Json json{{"verdict", diagnosis.verdict},
+            {"findings", Json::array()},
+            {"gap", nullptr},
+            {"pairs", Json::array()}};
+  for (const Finding& finding : diagnosis.findings)
+    json["findings"].push_back(finding_json(finding));
+  for (const PairAccount& pair : diagnosis.pairs) {
+    Json entry{{"original", pair.original < 0 ? Json() : Json(pair.name)},
+               {"parts", Json::array()}};
+    for (const int part : pair.parts) entry["parts"].push_back(compressed.layers[part].name);
+    if (!compressed.predicted)
+      entry.update({{"original_ms", pair.original_ms},
+                    {"promised_ms", pair.promised_ms},
+                    {"measured_ms", pair.measured_ms},
+                    {"explained_ms", pair.explained_ms},
+                    {"noise_ms", pair.noise_ms},
+                    {"slower", pair.slower}});
+    json["pairs"].push_back(entry);
+  }
+  if (compressed.predicted) return json;
+  const auto& [gap_ms, explained_ms, noise_ms] = diagnosis.convolutions;
+  json["gap"] = {{"promised_speed_up", diagnosis.promised_speed_up},
+                 {"measured_speed_up", diagnosis.original_ms / diagnosis.measured_ms},
+                 {"original_ms", diagnosis.original_ms},
+                 {"promised_ms", diagnosis.promised_ms()},
+                 {"measured_ms", diagnosis.measured_ms},
+                 {"convolutions",
+                  {{"gap_ms", gap_ms}, {"explained_ms", explained_ms}, {"noise_ms", noise_ms}}}};
+  for (const auto& [name, ms] : diagnosis.causes) json["gap"]["causes_ms"][name] = ms;
+  return json;
 }
 
 }  // namespace prune

@@ -124,6 +124,9 @@ std::string whole_network_text(const NetworkTiming& timing) {
       1e3 * timing.execution.batch / ms.median, milliseconds_text(timing.layer_sum_ms()),
       100 * (timing.layer_sum_ms() / ms.median - 1),
       milliseconds_text(timing.forward.first_call_ms));
+  if (timing.input_wait_ms.count > 0)
+    text += fmt::format("Wait for images: median {} ms a batch, not counted\n",
+                        milliseconds_text(timing.input_wait_ms.median));
   if (timing.backward.summary.count > 0)
     text +=
         fmt::format("Backward: median {} ms\n", milliseconds_text(timing.backward.summary.median));
@@ -178,6 +181,23 @@ Table timing_table(const NetworkTiming& timing) {
   return table;
 }
 
+Table batches_table(const std::vector<const NetworkTiming*>& timings) {
+  std::vector<std::string> headings{">Batch", ">ms", ">Images/s"};
+  if (timings.size() > 1) headings.insert(headings.end(), {">Baseline ms", ">Speed-up"});
+  Table table(headings);
+  for (const auto& [batch, ms] : timings.back()->batches) {
+    std::vector<std::string> cells{std::to_string(batch), milliseconds_text(ms.median),
+                                   decimal_text(1e3 * batch / ms.median, 1)};
+    for (const BatchTiming& before : timings.front()->batches) {
+      if (before.batch == batch)
+        cells.insert(cells.end(), {milliseconds_text(before.ms.median),
+                                   ratio_text(before.ms.median, ms.median)});
+    }
+    table.add(cells);
+  }
+  return table;
+}
+
 std::string settings_text(const NetworkTiming& timing) {
   const Execution& execution = timing.execution;
   std::vector<std::string> parts{fmt::format("batch {}", execution.batch)};
@@ -224,6 +244,7 @@ std::string timing_text(const NetworkTiming& timing) {
   if (!listed && timing.backward.summary.count > 0) text += backward_table(timing).text() + "\n";
   if (listed || has_limit(timing)) text += choices_table(timing).text() + "\n";
   if (!timing.predicted) text += timing_table(timing).text() + "\n";
+  if (!timing.batches.empty()) text += batches_table({&timing}).text() + "\n";
   return text + timing_notes(timing);
 }
 

@@ -12,6 +12,9 @@ Table timing_table(const NetworkTiming& timing);
 /// The whole network's time and memory, why any cell is empty, and the device and settings.
 std::string timing_notes(const NetworkTiming& timing);
 
+/// The whole network at each batch of the sweep: one timing, or a baseline and a model.
+Table batches_table(const std::vector<const NetworkTiming*>& timings);
+
 /// All that `prune time` prints.
 std::string timing_text(const NetworkTiming& timing);
 

@@ -5,6 +5,7 @@
 #include <charconv>
 #include <cmath>
 #include <fstream>
+#include <sstream>
 
 #include "prune/setup/gpu.h"
 #include "runtime/cpu/cpu_device.h"
@@ -14,7 +15,6 @@ namespace prune {
 namespace {
 
 constexpr int kMaxThreads = 1024;
-constexpr int kMaxBatch = 1 << 16;
 
 /// The machine's memory, or its control group's limit if that is lower.
 int64_t available_memory() {
@@ -33,7 +33,11 @@ std::unique_ptr<Device> open_device(const Options& options, const Path& gpu_prof
     refuse("--threads must be from 1 to {}, not {}", kMaxThreads, options.threads);
   if (options.batch < 0 || options.batch > kMaxBatch)
     refuse("--batch must be from 1 to {}, not {}", kMaxBatch, options.batch);
-  cpu::use_threads(options.threads);
+  const std::vector<int> pinned = options.pin.empty()
+                                      ? std::vector<int>()
+                                      : parse_numbers(options.pin, "--pin", 0, kMaxThreads - 1);
+  cpu::use_threads(options.threads > 0 ? options.threads : static_cast<int>(pinned.size()));
+  if (!pinned.empty()) cpu::pin_threads(pinned);
   if (gpu_profile.empty())
     return options.device == "cpu" ? cpu::make_device() : open_gpu(options.device);
   if (options.device != "cpu") refuse("give --device or --gpu-profile, not both");
@@ -64,6 +68,25 @@ int64_t parse_bytes(const std::string& text, const std::string& flag) {
     refuse("{}: '{}' is not a size such as 4GB or 8MiB", flag, text);
   }
   return static_cast<int64_t>(bytes);
+}
+
+std::vector<int> parse_numbers(const std::string& text, const std::string& flag, int least,
+                               int most) {
+  std::vector<int> numbers;
+  std::istringstream items(text);
+  for (std::string item; std::getline(items, item, ',');) {
+    const std::string_view range = trimmed(item);
+    const char* end = range.data() + range.size();
+    int first = -1;
+    const char* read = std::from_chars(range.data(), end, first).ptr;
+    int last = first;
+    if (read != end && *read == '-') read = std::from_chars(read + 1, end, last = -1).ptr;
+    if (read != end || first < least || last < first || last > most)
+      refuse("{}: '{}' is not a list such as 1,2,4-7 of numbers from {} to {}", flag, text, least,
+             most);
+    for (int number = first; number <= last; ++number) numbers.push_back(number);
+  }
+  return numbers;
 }
 
 Path shipped_file(const Path& relative) {

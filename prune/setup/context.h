@@ -8,6 +8,8 @@
 
 namespace prune {
 
+constexpr int kMaxBatch = 1 << 16;
+
 /// What every command works with.
 struct Context {
   /// Checks the options, sets the thread count and opens the device, or the profile in its place.
@@ -25,6 +27,10 @@ struct Context {
 
 /// "4GB", "8MiB", "512k" or plain bytes. `flag` is named in the error.
 int64_t parse_bytes(const std::string& text, const std::string& flag);
+
+/// "1,8,32" or "0-3,8", each from `least` to `most`.
+std::vector<int> parse_numbers(const std::string& text, const std::string& flag, int least,
+                               int most);
 
 /// A file of the installation's: a shipped recipe, say. It may not exist.
 Path shipped_file(const Path& relative);

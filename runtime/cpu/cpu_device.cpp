@@ -2,6 +2,7 @@
 
 #include <cblas.h>
 #include <omp.h>
+#include <sched.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -13,6 +14,7 @@
 #include "runtime/cpu/loops.h"
 #include "runtime/cpu/processor.h"
 #include "runtime/engine/backend.h"
+#include "runtime/error.h"
 #include "runtime/timing/stopwatch.h"
 
 namespace prune::cpu {
@@ -25,6 +27,18 @@ constexpr const char* kPlainAlgorithm = "gemm";
 
 CBLAS_TRANSPOSE transposition(bool transposed) { return transposed ? CblasTrans : CblasNoTrans; }
 
+/// The widest vectors of the kernels that OpenBLAS chose.
+std::string openblas_instructions() {
+  const std::string core = openblas_get_corename();
+  const auto among = [&](const std::vector<std::string>& cores) { return contains(cores, core); };
+  if (among({"SkylakeX", "Cooperlake", "SapphireRapids"})) return "avx512";
+  if (among({"Haswell", "Zen"})) return "avx2";
+  if (among({"Sandybridge", "Bulldozer", "Piledriver", "Steamroller", "Excavator"})) return "avx";
+  return among({"Prescott", "Core2", "Penryn", "Dunnington", "Nehalem", "Atom", "Barcelona"})
+             ? "sse"
+             : core;
+}
+
 class CpuDevice final : public engine::Backend {
  public:
   std::map<std::string, std::string> description() const override {
@@ -33,7 +47,10 @@ class CpuDevice final : public engine::Backend {
             {"vector_instructions", vector_instructions()},
             {"threads", std::to_string(omp_get_max_threads())},
             {"onednn", onednn_version()},
-            {"openblas", openblas_get_config()}};
+            {"onednn_instructions", onednn_instructions()},
+            {"openblas", openblas_get_config()},
+            {"openblas_instructions", openblas_instructions()},
+            {"channel_multiple", std::to_string(native_lanes())}};
   }
 
   Buffer allocate(int64_t floats) override {
@@ -133,6 +150,19 @@ void use_threads(int threads) {
         std::getenv("OMP_NUM_THREADS") != nullptr ? omp_get_max_threads() : available_processors();
   omp_set_num_threads(threads);
   openblas_set_num_threads(threads);
+}
+
+void pin_threads(const std::vector<int>& processors) {
+  int refused = -1;
+#pragma omp parallel reduction(max : refused)
+  {
+    const int processor = processors[omp_get_thread_num() % processors.size()];
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET(processor, &one);
+    if (sched_setaffinity(0, sizeof one, &one) != 0) refused = processor;
+  }
+  if (refused >= 0) refuse("--pin: this process may not run on processor {}", refused);
 }
 
 std::unique_ptr<Device> make_device() {

@@ -8,6 +8,10 @@ namespace prune::cpu {
 /// OMP_NUM_THREADS, or else every available processor.
 void use_threads(int threads);
 
+/// Binds each of the pool's threads to one of `processors`, in turn. Throws InputError if it may
+/// not.
+void pin_threads(const std::vector<int>& processors);
+
 std::unique_ptr<Device> make_device();
 
 }  // namespace prune::cpu

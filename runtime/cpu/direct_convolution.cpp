@@ -160,10 +160,21 @@ class DirectPass final : public engine::Pass {
 
 }  // namespace
 
+std::string onednn_instructions() {
+  using Isa = dnnl::cpu_isa;
+  const auto effective = static_cast<unsigned>(dnnl::get_effective_cpu_isa());
+  for (const auto& [isa, name] : {std::pair{Isa::avx512_core, "avx512"},
+                                  {Isa::avx2, "avx2"},
+                                  {Isa::avx, "avx"},
+                                  {Isa::sse41, "sse"}}) {
+    if ((effective & static_cast<unsigned>(isa)) == static_cast<unsigned>(isa)) return name;
+  }
+  return "unknown";
+}
+
 int native_lanes() {
-  const auto isa = static_cast<unsigned>(dnnl::get_effective_cpu_isa());
-  const auto avx512 = static_cast<unsigned>(dnnl::cpu_isa::avx512_core);
-  return (isa & avx512) == avx512 ? 16 : 8;
+  static const int kLanes = onednn_instructions() == "avx512" ? 16 : 8;
+  return kLanes;
 }
 
 std::string onednn_version() {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/random.h"
+#include "runtime/timing/scheduler.h"
 #include "runtime/timing/stopwatch.h"
 
 namespace prune {
@@ -31,7 +32,15 @@ std::vector<Measurement> measure(const std::vector<Timed>& things, const Patienc
   const Stopwatch stopwatch;
   for (int round = 1; round <= patience.max_samples; ++round) {
     for (size_t i = 0; i < things.size(); ++i) {
+      const SchedulerState before =
+          patience.watch_scheduler ? SchedulerState::now() : SchedulerState{};
+      const double seconds = stopwatch.seconds();
       results[i].samples_ms.push_back(things[i](repeats[i]) / repeats[i]);
+      if (!patience.watch_scheduler) continue;
+      const SchedulerState after = SchedulerState::now();
+      results[i].events.push_back({seconds, after.processor != before.processor,
+                                   after.preemptions > before.preemptions,
+                                   after.throttles > before.throttles});
     }
     if (round < patience.min_samples) continue;
     if (stopwatch.seconds() > patience.seconds * static_cast<double>(things.size())) break;

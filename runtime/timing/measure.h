@@ -11,11 +11,21 @@ struct Patience {
   double precision = 0.01;  ///< Stop once the median's confidence interval is within this share.
   int min_samples = 9;
   int max_samples = 1000;
+  bool watch_scheduler = false;
+};
+
+/// When a sample began, and what the operating system did during it.
+struct SampleEvents {
+  double seconds = 0;
+  bool migrated = false;
+  bool preempted = false;
+  bool throttled = false;
 };
 
 struct Measurement {
   double first_call_ms = 0;  ///< The first run, which loads and compiles. Not among the samples.
   std::vector<double> samples_ms;
+  std::vector<SampleEvents> events;  ///< For each sample, if they were watched for.
   Summary summary;
 };
 

@@ -9,6 +9,7 @@ namespace prune::testing {
 namespace {
 
 using ::testing::HasSubstr;
+using ::testing::Not;
 
 class CommandLine : public Workbench {
  protected:
@@ -85,6 +86,67 @@ TEST_F(CommandLine, AGpuProfileRanksEnginesAndGivesNoTimes) {
   EXPECT_TRUE(json["layers"][2]["algorithms"][0]["median_ms"].is_null());
 }
 
+TEST_F(CommandLine, CaffesFlagsGiveCaffesLinesAtTheModelsOwnBatch) {
+  make_model("five", R"(input: "data" input_shape { dim: 5 dim: 3 dim: 8 dim: 8 })" +
+                         convolution_text("a", "data", 4));
+  ASSERT_EQ(status_of("time -model five.prototxt -weights five.caffemodel -iterations 4 --batches "
+                      "1,2 --csv runs.csv --data images.npy"),
+            0);
+  const std::string output = read_bytes(at("stdout"));
+  for (const char* line :
+       {"\nAverage Forward pass: [0-9.e-]+ ms.\n", "Average Backward pass: ",
+        "Average Forward-Backward: ", "a\tforward: ", "batch 5;", "Images/s", "Wait for images"}) {
+    EXPECT_THAT(output, ::testing::ContainsRegex(line));
+  }
+  const std::string csv = read_bytes(at("runs.csv"));
+  EXPECT_EQ(std::count(csv.begin(), csv.end(), '\n'), 5);
+}
+
+TEST_F(CommandLine, SavedTimingsAreExplainedElsewhereAndUnlikeOnesWarn) {
+  ASSERT_EQ(status_of("time --model net.prototxt --forward-only --json a.json"), 0);
+  ASSERT_EQ(status_of("time --model net.prototxt --forward-only --batch 2 --json b.json"), 0);
+  const auto json = json_of("explain --baseline a.json --model b.json");
+  EXPECT_THAT(json["warnings"].dump(), HasSubstr("batch is '1' in one and '2'"));
+  auto saved = nlohmann::json::parse(read_bytes(at("b.json")));
+  for (const char* key : {"format_version", "prune_version", "warnings"}) saved.erase(key);
+  EXPECT_EQ(json["compressed"]["time"], saved);
+}
+
+TEST_F(CommandLine, PaddingChangesWidthsAndNoOutput) {
+  ASSERT_EQ(status_of("convert --model net.prototxt --pad-channels 16 --out wide/net.prototxt"), 0);
+  const Graph wide = load("wide/net");
+  EXPECT_EQ(wide.nodes[wide.find("c")].weight().dims(), (Dims{16, 16, 3, 3}));
+  const std::vector<float> image = random_values(3 * 8 * 8);
+  EXPECT_EQ(reference_forward(wide, image, 1)[wide.scores()],
+            reference_forward(net_, image, 1)[net_.scores()]);
+}
+
+TEST_F(CommandLine, TheReportShowsEveryChartAndKeepsNamesAsText) {
+  const std::string name = R"(=1+\"<img src=x onerror=document.title=7></svg>)";
+  const std::string input = R"(input: "data" input_shape { dim: 1 dim: 16 dim: 32 dim: 32 })";
+  make_model("before", input + convolution_text(name, "data", 64));
+  make_model("after", input + convolution_text(name, "data", 17));
+  ASSERT_EQ(
+      status_of(
+          "explain --baseline before.prototxt --model after.prototxt --forward-only --out why"),
+      0);
+  EXPECT_THAT(read_bytes(at("why/layers.csv")), HasSubstr(R"("model","'=1+""<img)"));
+  EXPECT_THAT(read_bytes(at("why/report.html")), Not(HasSubstr("//")));  // No address of any kind.
+  if (std::system("command -v chromium >/dev/null") != 0) GTEST_SKIP() << "there is no Chromium";
+  const std::string browse = fmt::format(
+      "cd '{}' && timeout 90 chromium --headless --no-sandbox --disable-gpu "
+      "--disable-dev-shm-usage --disable-background-networking --user-data-dir=profile --dump-dom "
+      "why/report.html >dom 2>/dev/null",
+      folder_.path().string());
+  ASSERT_EQ(std::system(browse.c_str()), 0);
+  const std::string dom = read_bytes(at("dom"));
+  EXPECT_THAT(dom, Not(HasSubstr("<img")));
+  for (const char* part :
+       {"<title>after.prototxt against", "class=\"verdict\"", ">Promised by MACs</text>",
+        ">Roofline</text>", ">iteration</text>", "class=\"heat\"", "&lt;img src=x"})
+    EXPECT_THAT(dom, HasSubstr(part));
+}
+
 TEST_F(CommandLine, AShippedRecipeRunsByNameOnTheUsersModel) {
   EXPECT_EQ(status_of("--recipe prune2x.yaml --model net.prototxt --data images.npy --out result"),
             0);
@@ -104,7 +166,9 @@ TEST_F(CommandLine, BadInputExitsWithTwoAndSaysWhy) {
            {"--recipe none.yaml", "no such recipe"},
            {"time --model net.prototxt --algorithm fast", "gemm"},
            {"time --model net.prototxt --device abacus", "abacus"},
-           {"time --model net.prototxt --device cuda:999", "CUDA"},
+           {"time --model net.prototxt --pin 1000", "processor 1000"},
+           {"time --model net.prototxt --batches 1,x", "--batches"},
+           {"explain --model net.prototxt --baseline a.json", "not one of each"},
            {"time --model net.prototxt --gpu-profile h9", "no such GPU profile"},
            {"time --model net.prototxt --gpu-profile net.prototxt", "not a GPU profile"},
            {"info --model net.prototxt --json net.prototxt", "overwritten"},
@@ -113,6 +177,11 @@ TEST_F(CommandLine, BadInputExitsWithTwoAndSaysWhy) {
     EXPECT_THAT(read_bytes(at("stderr")), HasSubstr(cause));
     EXPECT_EQ(read_bytes(at("stdout")), "");
   }
+}
+
+TEST_F(CommandLine, AMissingGpuExitsWithTwoAndSaysWhatIsMissing) {
+  EXPECT_EQ(status_of("time --model net.prototxt --device cuda:999"), 2);
+  EXPECT_THAT(read_bytes(at("stderr")), ::testing::ContainsRegex("without CUDA|cuDNN|driver|GPU"));
 }
 
 TEST_F(CommandLine, WarnsWhenTheModelScoresNearChance) {

@@ -1,0 +1,39 @@
+#include <fmt/format.h>
+
+#include "prune/report/json.h"
+#include "prune/report/output_folder.h"
+#include "prune/report/table.h"
+#include "prune/setup/model.h"
+#include "prune/surgery/pad.h"
+#include "runtime/error.h"
+
+namespace prune {
+
+Result convert(const ConvertOptions& options) {
+  constexpr int kLargestMultiple = 1024;
+  Context context(options);
+  if (options.out.extension() != ".prototxt") refuse("--out needs the name of a .prototxt file");
+  if (options.pad_channels < 0 || options.pad_channels > kLargestMultiple)
+    refuse("--pad-channels must be from 1 to {}", kLargestMultiple);
+  const Model model = load_model(with_flags({}, options), Weights::or_random, context);
+  const bool has_weights = !model.has_random_weights() || !options.weights.empty();
+  const std::string stem = options.out.stem();
+  std::vector<std::string> names{stem + ".prototxt", stem + "_train_val.prototxt"};
+  if (has_weights) {
+    names.push_back(stem + ".caffemodel");
+  } else {
+    context.console.warn("the model has no weights, so only its prototxt is written");
+  }
+  OutputFolder folder(std::filesystem::absolute(options.out).parent_path(), names,
+                      {model.source.model, model.source.weights});
+  const Graph graph =
+      options.pad_channels > 1 ? padded(model.graph, options.pad_channels) : model.graph;
+  save_model(graph, folder.staged(stem), context.console);
+  folder.commit();
+  const Costs costs = costs_of(graph);
+  return {fmt::format("Wrote {}: {} convolution MACs, from {}\n", options.out.string(),
+                      with_commas(costs.conv_macs), with_commas(costs_of(model.graph).conv_macs)),
+          json_document(to_json(costs), context.console)};
+}
+
+}  // namespace prune

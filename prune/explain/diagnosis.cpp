@@ -1,0 +1,177 @@
+#include "prune/explain/diagnosis.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "prune/report/table.h"
+
+namespace prune {
+namespace {
+
+std::vector<std::string> differences(const NetworkTiming& a, const NetworkTiming& b) {
+  const auto settings = [](const NetworkTiming& timing) {
+    const Execution& execution = timing.execution;
+    std::map<std::string, std::string> all = timing.device;
+    all.insert({{"batch", std::to_string(execution.batch)},
+                {"algorithm", execution.algorithm},
+                {"layout", execution.channels_last ? "nhwc" : "nchw"},
+                {"math", name_of(execution.math)},
+                {"workspace limit", execution.workspace_limit == kNoLimit
+                                        ? "none"
+                                        : std::to_string(execution.workspace_limit)}});
+    return all;
+  };
+  auto first = settings(a);
+  auto second = settings(b);
+  for (const auto& entry : second) first[entry.first];
+  std::vector<std::string> found;
+  for (const auto& [key, value] : first) {
+    if (value != second[key])
+      found.push_back(
+          fmt::format("the two timings are unlike: {} is '{}' in one and '{}' in the other", key,
+                      value, second[key]));
+  }
+  return found;
+}
+
+/// The advertised ratio counts only the convolutions' arithmetic, and weighs them all alike.
+void account_for_unpruned(Diagnosis& diagnosis) {
+  double noise_ms = 0;
+  double promised = 0;
+  double original = 0;
+  double untouched = 0;
+  std::vector<const PairAccount*> largest;
+  for (const PairAccount& pair : diagnosis.pairs) {
+    promised += pair.promised_ms;
+    original += pair.original_ms;
+    if (pair.promised_ms < 0.75 * pair.original_ms || pair.original_ms == 0) continue;
+    untouched += pair.promised_ms;
+    noise_ms = std::hypot(noise_ms, pair.noise_ms);
+    largest.push_back(&pair);
+  }
+  const double ms = promised - original / diagnosis.promised_speed_up;
+  if (ms <= std::max(noise_ms, 0.02 * diagnosis.measured_ms)) return;
+  std::sort(largest.begin(), largest.end(), [](const PairAccount* a, const PairAccount* b) {
+    return a->promised_ms > b->promised_ms;
+  });
+  std::vector<std::string> names;
+  for (size_t k = 0; k < std::min<size_t>(4, largest.size()); ++k)
+    names.push_back(largest[k]->name);
+  std::string evidence = fmt::format(
+      "If every layer kept its own promise, the whole would be {:.2f} times faster, not {:.2f}.",
+      original / promised, diagnosis.promised_speed_up);
+  if (untouched > 0)
+    evidence += fmt::format(
+        " Layers that were barely touched ({}) take {:.0f}% of the original's time, and cap any "
+        "speed-up at {:.1f}.",
+        fmt::join(names, ", "), 100 * untouched / original, original / untouched);
+  diagnosis.findings.push_back({cause::kUnprunedShare, "", evidence,
+                                "Budget in time, not MACs, and compress the layers that take it.",
+                                ms, false, true});
+}
+
+void total_causes(Diagnosis& diagnosis, double noise_ms) {
+  std::map<std::string, double> totals;
+  double rest = diagnosis.measured_ms - diagnosis.promised_ms();
+  for (const Finding& finding : diagnosis.findings) {
+    if (finding.cause == cause::kUnexplained) continue;
+    totals[finding.cause] += finding.ms;
+    rest -= finding.ms;
+  }
+  diagnosis.causes.assign(totals.begin(), totals.end());
+  std::sort(diagnosis.causes.begin(), diagnosis.causes.end(),
+            [](const auto& a, const auto& b) { return a.second > b.second; });
+  diagnosis.causes.emplace_back(cause::kUnexplained, rest);
+  double in_layers = 0;
+  for (const PairAccount& pair : diagnosis.pairs) in_layers += pair.rest_ms();
+  if (rest <= std::max(noise_ms, 0.05 * diagnosis.measured_ms)) return;
+  diagnosis.findings.push_back(
+      {cause::kUnexplained, "",
+       fmt::format("Layers timed alone leave {} ms, and the whole network differs from their sum "
+                   "by {} more.",
+                   milliseconds_text(in_layers), milliseconds_text(rest - in_layers)),
+       "Time again on a quiet machine, with --pin.", rest});
+}
+
+std::string predicted_verdict(const Diagnosis& diagnosis) {
+  std::set<std::string> layers;
+  for (const Finding& finding : diagnosis.findings) layers.insert(finding.layer);
+  return fmt::format(
+      "The model has {:.2f} times fewer convolution MACs, and cuDNN predicts that {} of its layers "
+      "lose tensor cores. Nothing was run or timed.",
+      diagnosis.promised_speed_up, layers.size());
+}
+
+std::string measured_verdict(const Diagnosis& diagnosis, const Summary& before,
+                             const Summary& after, double noise_ms) {
+  const std::string speed =
+      1.02 * after.high < before.low
+          ? fmt::format("runs {:.2f} times faster", before.median / after.median)
+      : after.low > 1.02 * before.high
+          ? fmt::format("runs {:.2f} times slower", after.median / before.median)
+          : "runs at the same speed, within the noise";
+  const std::string first = fmt::format(
+      "The model has {:.2f} times fewer convolution MACs and {}: {} ms against {}, where {} was "
+      "promised. ",
+      diagnosis.promised_speed_up, speed, milliseconds_text(after.median),
+      milliseconds_text(before.median), milliseconds_text(diagnosis.promised_ms()));
+  const double gap = after.median - diagnosis.promised_ms();
+  if (gap <= noise_ms + 0.02 * after.median) return first + "It keeps its promise.";
+  auto causes = diagnosis.causes;
+  std::stable_sort(causes.begin(), causes.end(),
+                   [](const auto& a, const auto& b) { return a.second > b.second; });
+  std::vector<std::string> largest;
+  for (const auto& [name, ms] : causes) {
+    if (largest.size() < 3 && ms > 0.05 * gap)
+      largest.push_back(fmt::format("{} ({} ms)", name, milliseconds_text(ms)));
+  }
+  return first + fmt::format("The {} ms between are mostly {}.", milliseconds_text(gap),
+                             fmt::join(largest, ", "));
+}
+
+}  // namespace
+
+Diagnosis diagnose(const NetworkTiming& original, const NetworkTiming& compressed) {
+  Diagnosis diagnosis;
+  diagnosis.warnings = differences(original, compressed);
+  if (original.costs.conv_macs > 0 && compressed.costs.conv_macs > 0)
+    diagnosis.promised_speed_up = static_cast<double>(original.costs.conv_macs) /
+                                  static_cast<double>(compressed.costs.conv_macs);
+  for (const Pair& pair : pair_layers(original.layers, compressed.layers)) {
+    const PairAccount& account =
+        diagnosis.pairs.emplace_back(account_for(pair, original, compressed, diagnosis.findings));
+    if (pair.parts.empty() || !compressed.layers[pair.parts[0]].is_convolution() ||
+        account.measured_ms <= account.promised_ms)
+      continue;
+    diagnosis.convolutions.gap_ms += account.measured_ms - account.promised_ms;
+    diagnosis.convolutions.explained_ms += account.explained_ms;
+    diagnosis.convolutions.noise_ms += std::min(account.noise_ms, account.rest_ms());
+  }
+  if (compressed.predicted) {
+    diagnosis.verdict = predicted_verdict(diagnosis);
+    return diagnosis;
+  }
+  const Summary& before = original.forward.summary;
+  const Summary& after = compressed.forward.summary;
+  diagnosis.original_ms = before.median;
+  diagnosis.measured_ms = after.median;
+  const double noise_ms =
+      std::hypot(after.half_width(), before.half_width() / diagnosis.promised_speed_up);
+  account_for_unpruned(diagnosis);
+  total_causes(diagnosis, noise_ms);
+  std::stable_sort(diagnosis.findings.begin(), diagnosis.findings.end(),
+                   [](const Finding& a, const Finding& b) {
+                     return std::pair(a.in_gap, a.ms) > std::pair(b.in_gap, b.ms);
+                   });
+  for (const auto& more : {conditions_of(compressed, "model"), conditions_of(original, "baseline"),
+                           missing_instructions(compressed)}) {
+    diagnosis.findings.insert(diagnosis.findings.end(), more.begin(), more.end());
+  }
+  diagnosis.verdict = measured_verdict(diagnosis, before, after, noise_ms);
+  return diagnosis;
+}
+
+}  // namespace prune

@@ -1,0 +1,144 @@
+#include "prune/report/explanation.h"
+
+#include <fmt/format.h>
+
+#include "prune/report/charts.h"
+#include "prune/report/timing_tables.h"
+#include "prune/setup/console.h"
+
+namespace prune {
+namespace {
+
+std::string choice_text(const LayerTiming& layer) {
+  const AlgorithmTiming* chosen = layer.find(layer.chosen);
+  if (chosen == nullptr) return "none";
+  return fmt::format("{}{}, {}", chosen->name, chosen->tensor_cores ? ", tensor cores" : "",
+                     bytes_text(chosen->workspace_bytes));
+}
+
+std::string widths_text(const LayerTiming& layer) {
+  return fmt::format("{} to {}", layer.input.c, layer.output.c);
+}
+
+}  // namespace
+
+Table Explanation::pairs_table() const {
+  Table table(
+      compressed_.predicted
+          ? std::vector<std::string>{"Layer", "Widths", "Engine", "Became", "Widths", "Engine"}
+          : std::vector<std::string>{"Layer", "Became", ">Original ms", ">Promised", ">Measured",
+                                     ">Explained", ">Speed-up", ""});
+  for (const PairAccount& pair : diagnosis_.pairs) {
+    std::vector<std::string> names;
+    for (const int index : pair.parts) {
+      const LayerTiming& part = compressed_.layers[index];
+      names.push_back(part.is_convolution() ? fmt::format("{}x{} {}", part.window.y.size,
+                                                          part.window.x.size, widths_text(part))
+                                            : part.type);
+      if (!compressed_.predicted || !part.is_convolution()) continue;
+      const LayerTiming* whole =
+          pair.original >= 0 && names.size() == 1 ? &original_.layers[pair.original] : nullptr;
+      table.add({whole ? whole->name : "", whole ? widths_text(*whole) : "",
+                 whole ? choice_text(*whole) : "", part.name, widths_text(part),
+                 choice_text(part)});
+    }
+    if (compressed_.predicted) continue;
+    if (!pair.parts.empty() && !compressed_.layers[pair.parts[0]].not_run.empty()) {
+      table.add({pair.name, names[0], "", "", "not run"});
+    } else if (std::max(pair.original_ms / diagnosis_.original_ms,
+                        pair.measured_ms / diagnosis_.measured_ms) > 0.002) {
+      table.add({pair.name,
+                 pair.parts.empty() ? "removed" : fmt::format("{}", fmt::join(names, ", ")),
+                 milliseconds_text(pair.original_ms), milliseconds_text(pair.promised_ms),
+                 milliseconds_text(pair.measured_ms),
+                 pair.explained_ms > 0 ? milliseconds_text(pair.explained_ms) : "",
+                 pair.original < 0 ? "new" : ratio_text(pair.original_ms, pair.measured_ms),
+                 pair.slower ? "slower" : ""});
+    }
+  }
+  return table;
+}
+
+Table Explanation::findings_table() const {
+  Table table({"Cause", "Layer", ">ms", "Proved", "Evidence", "What to do"});
+  for (const Finding& finding : diagnosis_.findings) {
+    table.add({finding.cause, finding.layer, finding.ms > 0 ? milliseconds_text(finding.ms) : "",
+               finding.proved ? "yes" : "", finding.evidence, finding.advice});
+  }
+  return table;
+}
+
+std::string Explanation::convolutions_text() const {
+  const auto& [gap_ms, explained_ms, noise_ms] = diagnosis_.convolutions;
+  if (gap_ms <= noise_ms) return "";
+  return fmt::format(
+      "Convolutions miss their own promises by {} ms: {:.0f}% is explained, and {:.0f}% more is "
+      "within the noise.\n",
+      milliseconds_text(gap_ms), 100 * explained_ms / gap_ms, 100 * noise_ms / gap_ms);
+}
+
+std::string Explanation::summary() const {
+  std::string text;
+  // The largest finding of each cause stands for the others.
+  std::map<std::string, int> counts;
+  for (const Finding& finding : diagnosis_.findings) {
+    if (++counts[finding.cause] > 1 && !compressed_.predicted) continue;
+    text += printable(fmt::format(
+                "{}{}{}", finding.cause, finding.layer.empty() ? "" : ", " + finding.layer,
+                finding.ms > 0 ? ", " + milliseconds_text(finding.ms) + " ms" : "")) +
+            "\n    " + printable(finding.evidence) + "\n    " + finding.advice + "\n";
+  }
+  if (counts.size() < diagnosis_.findings.size() && !compressed_.predicted)
+    text += fmt::format("The report has {} more findings of these causes.\n",
+                        diagnosis_.findings.size() - counts.size());
+  if (!compressed_.predicted) {
+    Table table({"", ">ms"});
+    table.add({"Promised by MACs", milliseconds_text(diagnosis_.promised_ms())});
+    for (const auto& [name, ms] : diagnosis_.causes)
+      table.add({"  " + name, (ms >= 0 ? "+" : "") + milliseconds_text(ms)});
+    table.add({"Measured", milliseconds_text(diagnosis_.measured_ms)});
+    text += "\n" + table.text() + convolutions_text();
+  }
+  return text + "\n" + diagnosis_.verdict + "\n";
+}
+
+std::string Explanation::text() const {
+  return pairs_table().text() + "\n" +
+         (compressed_.batches.empty() ? ""
+                                      : batches_table({&original_, &compressed_}).text() + "\n") +
+         summary() + settings_text(compressed_) + "\n";
+}
+
+void Explanation::add_to(Page& page) const {
+  if (!compressed_.predicted) {
+    page.heading("From the promised time to the measured one");
+    page.add_html(waterfall_svg(diagnosis_));
+    page.paragraph(convolutions_text());
+  }
+  page.heading("Findings");
+  diagnosis_.findings.empty() ? page.paragraph("None.") : page.add_html(findings_table().html());
+  page.heading("Each layer and what replaced it");
+  page.add_html(pairs_table().html());
+  if (const std::string staircases = staircases_svg(compressed_); !staircases.empty()) {
+    page.heading("Time against width");
+    page.add_html(staircases);
+  }
+  if (!compressed_.predicted) {
+    page.heading("Roofline and iterations");
+    page.add_html(roofline_svg(original_, compressed_) + trace_svg(original_, compressed_));
+  }
+  if (!compressed_.batches.empty()) page.add_html(batches_table({&original_, &compressed_}).html());
+  for (const auto& [title, timing] :
+       {std::pair{"The model", &compressed_}, {"The baseline", &original_}}) {
+    page.heading(fmt::format("{}, layer by algorithm", title));
+    page.paragraph(
+        timing->predicted
+            ? "Each engine's workspace. Green is the first choice, and grey is over the limit."
+            : "Milliseconds. Green is a layer's fastest, red is three times that or more, and bold "
+              "is what the network ran.");
+    for (const Direction direction : kDirections) page.add_html(heat_map_html(*timing, direction));
+    page.paragraph(timing_notes(*timing));
+  }
+}
+
+}  // namespace prune

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "prune/explain/diagnosis.h"
+#include "prune/report/page.h"
+
+namespace prune {
+
+/// Two timings and their diagnosis, for people.
+class Explanation {
+ public:
+  Explanation(const NetworkTiming& original, const NetworkTiming& compressed)
+      : original_(original), compressed_(compressed), diagnosis_(diagnose(original, compressed)) {}
+
+  const Diagnosis& diagnosis() const { return diagnosis_; }
+  /// The causes, the largest findings and the verdict.
+  std::string summary() const;
+  /// The pairs too, and the settings.
+  std::string text() const;
+  /// All but the verdict.
+  void add_to(Page& page) const;
+
+ private:
+  Table pairs_table() const;
+  Table findings_table() const;
+  std::string convolutions_text() const;
+
+  const NetworkTiming& original_;
+  const NetworkTiming& compressed_;
+  Diagnosis diagnosis_;
+};
+
+}  // namespace prune

@@ -1,0 +1,158 @@
+#include "prune/explain/diagnosis.h"
+
+#include <numeric>
+#include <sstream>
+
+#include "prune/report/timing_json.h"
+#include "tests/support/files.h"
+
+namespace prune::testing {
+namespace {
+
+using ::testing::HasSubstr;
+
+const Finding* finding_of(const Diagnosis& diagnosis, const std::string& cause) {
+  const auto found = std::find_if(diagnosis.findings.begin(), diagnosis.findings.end(),
+                                  [&](const Finding& finding) { return finding.cause == cause; });
+  return found == diagnosis.findings.end() ? nullptr : &*found;
+}
+
+/// Recorded by scripts/bench_explain.py, in version 1 of the format. Those with times are a CPU's.
+TEST(Diagnosis, FindsEachRecordedCauseWhereItWasPlantedAndNotInItsControl) {
+  const TemporaryFolder folder;
+  std::istringstream lines(
+      read_bytes(Path(PRUNE_SOURCE_DIR) / "tests/data/recorded_timings.jsonl"));
+  int cases = 0;
+  for (std::string line; std::getline(lines, line); ++cases) {
+    const Json record = Json::parse(line);
+    SCOPED_TRACE(record["cause"].dump() + record["planted"].dump());
+    const NetworkTiming original = read_timing(folder.write("a.json", record["original"].dump()));
+    const NetworkTiming compressed =
+        read_timing(folder.write("b.json", record["compressed"].dump()));
+    const Diagnosis diagnosis = diagnose(original, compressed);
+    EXPECT_EQ(finding_of(diagnosis, record["cause"]) != nullptr, record["planted"]);
+    for (const PairAccount& pair : diagnosis.pairs)
+      EXPECT_LE(pair.explained_ms, std::max(pair.measured_ms - pair.promised_ms, 0.0) + 1e-9);
+    for (const Finding& finding : diagnose(compressed, compressed).findings)
+      EXPECT_FALSE(finding.in_gap) << finding.cause;
+  }
+  EXPECT_GE(cases, 20);
+}
+
+/// No device produced these times.
+class SyntheticDiagnosis : public ::testing::Test {
+ protected:
+  static Summary about(double ms, double noise = 0.002) {
+    return {30, ms, ms, ms, ms, ms, ms * (1 - noise), ms * (1 + noise)};
+  }
+
+  static LayerTiming layer(const std::string& name, int inputs, int outputs, double ms,
+                           int height = 3, int width = 3, int after = -1) {
+    LayerTiming timing{name,
+                       "Convolution",
+                       {inputs, 10, 10},
+                       {outputs, 10, 10},
+                       100 * height * width * inputs * outputs,
+                       0,
+                       after,
+                       {{height}, {width}},
+                       1,
+                       "first"};
+    timing.algorithms.push_back({{"first"}, Direction::forward, status::kOk, false, about(ms)});
+    return timing;
+  }
+
+  static NetworkTiming network(std::vector<LayerTiming> layers) {
+    NetworkTiming timing{{{"device", "cuda"}, {"name", "synthetic"}}, {}};
+    timing.layers = std::move(layers);
+    for (const LayerTiming& one : timing.layers) timing.costs.conv_macs += one.macs;
+    timing.forward.summary = about(timing.layer_sum_ms());
+    return timing;
+  }
+
+  Diagnosis run() const { return diagnose(network({before_}), network({after_})); }
+
+  double ms_of(const char* cause) const {
+    const Diagnosis diagnosis = run();
+    return finding_of(diagnosis, cause) != nullptr ? finding_of(diagnosis, cause)->ms : 0;
+  }
+
+  // A quarter of the MACs promises 2 ms.
+  LayerTiming before_ = layer("c", 64, 64, 8);
+  LayerTiming after_ = layer("c", 32, 32, 6);
+};
+
+TEST_F(SyntheticDiagnosis, WhatNothingWinsBackIsUnexplained) {
+  EXPECT_DOUBLE_EQ(ms_of(cause::kUnexplained), 4);
+  EXPECT_THAT(run().verdict,
+              HasSubstr("4.00 times fewer convolution MACs and runs 1.33 times faster"));
+  after_ = layer("c", 32, 32, 2);
+  EXPECT_TRUE(run().findings.empty());
+}
+
+TEST_F(SyntheticDiagnosis, EachMillisecondIsCountedOnce) {
+  after_.algorithms.push_back({{"better"}, Direction::forward, status::kOk, false, about(5)});
+  after_.algorithms.push_back(
+      {{"best", "", 1 << 30}, Direction::forward, status::kOk, true, about(3)});
+  after_.experiments.push_back({experiment::kWider, 64, 32, 1, 2 * after_.macs, about(6)});
+  EXPECT_DOUBLE_EQ(ms_of(cause::kAlgorithmChanged), 1);
+  EXPECT_DOUBLE_EQ(ms_of(cause::kWorkspaceLimit), 2);
+  EXPECT_DOUBLE_EQ(ms_of(cause::kChannelPadding), 1);
+  EXPECT_DOUBLE_EQ(run().causes.back().second, 0);
+  after_.algorithms.back().over_limit = false;
+  EXPECT_EQ(ms_of(cause::kWorkspaceLimit), 0);
+}
+
+TEST_F(SyntheticDiagnosis, AFaultThatTheOriginalSharesIsNoCause) {
+  before_.algorithms.push_back({{"better"}, Direction::forward, status::kOk, false, about(4)});
+  after_.algorithms.push_back({{"better"}, Direction::forward, status::kOk, false, about(5)});
+  EXPECT_EQ(ms_of(cause::kAlgorithmChanged), 0);
+}
+
+TEST_F(SyntheticDiagnosis, SlowerIsClaimedOnlyBeyondTheNoise) {
+  after_ = layer("c", 32, 32, 9);
+  EXPECT_TRUE(run().pairs[0].slower);
+  after_.algorithms[0].ms = about(9, 0.2);
+  EXPECT_FALSE(run().pairs[0].slower);
+}
+
+TEST_F(SyntheticDiagnosis, NamesLayersThatLeaveTheGpuOrSufferDenormals) {
+  EXPECT_EQ(ms_of(cause::kCpuFallback), 0);
+  after_.copy_ms = 3;
+  EXPECT_EQ(ms_of(cause::kCpuFallback), 3);
+  after_.experiments.push_back({experiment::kDenormals, 32, 32, 1, after_.macs, about(6.1)});
+  EXPECT_EQ(ms_of(cause::kDenormals), 0);
+  after_.experiments[0].ms = about(60);
+  EXPECT_EQ(ms_of(cause::kDenormals), 54);
+}
+
+TEST_F(SyntheticDiagnosis, JitterHasItsPeriodAndItsCompanion) {
+  NetworkTiming timing = network({before_});
+  for (int i = 0; i < 50; ++i) {
+    timing.forward.samples_ms.push_back(i % 10 == 3 ? 40 : 8);
+    timing.forward.events.push_back({0.01 * i, i % 2 == 0, true, i % 10 == 3});
+  }
+  EXPECT_THAT(conditions_of(timing, "model").at(0).evidence,
+              HasSubstr("every 10 iterations (100.0 ms), and coincide with throttling."));
+}
+
+TEST_F(SyntheticDiagnosis, PairsByNameOrElseByPosition) {
+  const std::vector original{layer("c1", 8, 8, 1), layer("c10", 8, 8, 1, 3, 3, 0),
+                             layer("last", 8, 8, 1, 1, 1, 1)};
+  for (const auto& names :
+       std::vector<std::vector<std::string>>{{"c1", "c10_V", "c10_H", "c10_P", "last"},
+                                             {"c1", "c10_V", "c10_H", "c10", "last"},
+                                             {"p", "q", "r", "s", "t"},
+                                             {"last", "c1", "x", "y", "z"}}) {
+    const std::vector compressed{layer(names[0], 8, 8, 1), layer(names[1], 8, 4, 1, 3, 1, 0),
+                                 layer(names[2], 4, 4, 1, 1, 3, 1),
+                                 layer(names[3], 4, 8, 1, 1, 1, 2),
+                                 layer(names[4], 8, 8, 1, 1, 1, -1)};
+    std::vector<std::vector<int>> parts;
+    for (const Pair& pair : pair_layers(original, compressed)) parts.push_back(pair.parts);
+    EXPECT_EQ(parts, (std::vector<std::vector<int>>{{0}, {1, 2, 3}, {4}})) << names[1];
+  }
+}
+
+}  // namespace
+}  // namespace prune::testing
