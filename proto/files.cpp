@@ -154,6 +154,12 @@ void write_file(const Path& path, std::string_view bytes) {
   writer.commit();
 }
 
+Path locate_beside(const Path& file, const Path& named) {
+  std::error_code ignored;
+  const Path beside = file.parent_path() / named;
+  return !named.empty() && !exists(named, ignored) && exists(beside, ignored) ? beside : named;
+}
+
 std::string lower_case(std::string text) {
   for (char& letter : text)
     letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));

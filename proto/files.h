@@ -56,6 +56,10 @@ class FileWriter {
 /// Writes a file whole or not at all.
 void write_file(const Path& path, std::string_view bytes);
 
+/// Caffe reads the paths in `file` from the working folder; beside the file is the other likely
+/// place.
+Path locate_beside(const Path& file, const Path& named);
+
 std::string lower_case(std::string text);
 std::string_view trimmed(std::string_view text);
 

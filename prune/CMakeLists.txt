@@ -3,7 +3,7 @@ find_package(nlohmann_json CONFIG REQUIRED)
 find_package(yaml-cpp CONFIG REQUIRED)
 include(GNUInstallDirs)
 
-prune_sources(sources calibrate commands compress explain plan recipe report setup surgery)
+prune_sources(sources calibrate commands compress explain finetune plan recipe report setup surgery)
 add_library(prune_core STATIC ${sources})
 target_compile_definitions(prune_core PRIVATE
   PRUNE_VERSION="${PROJECT_VERSION}" PRUNE_DATA_FOLDER="${CMAKE_INSTALL_FULL_DATADIR}/prune")

@@ -19,9 +19,9 @@ struct Options {
   std::filesystem::path test_data;
   std::filesystem::path preprocess;
   std::string input_shape;  ///< "3x224x224"
-  std::string device = "cpu";
-  std::string memory;  ///< "4GB"
-  std::string pin;     ///< The processors to run on: "0-3,8"
+  std::string device;       ///< "cpu", "cuda" or "cuda:1"
+  std::string memory;       ///< "4GB"
+  std::string pin;          ///< The processors to run on: "0-3,8"
   int threads = 0;
   int batch = 0;
   std::optional<uint64_t> seed;
@@ -41,6 +41,15 @@ struct CompressOptions : TimingOptions {
   std::filesystem::path recipe;
   std::filesystem::path out = "out";
   std::vector<std::string> set;  ///< KEY=VALUE
+  bool resume = false;
+};
+
+/// Takes a `solver` or a `recipe`. With a `baseline`, the recipe's model is only finetuned.
+struct FinetuneOptions : CompressOptions {
+  std::filesystem::path solver;
+  std::filesystem::path snapshot;
+  std::filesystem::path baseline;
+  std::filesystem::path baseline_weights;
 };
 
 struct TestOptions : Options {
@@ -51,21 +60,21 @@ struct TestOptions : Options {
 };
 
 /// What `time` and `explain` take.
-struct SweepOptions : TimingOptions {
+struct MeasureOptions : TimingOptions {
   std::filesystem::path gpu_profile;  ///< A file, or a shipped one's name.
   std::string batches;                ///< "1,8,32"
   int iterations = 0;
   bool forward_only = false;
 };
 
-struct TimeOptions : SweepOptions {
+struct TimeOptions : MeasureOptions {
   std::filesystem::path csv;
   bool experiments = false;
   bool like_caffe = false;  ///< Takes the model's own batch, and adds the lines of `caffe time`.
 };
 
 /// `model` and `baseline` may both be JSON files from `time`.
-struct ExplainOptions : SweepOptions {
+struct ExplainOptions : MeasureOptions {
   std::filesystem::path baseline;
   std::filesystem::path baseline_weights;
   std::filesystem::path out = "explain";
@@ -80,12 +89,14 @@ struct ExportProfileOptions : Options {
   std::filesystem::path out;
 };
 
+/// Under mpirun, empty on all ranks but the first.
 struct Result {
   std::string text;  ///< For people.
   std::string json;  ///< For programs.
 };
 
 Result compress(const CompressOptions& options);
+Result finetune(const FinetuneOptions& options);
 Result info(const Options& options);
 Result test(const TestOptions& options);
 Result time(const TimeOptions& options);

@@ -9,6 +9,7 @@
 
 #include "runtime/execution.h"
 #include "runtime/graph/graph.h"
+#include "runtime/train/optimiser.h"
 
 namespace prune {
 
@@ -104,6 +105,8 @@ class Program {
                                                 std::span<const Position> positions) = 0;
   virtual std::vector<float> parameter_gradient(int index, int parameter) = 0;
   virtual void set_dropout_key(const DropoutKey& key) = 0;
+  /// For a program with Gradients::parameters.
+  virtual std::unique_ptr<Optimiser> make_optimiser(const UpdateRule& rule) = 0;
 
   /// How the node at `index` runs: its algorithm, kFused, or empty where there is no choice.
   virtual std::string algorithm_of(int index, Direction direction = Direction::forward) const = 0;

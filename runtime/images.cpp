@@ -8,19 +8,25 @@
 
 namespace prune {
 
+void in_parallel(int count, int workers, const std::function<void(int)>& work) {
+  const auto do_share = [&](int worker) {
+    for (int i = worker; i < count; i += workers) work(i);
+  };
+  std::vector<std::future<void>> others;
+  for (int worker = 1; worker < workers; ++worker)
+    others.push_back(std::async(std::launch::async, do_share, worker));
+  do_share(0);
+  for (auto& other : others) other.get();
+}
+
+int decoding_workers() { return std::clamp(omp_get_max_threads() / 2, 1, 16); }
+
 std::vector<float> load_images(const ImageSource& source, std::span<const int> indices,
                                int workers) {
   const size_t size = source.shape().size();
   std::vector<float> values(indices.size() * size);
-  const auto load_share = [&](int worker) {
-    for (size_t i = worker; i < indices.size(); i += workers)
-      source.load(indices[i], {&values[i * size], size});
-  };
-  std::vector<std::future<void>> others;
-  for (int worker = 1; worker < workers; ++worker)
-    others.push_back(std::async(std::launch::async, load_share, worker));
-  load_share(0);
-  for (auto& other : others) other.get();
+  in_parallel(static_cast<int>(indices.size()), workers,
+              [&](int i) { source.load(indices[i], {&values[i * size], size}); });
   return values;
 }
 
@@ -40,7 +46,7 @@ std::vector<float> BatchReader::read(int batch) {
   if (batch + 1 < batches()) {
     ahead_batch_ = batch + 1;
     ahead_ = std::async(std::launch::async, load_images, std::cref(source_), indices(batch + 1),
-                        std::max(1, threads / 2));
+                        decoding_workers());
   }
   return values;
 }

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <array>
+#include <functional>
 #include <future>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -10,6 +13,13 @@ namespace prune {
 
 constexpr int kNoLabel = -1;
 
+/// How training varies an image.
+struct Variation {
+  /// Where the crop lies, down and across, from 0 to below 1. With none, it is central.
+  std::optional<std::array<float, 2>> crop{};
+  bool mirror = false;
+};
+
 /// Numbered network inputs. Several threads may call it at once.
 class ImageSource {
  public:
@@ -18,8 +28,16 @@ class ImageSource {
   virtual Shape shape() const = 0;
   virtual int label(int index) const = 0;
   /// Writes shape().size() floats. Throws InputError, naming the image, if it cannot.
-  virtual void load(int index, std::span<float> values) const = 0;
+  virtual void load_varied(int index, const Variation& variation,
+                           std::span<float> values) const = 0;
+  void load(int index, std::span<float> values) const { load_varied(index, {}, values); }
 };
+
+/// Calls `work` for 0 to count - 1 on threads of its own, since OpenMP's are busy computing.
+void in_parallel(int count, int workers, const std::function<void(int)>& work);
+
+/// How many threads should decode beside those that compute.
+int decoding_workers();
 
 /// The images at `indices`, one after another, decoded by `workers` threads.
 std::vector<float> load_images(const ImageSource& source, std::span<const int> indices,

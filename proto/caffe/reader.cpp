@@ -6,6 +6,7 @@
 #include <map>
 
 #include "proto/caffe/layers.h"
+#include "proto/caffe/net_graph.h"
 #include "proto/caffe/upgrade.h"
 #include "runtime/error.h"
 #include "runtime/graph/shapes.h"
@@ -14,10 +15,6 @@ namespace prune::caffe {
 namespace {
 
 constexpr int kMaxLayers = 10000;
-
-schema::Phase to_schema(Phase phase) {
-  return phase == Phase::train ? schema::TRAIN : schema::TEST;
-}
 
 Shape to_shape(const Dims& dims) {
   const bool positive = std::all_of(dims.begin(), dims.end(), [](int64_t dim) { return dim >= 1; });
@@ -121,6 +118,38 @@ class GraphBuilder {
   std::vector<ValueId> silenced_;
 };
 
+DataLayer describe_data_layer(const Layer& layer) {
+  const auto& transform = layer.transform_param();
+  const auto& list = layer.image_data_param();
+  const bool listed = layer.has_image_data_param();
+  DataLayer data{layer.name(),
+                 listed ? list.source() : layer.data_param().source(),
+                 list.root_folder(),
+                 static_cast<int>(listed ? list.batch_size() : layer.data_param().batch_size()),
+                 {},
+                 list.shuffle(),
+                 transform.mirror()};
+  Preprocess& preprocess = data.preprocess;
+  if (transform.force_gray() || !list.is_color()) {
+    preprocess.color = Color::gray;
+  } else if (transform.force_color() || listed) {
+    preprocess.color = Color::bgr;
+  }
+  preprocess.stretch_height = static_cast<int>(list.new_height());
+  preprocess.stretch_width = static_cast<int>(list.new_width());
+  preprocess.crop = static_cast<int>(transform.crop_size());
+  preprocess.mean.assign(transform.mean_value().begin(), transform.mean_value().end());
+  preprocess.mean_file = transform.mean_file();
+  preprocess.std = {1 / transform.scale()};
+  return data;
+}
+
+}  // namespace
+
+schema::Phase to_schema(Phase phase) {
+  return phase == Phase::train ? schema::TRAIN : schema::TEST;
+}
+
 Graph build_graph(Net& net, Phase phase) {
   upgrade(net);
   if (net.layer_size() > kMaxLayers)
@@ -140,33 +169,7 @@ Graph build_graph(Net& net, Phase phase) {
   return graph;
 }
 
-DataLayer describe_data_layer(const Layer& layer) {
-  const auto& transform = layer.transform_param();
-  const auto& list = layer.image_data_param();
-  const bool listed = layer.has_image_data_param();
-  DataLayer data{layer.name(),
-                 listed ? list.source() : layer.data_param().source(),
-                 list.root_folder(),
-                 static_cast<int>(listed ? list.batch_size() : layer.data_param().batch_size()),
-                 {}};
-  Preprocess& preprocess = data.preprocess;
-  if (transform.force_gray() || !list.is_color()) {
-    preprocess.color = Color::gray;
-  } else if (transform.force_color() || listed) {
-    preprocess.color = Color::bgr;
-  }
-  preprocess.stretch_height = static_cast<int>(list.new_height());
-  preprocess.stretch_width = static_cast<int>(list.new_width());
-  preprocess.crop = static_cast<int>(transform.crop_size());
-  preprocess.mean.assign(transform.mean_value().begin(), transform.mean_value().end());
-  preprocess.mean_file = transform.mean_file();
-  preprocess.std = {1 / transform.scale()};
-  return data;
-}
-
-}  // namespace
-
-Graph read_prototxt(const Path& path, Phase phase, Warnings& warnings) {
+Net read_net(const Path& path, Warnings& warnings) {
   Net net;
   const std::vector<std::string> unknown = read_text_message(path, net);
   if (net.layer().empty() && net.layers().empty()) {
@@ -177,6 +180,11 @@ Graph read_prototxt(const Path& path, Phase phase, Warnings& warnings) {
     warnings.push_back(fmt::format("{}: ignoring fields that stock Caffe does not have: {}",
                                    path.string(), fmt::join(unknown, ", ")));
   }
+  return net;
+}
+
+Graph read_prototxt(const Path& path, Phase phase, Warnings& warnings) {
+  Net net = read_net(path, warnings);
   try {
     return build_graph(net, phase);
   } catch (const InputError& error) {

@@ -14,8 +14,10 @@ enum class Phase { train, test };
 /// shapes; call infer_shapes once all have one.
 Graph read_prototxt(const Path& path, Phase phase, Warnings& warnings);
 
+enum class Missing { refused, allowed };
+
 /// Fills every parameter from a caffemodel, matching layers by name and checking shapes.
-void read_weights(const Path& path, Graph& graph);
+void read_weights(const Path& path, Graph& graph, Missing missing = Missing::refused);
 
 /// What a data layer says. The files that it names may not exist.
 struct DataLayer {
@@ -24,6 +26,8 @@ struct DataLayer {
   Path root_folder;
   int batch = 0;
   Preprocess preprocess;
+  bool shuffle = false;
+  bool mirror = false;
 };
 
 /// The batch that `caffe time` would run: that of the input or the training data layer, or 1.

@@ -49,7 +49,7 @@ void take_blobs(Layer& stored, Node& node) {
 
 }  // namespace
 
-void read_weights(const Path& path, Graph& graph) {
+void read_weights(const Path& path, Graph& graph, Missing missing) {
   Net net;
   read_binary_message(path, "caffemodel", net);
   std::string place = path.string();
@@ -64,6 +64,7 @@ void read_weights(const Path& path, Graph& graph) {
       const auto stored = std::find_if(layers.begin(), layers.end(), [&](const Layer& layer) {
         return layer.name() == node.name && layer.blobs_size() > 0;
       });
+      if (stored == layers.end() && missing == Missing::allowed) continue;
       if (stored == layers.end())
         refuse("the file has no weights for it; is it another model's, or cut short?");
       take_blobs(*stored, node);

@@ -50,8 +50,10 @@ int PreprocessedImages::label(int index) const {
   return naming_image(*dataset_, index, [&] { return dataset_->label(index); });
 }
 
-void PreprocessedImages::load(int index, std::span<float> values) const {
-  naming_image(*dataset_, index, [&] { preprocessor_.apply(dataset_->image(index), values); });
+void PreprocessedImages::load_varied(int index, const Variation& variation,
+                                     std::span<float> values) const {
+  naming_image(*dataset_, index,
+               [&] { preprocessor_.apply(dataset_->image(index), values, variation); });
 }
 
 Shape first_image_shape(const Dataset& dataset) {

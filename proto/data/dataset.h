@@ -32,7 +32,7 @@ class PreprocessedImages final : public ImageSource {
   int size() const override { return dataset_->size(); }
   Shape shape() const override { return preprocessor_.shape(); }
   int label(int index) const override;
-  void load(int index, std::span<float> values) const override;
+  void load_varied(int index, const Variation& variation, std::span<float> values) const override;
 
  private:
   std::unique_ptr<Dataset> dataset_;

@@ -71,10 +71,18 @@ void spread_over_channels(const char* name, std::vector<float>& values, float ot
   if (!all_finite(values)) refuse("preprocess: {} must be finite", name);
 }
 
-/// Row `y` of channel `c` of the centre crop of `image`.
-const float* centre_row(const Image& image, const Shape& crop, int64_t c, int y) {
+/// Row `y` of channel `c` of the crop of `image`.
+const float* cropped_row(const Image& image, const Shape& crop, const Variation& variation,
+                         int64_t c, int y) {
   const Shape& full = image.shape;
-  return &image.pixels[(c * full.h + (full.h - crop.h) / 2 + y) * full.w + (full.w - crop.w) / 2];
+  const auto offset = [&](int room, int axis) {
+    return variation.crop
+               ? std::min(static_cast<int>((*variation.crop)[axis] * static_cast<float>(room + 1)),
+                          room)
+               : room / 2;
+  };
+  return &image.pixels[(c * full.h + offset(full.h - crop.h, 0) + y) * full.w +
+                       offset(full.w - crop.w, 1)];
 }
 
 }  // namespace
@@ -102,7 +110,7 @@ Preprocessor::Preprocessor(Preprocess preprocess, const Shape& input)
   if (!steps_.mean_file.empty()) mean_ = read_mean(steps_.mean_file, input);
 }
 
-void Preprocessor::apply(Image image, std::span<float> values) const {
+void Preprocessor::apply(Image image, std::span<float> values, const Variation& variation) const {
   if (steps_.color) convert_color(image, *steps_.color);
   const Shape size = resized_shape(steps_, image.shape);
   const bool fits = steps_.crop > 0 ? size.c == shape_.c && size.h >= shape_.h && size.w >= shape_.w
@@ -118,10 +126,12 @@ void Preprocessor::apply(Image image, std::span<float> values) const {
   float* target = values.data();
   for (int c = 0; c < shape_.c; ++c) {
     for (int y = 0; y < shape_.h; ++y, target += shape_.w) {
-      const float* source = centre_row(image, shape_, c, y);
-      const float* mean = mean_.pixels.empty() ? nullptr : centre_row(mean_, shape_, c, y);
+      const float* source = cropped_row(image, shape_, variation, c, y);
+      const float* mean =
+          mean_.pixels.empty() ? nullptr : cropped_row(mean_, shape_, variation, c, y);
       for (int x = 0; x < shape_.w; ++x)
         target[x] = (source[x] - (mean != nullptr ? mean[x] : steps_.mean[c])) / steps_.std[c];
+      if (variation.mirror) std::reverse(target, target + shape_.w);
     }
   }
   if (!all_finite(values)) refuse("the image contains NaN or infinity");

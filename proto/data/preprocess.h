@@ -4,6 +4,7 @@
 
 #include "proto/data/image.h"
 #include "proto/files.h"
+#include "runtime/images.h"
 
 namespace prune {
 
@@ -32,7 +33,7 @@ class Preprocessor {
   Preprocessor(Preprocess preprocess, const Shape& input);
   const Shape& shape() const { return shape_; }
   /// Throws InputError, with no file name, if the image cannot be brought to the input's shape.
-  void apply(Image image, std::span<float> values) const;
+  void apply(Image image, std::span<float> values, const Variation& variation = {}) const;
 
  private:
   Preprocess steps_;

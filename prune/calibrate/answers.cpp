@@ -45,6 +45,46 @@ double kl_divergence(std::span<const float> from, std::span<const float> to, int
   return std::max(sum, 0.0) / static_cast<double>(positions);
 }
 
+double cross_entropy(std::span<const float> scores, int label, double weight,
+                     std::span<float> gradient) {
+  const double total = log_sum_exp(scores, 0, 1);
+  for (int c = 0; c < std::ssize(scores); ++c)
+    gradient[c] +=
+        static_cast<float>(weight * (std::exp(scores[c] - total) - (c == label ? 1 : 0)));
+  return weight * (total - scores[label]);
+}
+
+double soft_divergence(std::span<const float> from, std::span<const float> to, int64_t positions,
+                       double temperature, double weight, std::span<float> gradient) {
+  const auto softened = [&](std::span<const float> scores) {
+    std::vector<float> result(scores.begin(), scores.end());
+    for (float& score : result) score /= static_cast<float>(temperature);
+    return result;
+  };
+  const std::vector<float> p = softened(from);
+  const std::vector<float> q = softened(to);
+  for (int64_t at = 0; at < positions; ++at) {
+    const double p_total = log_sum_exp(p, at, positions);
+    const double q_total = log_sum_exp(q, at, positions);
+    for (size_t i = at; i < p.size(); i += positions) {
+      gradient[i] += static_cast<float>(weight * temperature *
+                                        (std::exp(q[i] - q_total) - std::exp(p[i] - p_total)) /
+                                        static_cast<double>(positions));
+    }
+  }
+  return weight * temperature * temperature * kl_divergence(p, q, positions);
+}
+
+double relative_distance(std::span<const float> wanted, std::span<const float> given, double weight,
+                         std::span<float> gradient) {
+  OutputError error;
+  error.add(wanted, given);
+  const double factor = 2 * weight / (error.size > 0 ? error.size : 1);
+  for (size_t i = 0; i < wanted.size(); ++i)
+    gradient[i] += static_cast<float>(factor * (given[i] - wanted[i]));
+  return weight * error.relative();
+}
+
 void OutputError::add(std::span<const float> expected, std::span<const float> actual) {
   for (size_t i = 0; i < expected.size(); ++i) {
     const double value = expected[i];

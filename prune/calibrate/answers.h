@@ -20,6 +20,17 @@ Answers answers_of(const Graph& graph);
 /// positions.
 double kl_divergence(std::span<const float> from, std::span<const float> to, int64_t positions);
 
+// Losses of one image. Each returns `weight` times the loss, and adds its gradient to `gradient`.
+
+double cross_entropy(std::span<const float> scores, int label, double weight,
+                     std::span<float> gradient);
+/// kl_divergence with both sets of scores divided by the temperature T, times T².
+double soft_divergence(std::span<const float> from, std::span<const float> to, int64_t positions,
+                       double temperature, double weight, std::span<float> gradient);
+/// ‖given - wanted‖² / ‖wanted‖²
+double relative_distance(std::span<const float> wanted, std::span<const float> given, double weight,
+                         std::span<float> gradient);
+
 /// Sums the squared difference between two networks' outputs.
 struct OutputError {
   double error = 0;

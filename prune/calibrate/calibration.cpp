@@ -27,6 +27,19 @@ Calibration::Calibration(Context& run_context, const ImageSource& image_source,
       fitted.end() - std::clamp(static_cast<int>(fitted.size()) / 10, 1, kMaxHeldOut);
   held_out.assign(first_held, fitted.end());
   fitted.erase(first_held, fitted.end());
+  if (std::ssize(fitted) < context.team->size())
+    refuse("{} images cannot be shared among {} ranks", fitted.size(), context.team->size());
+}
+
+std::vector<int> Calibration::own_images() const {
+  const auto [first, count] = context.team->share(static_cast<int>(fitted.size()));
+  return {fitted.begin() + first, fitted.begin() + first + count};
+}
+
+int64_t Calibration::own_rows(int64_t rows, int rows_per_image) const {
+  const auto [first, count] = context.team->share(static_cast<int>(fitted.size()));
+  return std::clamp<int64_t>(rows - int64_t{first} * rows_per_image, 0,
+                             int64_t{count} * rows_per_image);
 }
 
 PositionSampler::PositionSampler(Random random, const Shape& output, int per_image)

@@ -13,6 +13,11 @@ struct Calibration {
   Calibration(Context& run_context, const ImageSource& image_source, std::vector<int> drawn,
               int positions_per_image);
 
+  /// This member's share of the fitted images.
+  std::vector<int> own_images() const;
+  /// How many of the first `rows` rows of the whole team are this member's.
+  int64_t own_rows(int64_t rows, int rows_per_image) const;
+
   Context& context;
   const ImageSource& source;
   std::vector<int> fitted;

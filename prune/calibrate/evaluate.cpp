@@ -149,10 +149,15 @@ std::vector<Accuracy> evaluate(const std::vector<const Graph*>& networks, const 
   return results;
 }
 
-void warn_if_near_chance(const Graph& graph, const Accuracy& accuracy, Console& console) {
-  if (!accuracy.top1 || accuracy.labelled < 20) return;
+bool is_near_chance(const Graph& graph, const Accuracy& accuracy) {
   const double chance = 100.0 / graph.shape(graph.scores()).c;
-  if (*accuracy.top1 > chance + std::min(std::max(2 * chance, 5.0), (100 - chance) / 5)) return;
+  return accuracy.top1 &&
+         *accuracy.top1 <= chance + std::min(std::max(2 * chance, 5.0), (100 - chance) / 5);
+}
+
+void warn_if_near_chance(const Graph& graph, const Accuracy& accuracy, Console& console) {
+  if (accuracy.labelled < 20 || !is_near_chance(graph, accuracy)) return;
+  const double chance = 100.0 / graph.shape(graph.scores()).c;
   console.warn(
       fmt::format("the model scores {:.1f}% top-1, near chance ({:.1f}%): the preprocessing or the "
                   "labels are probably wrong",

@@ -26,7 +26,8 @@ std::vector<Accuracy> evaluate(const std::vector<const Graph*>& networks, const 
                                const std::vector<int>& images, int batch, Context& context,
                                std::vector<float>* last_outputs = nullptr);
 
-/// Warns if a classifier does no better than guessing would.
+/// Whether a classifier does no better than guessing would.
+bool is_near_chance(const Graph& graph, const Accuracy& accuracy);
 void warn_if_near_chance(const Graph& graph, const Accuracy& accuracy, Console& console);
 
 }  // namespace prune

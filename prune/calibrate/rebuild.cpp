@@ -73,6 +73,11 @@ class Reservoir {
     y_.insert(y_.end(), y.row(0), y.row(std::min<int64_t>(room, y.rows())));
   }
 
+  void join(Team& team) {
+    x_ = team.joined(std::move(x_));
+    y_ = team.joined(std::move(y_));
+  }
+
   Samples take() {
     const int rows = static_cast<int>(y_.size() / n_);
     return {{rows, d_, std::move(x_)}, {rows, n_, std::move(y_)}};
@@ -96,8 +101,9 @@ class Rebuilder {
         blueprint_(blueprint),
         result_{narrowed(original, groups, blueprint.kept),
                 std::vector<std::optional<FitErrors>>(original.nodes.size())},
-        fitted_(streams(calibration.fitted, cache_bytes)),
-        held_out_(streams(calibration.held_out, cache_bytes)) {}
+        fitted_(streams(calibration.own_images(), cache_bytes)),
+        held_out_(
+            streams(team().leads() ? calibration.held_out : std::vector<int>(), cache_bytes)) {}
 
   Rebuilt run() && {
     double work = 0;
@@ -114,10 +120,12 @@ class Rebuilder {
   }
 
  private:
+  Team& team() const { return *calibration_.context.team; }
+
   Streams streams(const std::vector<int>& images, int64_t cache_bytes) const {
     const double share =
         static_cast<double>(images.size()) /
-        static_cast<double>(calibration_.fitted.size() + calibration_.held_out.size());
+        static_cast<double>(calibration_.own_images().size() + calibration_.held_out.size());
     const auto one = [&] {
       return Activations(*calibration_.context.device, calibration_.source, images,
                          calibration_batch(original_),
@@ -174,7 +182,7 @@ class Rebuilder {
     const int64_t capacity = dual ? std::min<int64_t>(reservoir_rows(d + n), kMaxGramColumns)
                              : request.rectified ? reservoir_rows(d + n)
                                                  : 0;
-    Reservoir kept(std::min(rows, capacity), d, n);
+    Reservoir kept(calibration_.own_rows(capacity, sampler.per_image()), d, n);
     sample(fitted_, index, at, sampler, [&](const Rows& x, const FloatMatrix& y) {
       if (gram) gram->add(x, y.values());
       kept.add(x, y);
@@ -186,7 +194,9 @@ class Rebuilder {
       held.add(x, y);
       tick();
     });
-    return {gram ? to_moments(gram->totals(), node) : Moments{}, kept.take(), held.take()};
+    kept.join(team());
+    return {gram ? to_moments(team().merged(gram->totals()), node) : Moments{}, kept.take(),
+            held.take()};
   }
 
   void fit(int index, const std::function<void()>& tick) {
@@ -196,10 +206,19 @@ class Rebuilder {
     const FitRequest request{affine_of(result_.graph.nodes[at]),
                              linear_window(original_, node).x.size, ranks.spatial, ranks.channel,
                              blueprint_.relu_aware && is_rectified(original_, node.output())};
-    LayerFit layer = fit_layer(gather(index, at, request, tick), request);
+    Evidence evidence = gather(index, at, request, tick);
     split_layer(result_.graph, at, ranks);
-    store_weights(result_.graph, at, std::move(layer.weights));
-    result_.errors[index] = layer.errors;
+    if (team().leads()) {
+      LayerFit layer = fit_layer(std::move(evidence), request);
+      store_weights(result_.graph, at, std::move(layer.weights));
+      result_.errors[index] = layer.errors;
+    } else {
+      set_bias(result_.graph.nodes[at + ranks.pieces() - 1], request.original.bias);
+    }
+    for (int piece = at; team().size() > 1 && piece < at + ranks.pieces(); ++piece) {
+      for (Parameter& parameter : result_.graph.nodes[piece].parameters)
+        team().broadcast_bytes(std::as_writable_bytes(parameter.tensor.mutable_values()), 0);
+    }
   }
 
   const Calibration& calibration_;

@@ -13,16 +13,18 @@ namespace {
 class Gatherer {
  public:
   Gatherer(const Calibration& calibration, const Graph& graph, const Node& node)
-      : node_(node),
+      : team_(*calibration.context.team),
+        node_(node),
         window_(linear_window(graph, node)),
         sampler_(fitting_sampler(calibration, graph, node, "survey")) {
     const int d = patch_size(node);
     const bool few_rows = node.is<Dense>() && std::ssize(calibration.fitted) < d;
+    capacity_ = d * calibration.own_rows(reservoir_rows(d), sampler_.per_image());
     if (d <= kMaxGramColumns && !few_rows) gram_ = calibration.context.device->make_gram(d, 0);
   }
 
   void add(Program& program, std::span<const int> images) {
-    if (!gram_ && std::ssize(rows_) >= kReservoirFloats) return;
+    if (!gram_ && std::ssize(rows_) >= capacity_) return;
     const auto rows = program.sample(node_.input(), window_, sampler_.in(images));
     if (gram_) {
       gram_->add(*rows, {});
@@ -36,9 +38,11 @@ class Gatherer {
     const FloatMatrix weight = affine_of(node_).weight;
     double variance = 0;
     if (gram_) {
-      layer.moments = to_moments(std::exchange(gram_, nullptr)->totals(), node_);
+      layer.moments = to_moments(team_.merged(std::exchange(gram_, nullptr)->totals()), node_);
       variance = output_covariance(layer.moments.xx, weight).trace();
     } else {
+      rows_.resize(capacity_);
+      rows_ = team_.joined(std::move(rows_));
       const int count = static_cast<int>(rows_.size() / weight.rows());
       layer.rows = FloatMatrix(count, weight.rows(), std::move(rows_));
       layer.moments.count = count;
@@ -50,7 +54,9 @@ class Gatherer {
   }
 
  private:
+  Team& team_;
   const Node& node_;
+  int64_t capacity_;
   Window window_;
   PositionSampler sampler_;
   std::unique_ptr<Gram> gram_;
@@ -82,7 +88,7 @@ std::vector<LayerStatistics> gather_statistics(const Calibration& calibration, c
     gatherers.emplace_back(calibration, graph, graph.nodes[index]);
     wanted.push_back(graph.nodes[index].input());
   }
-  Activations activations(*calibration.context.device, calibration.source, calibration.fitted,
+  Activations activations(*calibration.context.device, calibration.source, calibration.own_images(),
                           calibration_batch(graph), 0);
   Progress progress(calibration.context.console, "Survey", activations.batches());
   activations.begin_pass(graph, wanted, {});

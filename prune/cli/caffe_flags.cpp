@@ -6,7 +6,7 @@
 namespace prune {
 
 bool translate_caffe_flags(std::vector<std::string>& arguments) {
-  const std::vector<std::string> same{"-model", "-weights", "-iterations"};
+  const std::vector<std::string> same{"-model", "-weights", "-iterations", "-solver", "-snapshot"};
   bool found = false;
   for (size_t i = 0; i < arguments.size(); ++i) {
     const size_t equals = arguments[i].find('=');

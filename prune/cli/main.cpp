@@ -70,7 +70,15 @@ class Command {
          "For a convolution; Caffe's is 8MiB");
   }
 
-  void sweep(SweepOptions& options) {
+  void recipe(CompressOptions& options) {
+    path("--recipe", options.recipe, "Compress by this recipe: a file, or a shipped one's name");
+    path("--out", options.out, "The folder for the results (default: out)");
+    list("--set", options.set, "KEY=VALUE", "Override a recipe key, such as target.macs=3");
+    flag("--resume", options.resume, "Go on from where an interrupted run left off");
+    timing(options);
+  }
+
+  void measuring(MeasureOptions& options) {
     timing(options);
     path("--gpu-profile", options.gpu_profile,
          "Ask cuDNN about this GPU: h100, a100, t4 or a file");
@@ -91,12 +99,17 @@ class CommandLine {
     app_.set_version_flag("--version", "prune " + version());
     app_.require_subcommand(0, 1);
     app_.footer("Try: prune --recipe 3C4x.yaml");
-    Command root = add(app_, compress_, [this] { return compress(compress_); });
-    root.path("--recipe", compress_.recipe,
-              "Compress by this recipe: a file, or a shipped one's name");
-    root.path("--out", compress_.out, "The folder for the results (default: out)");
-    root.list("--set", compress_.set, "KEY=VALUE", "Override a recipe key, such as target.macs=3");
-    root.timing(compress_);
+    add(app_, compress_, [this] { return compress(compress_); }).recipe(compress_);
+
+    Command trainer =
+        add(*app_.add_subcommand("finetune", "Train by a Caffe solver, or distil by a recipe"),
+            finetune_, [this] { return finetune(finetune_); });
+    trainer.path("--solver", finetune_.solver, "A solver.prototxt");
+    trainer.path("--snapshot", finetune_.snapshot, "A .solverstate to start from");
+    trainer.path("--baseline", finetune_.baseline,
+                 "With --recipe: only finetune --model, to answer as this one");
+    trainer.path("--baseline-weights", finetune_.baseline_weights, "Its weights");
+    trainer.recipe(finetune_);
 
     add(*app_.add_subcommand("info", "Layers, shapes, costs, and what can be pruned"), info_,
         [this] { return info(info_); });
@@ -112,7 +125,7 @@ class CommandLine {
     Command timer =
         add(*app_.add_subcommand("time", "Time the whole network, and each layer by algorithm"),
             time_, [this] { return time(time_); });
-    timer.sweep(time_);
+    timer.measuring(time_);
     timer.path("--csv", time_.csv, "Write each iteration to this file");
     timer.flag("--experiments", time_.experiments,
                "Also record what 'explain' needs to prove causes");
@@ -124,7 +137,7 @@ class CommandLine {
                    "The original. Both may be files from 'time --json'");
     explainer.path("--baseline-weights", explain_.baseline_weights, "Its weights");
     explainer.path("--out", explain_.out, "The folder for the report (default: explain)");
-    explainer.sweep(explain_);
+    explainer.measuring(explain_);
 
     Command converter = add(*app_.add_subcommand("convert", "Write a model again"), convert_,
                             [this] { return convert(convert_); });
@@ -160,9 +173,11 @@ class CommandLine {
     const bool to_file = !json_.empty() && json_ != "-";
     if (to_file)
       require_writable(json_, {options->model, options->weights, options->data, options->test_data,
-                               options->preprocess, compress_.recipe, explain_.baseline,
+                               options->preprocess, compress_.recipe, finetune_.recipe,
+                               finetune_.solver, finetune_.snapshot, explain_.baseline,
                                explain_.baseline_weights, test_.baseline, test_.baseline_weights});
     const Result result = action();
+    if (result.json.empty()) return 0;
     std::cout << (json_ == "-" ? result.json : result.text) << std::flush;
     if (to_file && json_.has_parent_path())
       std::filesystem::create_directories(json_.parent_path());
@@ -183,6 +198,7 @@ class CommandLine {
   std::map<const CLI::App*, std::pair<const Options*, std::function<Result()>>> actions_;
   Path json_;
   CompressOptions compress_;
+  FinetuneOptions finetune_;
   Options info_;
   TestOptions test_;
   TimeOptions time_;

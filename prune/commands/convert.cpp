@@ -12,6 +12,7 @@ namespace prune {
 Result convert(const ConvertOptions& options) {
   constexpr int kLargestMultiple = 1024;
   Context context(options);
+  if (!context.team->leads()) return {};
   if (options.out.extension() != ".prototxt") refuse("--out needs the name of a .prototxt file");
   if (options.pad_channels < 0 || options.pad_channels > kLargestMultiple)
     refuse("--pad-channels must be from 1 to {}", kLargestMultiple);

@@ -15,7 +15,7 @@ bool is_saved_timing(const Path& file) { return lower_case(file.extension()) == 
 std::vector<NetworkTiming> time_both(const ExplainOptions& options, Context& context) {
   TimingRequest request = timing_request(options, context);
   request.experiments = true;
-  request.layer = {0.15, 0.01, 9, 60};
+  request.layer = {0.1, 0.01, 11, 60, false, true};
   const Model model = load_model(with_flags({}, options), Weights::or_random, context);
   const Model baseline =
       load_model({.model = options.baseline,
@@ -39,6 +39,7 @@ Result explain(const ExplainOptions& options) {
   if (saved != is_saved_timing(options.baseline))
     refuse("give two models or two files from 'prune time --json', not one of each");
   Context context(options, options.gpu_profile);
+  if (!context.team->leads()) return {};
   OutputFolder folder(options.out, {"report.json", "report.html", "iterations.csv", "layers.csv"},
                       {options.model, options.baseline, options.data});
   const std::vector<NetworkTiming> timings =

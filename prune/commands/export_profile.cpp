@@ -5,7 +5,7 @@
 namespace prune {
 
 Result export_profile(const ExportProfileOptions& options) {
-  const std::string profile = gpu_profile_text(options.device == "cpu" ? "cuda" : options.device);
+  const std::string profile = gpu_profile_text(options.device.empty() ? "cuda" : options.device);
   if (options.out.empty()) return {profile, profile};
   require_writable(options.out, {});
   write_file(options.out, profile);

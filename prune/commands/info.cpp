@@ -26,6 +26,7 @@ std::string pruning_note(const Graph& graph, const ChannelGroups& groups, const 
 
 Result info(const Options& options) {
   Context context(options);
+  if (!context.team->leads()) return {};
   const Model model =
       load_model(with_flags({}, options),
                  options.weights.empty() ? Weights::unread : Weights::required, context);

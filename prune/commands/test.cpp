@@ -25,6 +25,7 @@ std::string accuracy_text(const std::vector<Accuracy>& results) {
 
 Result test(const TestOptions& options) {
   Context context(options);
+  if (!context.team->leads()) return {};
   if (options.iterations < 0) refuse("--iterations cannot be negative");
   const Model model = load_model(with_flags({}, options), Weights::required, context);
   std::optional<Model> baseline;

@@ -11,6 +11,7 @@ namespace prune {
 
 Result time(const TimeOptions& options) {
   Context context(options, options.gpu_profile);
+  if (!context.team->leads()) return {};
   TimingRequest request = timing_request(options, context);
   request.experiments = options.experiments;
   const Model model = load_model(with_flags({}, options), Weights::or_random, context);

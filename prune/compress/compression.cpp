@@ -85,7 +85,13 @@ Blueprint Compression::design(const Calibration& calibration, int64_t cache_byte
                         .plan
                   : freedom_.first();
   merge_where_cheaper(plan, calibration.context.console);
-  return {survey.kept(plan.widths), plan.ranks, nodes_to_refit(plan), recipe_.relu_aware};
+  // Machines that round differently must still build one network.
+  Team& team = *calibration.context.team;
+  team.broadcast(plan.widths);
+  team.broadcast(plan.ranks);
+  KeptChannels kept = survey.kept(plan.widths);
+  for (std::vector<int>& channels : kept) team.broadcast(channels);
+  return {kept, plan.ranks, nodes_to_refit(plan), recipe_.relu_aware};
 }
 
 Compressed Compression::run(const Calibration& calibration) const {

@@ -57,7 +57,7 @@ TimingRequest timing_request(const TimingOptions& options, Context& context) {
   return request;
 }
 
-TimingRequest timing_request(const SweepOptions& options, Context& context) {
+TimingRequest timing_request(const MeasureOptions& options, Context& context) {
   TimingRequest request = timing_request(static_cast<const TimingOptions&>(options), context);
   if (options.iterations < 0) refuse("--iterations cannot be negative");
   if (options.iterations > 0)

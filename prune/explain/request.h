@@ -13,11 +13,11 @@ struct TimingRequest {
   std::vector<int> batches;             ///< Others at which to time the whole network.
   const ImageSource* images = nullptr;  ///< To measure the wait for.
   Patience whole{.min_samples = 20, .watch_scheduler = true};
-  Patience layer{0.05, 0.02, 5, 200};
+  Patience layer{0.05, 0.02, 5, 40, false, true};
 };
 
 /// These check the flags against the device.
 TimingRequest timing_request(const TimingOptions& options, Context& context);
-TimingRequest timing_request(const SweepOptions& options, Context& context);
+TimingRequest timing_request(const MeasureOptions& options, Context& context);
 
 }  // namespace prune

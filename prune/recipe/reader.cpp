@@ -70,6 +70,22 @@ Methods to_methods(const Field& list) {
   return {listed[0], listed[1], listed[2]};
 }
 
+std::optional<Finetuning> to_finetuning(const Field& block) {
+  Finetuning settings;
+  if (block.is_scalar()) return block.flag() ? std::optional(settings) : std::nullopt;
+  block.allow({"epochs", "batch", "rate", "images", "labels", "augment"});
+  for (const auto& [key, number] :
+       {std::pair{"epochs", &settings.epochs}, {"rate", &settings.rate}}) {
+    if (block[key]) *number = block[key].number();
+    if (!(*number > 0)) block[key].fail("it must be above 0");
+  }
+  if (block["batch"]) settings.batch = block["batch"].integer(1);
+  if (block["images"]) settings.images = block["images"].integer(2);
+  if (block["labels"]) settings.labels = block["labels"].flag();
+  if (block["augment"]) settings.augment = block["augment"].flag();
+  return settings;
+}
+
 LayerRule to_rule(const std::string& pattern, const Field& field) {
   LayerRule rule{pattern, field.where()};
   if (field.is_scalar()) {
@@ -95,7 +111,7 @@ Recipe read_recipe(const Path& file, const std::vector<std::string>& settings) {
   }
   root.allow({"format_version", "model", "weights", "data", "test_data", "input_shape",
               "preprocess", "target", "methods", "select", "refit", "relu_aware", "fold",
-              "round_to", "calibration", "seed", "layers"});
+              "round_to", "calibration", "seed", "layers", "finetune"});
   Recipe recipe;
   recipe.file = file;
   recipe.source = to_source(root);
@@ -111,6 +127,7 @@ Recipe read_recipe(const Path& file, const std::vector<std::string>& settings) {
   if (root["fold"]) recipe.fold = root["fold"].flag();
   if (root["round_to"]) recipe.round_to = root["round_to"].integer(1);
   if (root["seed"]) recipe.seed = root["seed"].unsigned_integer();
+  if (root["finetune"]) recipe.finetune = to_finetuning(root["finetune"]);
   const Field calibration = root["calibration"];
   calibration.allow({"images", "positions"});
   if (calibration["images"]) recipe.images = calibration["images"].integer(2);

@@ -42,6 +42,15 @@ enum class Refit {
   all,      ///< Also every later one, which then repairs the error that reaches it.
 };
 
+struct Finetuning {
+  double epochs = 10;
+  int batch = 32;
+  double rate = 0.003;  ///< The largest step, as a share of each tensor's typical value.
+  int images = 0;       ///< 0 for all.
+  bool labels = true;
+  bool augment = true;
+};
+
 /// Where a model and its images are, and how to feed it.
 struct ModelSource {
   Path model{};
@@ -66,6 +75,7 @@ struct Recipe {
   int positions = 0;  ///< For each image and layer. 0 suits the number to each layer.
   uint64_t seed = 0;
   std::vector<LayerRule> layers;
+  std::optional<Finetuning> finetune;
 };
 
 /// `settings` are KEY=VALUE overrides with dotted keys. Throws InputError with the file and line.

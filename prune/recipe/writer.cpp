@@ -71,6 +71,12 @@ std::string to_yaml(const Recipe& recipe) {
                       kSelectionNames[static_cast<int>(recipe.select)],
                       kRefitNames[static_cast<int>(recipe.refit)], recipe.relu_aware, recipe.fold,
                       recipe.seed);
+  if (const auto& f = recipe.finetune) {
+    text +=
+        fmt::format("finetune: {{epochs: {}, batch: {}, rate: {}, labels: {}, augment: {}{}}}\n",
+                    f->epochs, f->batch, f->rate, f->labels, f->augment,
+                    f->images > 0 ? fmt::format(", images: {}", f->images) : "");
+  }
   text += fmt::format("calibration: {{images: {}{}}}\nlayers:\n", recipe.images,
                       recipe.positions > 0 ? fmt::format(", positions: {}", recipe.positions) : "");
   for (const LayerRule& rule : recipe.layers)

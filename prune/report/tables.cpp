@@ -9,8 +9,12 @@
 
 namespace prune {
 
-Table comparison_table(const ModelSummary& original, const ModelSummary& compressed) {
-  Table table({"", ">Original", ">Compressed", ">Change"});
+Table comparison_table(const ModelSummary& original, const ModelSummary& compressed,
+                       const std::optional<Accuracy>& before_finetuning, double original_ms,
+                       double compressed_ms) {
+  std::vector<std::string> headings{"", ">Original", ">Compressed", ">Change"};
+  if (before_finetuning) headings.emplace_back(">Before finetuning");
+  Table table(headings);
   const auto count = [&](const char* name, int64_t Costs::* member) {
     const int64_t before = original.costs.*member;
     const int64_t after = compressed.costs.*member;
@@ -30,7 +34,8 @@ Table comparison_table(const ModelSummary& original, const ModelSummary& compres
     const auto& after = compressed.accuracy.*member;
     if (after)
       table.add({name, decimal_text(before, decimals), decimal_text(after, decimals),
-                 before ? fmt::format("{:+.2f}", *after - *before) : ""});
+                 before ? fmt::format("{:+.2f}", *after - *before) : "",
+                 before_finetuning ? decimal_text((*before_finetuning).*member, decimals) : ""});
   };
   measure("Top-1 %", &Accuracy::top1, 2);
   measure("Top-5 %", &Accuracy::top5, 2);
@@ -38,11 +43,8 @@ Table comparison_table(const ModelSummary& original, const ModelSummary& compres
   measure("KL divergence", &Accuracy::kl, 4);
   measure("Output error", &Accuracy::output_error, 6);
   measure("PSNR dB", &Accuracy::psnr, 1);
-  if (original.forward_ms > 0) {
-    table.add({"Measured ms", milliseconds_text(original.forward_ms),
-               milliseconds_text(compressed.forward_ms),
-               ratio_text(original.forward_ms, compressed.forward_ms)});
-  }
+  table.add({"Measured ms", milliseconds_text(original_ms), milliseconds_text(compressed_ms),
+             ratio_text(original_ms, compressed_ms)});
   return table;
 }
 

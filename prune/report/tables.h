@@ -12,10 +12,11 @@ namespace prune {
 struct ModelSummary {
   Costs costs;
   Accuracy accuracy;
-  double forward_ms = 0;
 };
 
-Table comparison_table(const ModelSummary& original, const ModelSummary& compressed);
+Table comparison_table(const ModelSummary& original, const ModelSummary& compressed,
+                       const std::optional<Accuracy>& before_finetuning, double original_ms,
+                       double compressed_ms);
 Table outcome_table(const std::vector<LayerOutcome>& layers);
 /// The share of each layer's width that is kept, and its error.
 std::string outcome_svg(const std::vector<LayerOutcome>& layers);

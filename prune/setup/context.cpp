@@ -9,6 +9,7 @@
 
 #include "prune/setup/gpu.h"
 #include "runtime/cpu/cpu_device.h"
+#include "runtime/cpu/processor.h"
 #include "runtime/error.h"
 
 namespace prune {
@@ -27,6 +28,14 @@ int64_t available_memory() {
   return bytes;
 }
 
+/// Ranks that the launcher did not bind divide the machine. 0 leaves the default.
+int shared_threads() {
+  const int ranks = Launch::from_environment().local_size;
+  const int processors = static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN));
+  return ranks > 1 && cpu::available_processors() == processors ? std::max(processors / ranks, 1)
+                                                                : 0;
+}
+
 std::unique_ptr<Device> open_device(const Options& options, const Path& gpu_profile,
                                     Console& console) {
   if (options.threads < 0 || options.threads > kMaxThreads)
@@ -36,20 +45,23 @@ std::unique_ptr<Device> open_device(const Options& options, const Path& gpu_prof
   const std::vector<int> pinned = options.pin.empty()
                                       ? std::vector<int>()
                                       : parse_numbers(options.pin, "--pin", 0, kMaxThreads - 1);
-  cpu::use_threads(options.threads > 0 ? options.threads : static_cast<int>(pinned.size()));
+  cpu::use_threads(options.threads > 0 ? options.threads
+                   : pinned.empty()    ? shared_threads()
+                                       : static_cast<int>(pinned.size()));
   if (!pinned.empty()) cpu::pin_threads(pinned);
-  if (gpu_profile.empty())
-    return options.device == "cpu" ? cpu::make_device() : open_gpu(options.device);
-  if (options.device != "cpu") refuse("give --device or --gpu-profile, not both");
+  const bool on_cpu = options.device.empty() || options.device == "cpu";
+  if (gpu_profile.empty()) return on_cpu ? cpu::make_device() : open_gpu(options.device);
+  if (!on_cpu) refuse("give --device or --gpu-profile, not both");
   return open_gpu_profile(gpu_profile, console);
 }
 
 }  // namespace
 
 Context::Context(const Options& options, const Path& gpu_profile)
-    : console(options.log, options.log_is_terminal),
+    : team(join_team()),
+      console(team->leads() ? options.log : nullptr, options.log_is_terminal),
       device(open_device(options, gpu_profile, console)),
-      memory(options.memory.empty() ? available_memory() / 2
+      memory(options.memory.empty() ? available_memory() / 2 / Launch::from_environment().local_size
                                     : parse_bytes(options.memory, "--memory")),
       seed(options.seed.value_or(0)) {
   device->warn = [this](const std::string& text) { console.warn(text); };

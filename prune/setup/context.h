@@ -4,7 +4,7 @@
 
 #include "prune/prune.h"
 #include "prune/setup/console.h"
-#include "runtime/device.h"
+#include "runtime/team.h"
 
 namespace prune {
 
@@ -19,7 +19,8 @@ struct Context {
 
   bool is_gpu() const { return device->description().at("device") != "cpu"; }
 
-  Console console;
+  std::unique_ptr<Team> team;
+  Console console;  ///< Silent but for the team's leader.
   std::unique_ptr<Device> device;
   int64_t memory;  ///< Bytes that a run may use.
   uint64_t seed;

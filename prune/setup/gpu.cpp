@@ -13,7 +13,7 @@ namespace {
 constexpr int kProfileFormatVersion = 1;
 
 int gpu_index(const std::string& device) {
-  if (device == "cuda") return 0;
+  if (device == "cuda") return Launch::from_environment().local_rank;
   int index = -1;
   const char* end = device.data() + device.size();
   if (!device.starts_with("cuda:") || std::from_chars(device.data() + 5, end, index).ptr != end ||

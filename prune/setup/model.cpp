@@ -18,11 +18,8 @@ bool is_there(const Path& path) {
   return std::filesystem::exists(path, ignored);
 }
 
-/// Caffe reads a prototxt's paths from the working folder; beside the model is the other likely
-/// place.
 Path locate(const Model& model, const Path& named) {
-  const Path beside = model.source.model.parent_path() / named;
-  return !named.empty() && !is_there(named) && is_there(beside) ? beside : named;
+  return locate_beside(model.source.model, named);
 }
 
 Preprocess preprocess_of(const Model& model) {
@@ -83,7 +80,7 @@ void fill_weights(Model& model, Weights weights, Context& context) {
 }  // namespace
 
 ModelSource with_flags(ModelSource source, const Options& options) {
-  if (!options.model.empty()) source = {options.model};
+  if (!options.model.empty()) source.model = options.model;
   if (!options.weights.empty()) source.weights = options.weights;
   if (!options.data.empty()) source.data = options.data;
   if (!options.test_data.empty()) source.test_data = options.test_data;
@@ -92,13 +89,7 @@ ModelSource with_flags(ModelSource source, const Options& options) {
   return source;
 }
 
-Model load_model(ModelSource source, Weights weights, Context& context) {
-  if (source.model.empty()) refuse("no model was given: add --model FILE");
-  Warnings warnings;
-  Model model{std::move(source), {}, {}};
-  model.graph = caffe::read_prototxt(model.source.model, caffe::Phase::test, warnings);
-  model.data_layer = caffe::find_data_layer(model.graph, caffe::Phase::test);
-  context.console.warn_all(warnings);
+void settle_shapes(Model& model) {
   Shape& input = model.graph.values[model.graph.inputs.front()].shape;
   if (!model.source.input_shape.known())
     model.source.input_shape = input.known() ? input : guess_input_shape(model);
@@ -108,6 +99,16 @@ Model load_model(ModelSource source, Weights weights, Context& context) {
   } catch (const InputError& error) {
     refuse("{}: {}", model.source.model.string(), error.what());
   }
+}
+
+Model load_model(ModelSource source, Weights weights, Context& context) {
+  if (source.model.empty()) refuse("no model was given: add --model FILE");
+  Warnings warnings;
+  Model model{std::move(source), {}, {}};
+  model.graph = caffe::read_prototxt(model.source.model, caffe::Phase::test, warnings);
+  model.data_layer = caffe::find_data_layer(model.graph, caffe::Phase::test);
+  context.console.warn_all(warnings);
+  settle_shapes(model);
   if (weights != Weights::unread) fill_weights(model, weights, context);
   return model;
 }
@@ -144,6 +145,12 @@ std::vector<int> draw_images(const ImageSource& images, int count, Context& cont
                 workers);
   }
   return drawn;
+}
+
+std::vector<std::string> model_files(const std::string& stem, std::vector<std::string> others) {
+  others.insert(others.begin(),
+                {stem + ".prototxt", stem + "_train_val.prototxt", stem + ".caffemodel"});
+  return others;
 }
 
 void save_model(const Graph& graph, const Path& stem, Console& console) {

@@ -21,8 +21,11 @@ struct Model {
   bool has_random_weights() const { return source.weights == kRandomWeights; }
 };
 
-/// The recipe's source with the flags applied. `--model` discards all of the recipe's.
+/// The source with the flags applied.
 ModelSource with_flags(ModelSource source, const Options& options);
+
+/// Finds the input's shape if need be, and from it every other.
+void settle_shapes(Model& model);
 
 Model load_model(ModelSource source, Weights weights, Context& context);
 
@@ -31,6 +34,10 @@ std::unique_ptr<ImageSource> open_images(const Model& model, const Path& data, C
 
 /// At most `count` of the images, drawn by the seed, and each checked to load.
 std::vector<int> draw_images(const ImageSource& images, int count, Context& context);
+
+/// The names of all that save_model can write for this stem, the definition first, and then
+/// `others`.
+std::vector<std::string> model_files(const std::string& stem, std::vector<std::string> others);
 
 /// Writes STEM.prototxt, its weights, and STEM_train_val.prototxt if the original had such layers.
 void save_model(const Graph& graph, const Path& stem, Console& console);

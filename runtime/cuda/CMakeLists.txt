@@ -36,7 +36,6 @@ set(CMAKE_CUDA_FLAGS_RELEASE "-O2")
 
 # All but the kernels, the CUDA runtime and cuBLAS, which the tests replace.
 prune_sources(sources .)
-list(FILTER sources EXCLUDE REGEX "/loader\\.cpp$")
 add_library(prune_cuda_host OBJECT ${sources})
 target_include_directories(prune_cuda_host SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS} ${CUDNN_INCLUDE_DIR})
 target_link_libraries(prune_cuda_host PUBLIC prune_engine ${CUDNN_LIBRARY})

@@ -1,11 +1,14 @@
 #pragma once
 
 #include "runtime/cuda/module.h"
+#include "runtime/module.h"
 
 namespace prune::cuda {
 
-/// The module at ../lib/prune from the program, or where it was installed. It stays loaded. Throws
-/// InputError if it was not built, or if NVIDIA's libraries are missing.
-const Module& load_module();
+/// Throws InputError if it was not built, or if NVIDIA's libraries are missing.
+inline const Module& load_module() {
+  return *reinterpret_cast<decltype(&prune_cuda_module)>(module_entry(
+      "cuda", "prune_cuda_module", "CUDA", "the CUDA toolkit's libraries and cuDNN 9"))();
+}
 
 }  // namespace prune::cuda

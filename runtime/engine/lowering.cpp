@@ -44,8 +44,9 @@ void Lowering::add_parameters(const Node& node, Layer& layer) {
   const bool learns = spec_.gradients.parameters && node.learns();
   for (const Parameter& parameter : node.parameters) {
     const Tensor& tensor = parameter.tensor;
-    buffers_.push_back(spec_.training ? backend_.copy_of(tensor.values())
-                                      : backend_.constant(tensor));
+    buffers_.push_back(spec_.training || spec_.gradients.parameters
+                           ? backend_.copy_of(tensor.values())
+                           : backend_.constant(tensor));
     layer.parameters.push_back(View::vector(buffers_.back().get(), tensor.size()));
     if (!learns) continue;
     buffers_.push_back(backend_.allocate(tensor.size()));

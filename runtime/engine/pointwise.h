@@ -152,4 +152,28 @@ struct DivideByPower {
   }
 };
 
+struct Regularise {
+  float scale;
+  float decay;
+  bool l1;
+  PRUNE_PORTABLE float operator()(float gradient, float w) const {
+    return scale * gradient + decay * (l1 ? (w > 0 ? 1.0F : 0.0F) - (w < 0 ? 1.0F : 0.0F) : w);
+  }
+};
+
+struct AverageSquare {
+  float momentum;
+  PRUNE_PORTABLE float operator()(float average, float x) const {
+    return momentum * average + (1 - momentum) * x * x;
+  }
+};
+
+struct AdamStep {
+  float rate;
+  float delta;
+  PRUNE_PORTABLE float operator()(float w, float first, float second) const {
+    return w - rate * first / (std::sqrt(second) + delta);
+  }
+};
+
 }  // namespace prune::engine::body

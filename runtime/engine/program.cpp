@@ -1,4 +1,4 @@
-#include "runtime/engine/lowering.h"
+#include "runtime/engine/optimiser.h"
 #include "runtime/engine/rows.h"
 
 namespace prune::engine {
@@ -56,6 +56,9 @@ class BackendProgram final : public Program {
   }
 
   void set_dropout_key(const DropoutKey& key) override { dropout_ = key; }
+  std::unique_ptr<Optimiser> make_optimiser(const UpdateRule& rule) override {
+    return engine::make_optimiser(backend_, graph_, lowering_, rule);
+  }
 
   std::string algorithm_of(int index, Direction direction) const override {
     const Lowering::Layer& layer = lowering_.layers()[index];

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "runtime/error.h"
 #include "runtime/graph/shapes.h"
 #include "runtime/random.h"
 
@@ -53,6 +54,26 @@ ChannelAffine channel_affine(const Node& node) {
     std::copy_n(node.bias(), first.size(), affine.offset.begin());
   }
   return affine;
+}
+
+std::vector<Tensor> parameters_of(const Graph& graph) {
+  std::vector<Tensor> tensors;
+  for (const Node& node : graph.nodes) {
+    for (const Parameter& parameter : node.parameters) tensors.push_back(parameter.tensor);
+  }
+  return tensors;
+}
+
+Graph with_parameters(Graph graph, const std::vector<Tensor>& tensors) {
+  auto next = tensors.begin();
+  for (Node& node : graph.nodes) {
+    for (Parameter& parameter : node.parameters) {
+      if (next == tensors.end() || next->size() != parameter.tensor.size())
+        refuse("layer '{}': the stored parameters do not fit it", node.name);
+      parameter.tensor = next++->reshaped(parameter.tensor.dims());
+    }
+  }
+  return graph;
 }
 
 void randomise_parameters(Graph& graph, uint64_t seed) {

@@ -16,4 +16,9 @@ ChannelAffine channel_affine(const Node& node);
 /// Gives every parameter seeded values under which activations keep their variance.
 void randomise_parameters(Graph& graph, uint64_t seed);
 
+/// In the order of the nodes.
+std::vector<Tensor> parameters_of(const Graph& graph);
+/// The reverse. Throws InputError if they do not fit.
+Graph with_parameters(Graph graph, const std::vector<Tensor>& tensors);
+
 }  // namespace prune

@@ -13,9 +13,22 @@ namespace {
 constexpr double kShortestSampleMs = 0.2;
 constexpr int kMaxRepeats = 200;
 
-bool is_settled(const Measurement& measurement, const Patience& patience) {
-  const Summary summary = summarise(measurement.samples_ms);
-  return summary.half_width() <= patience.precision * summary.median;
+void summarise_all(std::vector<Measurement>& results, bool cancel_drift) {
+  for (Measurement& result : results) result.summary = summarise(result.samples_ms);
+  if (!cancel_drift || results.size() < 4) return;
+  std::vector<double> drift;
+  for (size_t round = 0; round < results[0].samples_ms.size(); ++round) {
+    std::vector<double> slowness;
+    slowness.reserve(results.size());
+    for (const Measurement& result : results)
+      slowness.push_back(result.samples_ms[round] / std::max(result.summary.median, 1e-9));
+    drift.push_back(std::max(summarise(slowness).median, 1e-9));
+  }
+  for (Measurement& result : results) {
+    std::vector<double> steady = result.samples_ms;
+    for (size_t round = 0; round < steady.size(); ++round) steady[round] /= drift[round];
+    result.summary = summarise(steady);
+  }
 }
 
 }  // namespace
@@ -44,11 +57,13 @@ std::vector<Measurement> measure(const std::vector<Timed>& things, const Patienc
     }
     if (round < patience.min_samples) continue;
     if (stopwatch.seconds() > patience.seconds * static_cast<double>(things.size())) break;
-    if (std::all_of(results.begin(), results.end(),
-                    [&](const Measurement& m) { return is_settled(m, patience); }))
+    summarise_all(results, patience.cancel_drift);
+    if (std::all_of(results.begin(), results.end(), [&](const Measurement& m) {
+          return m.summary.half_width() <= patience.precision * m.summary.median;
+        }))
       break;
   }
-  for (Measurement& result : results) result.summary = summarise(result.samples_ms);
+  summarise_all(results, patience.cancel_drift);
   return results;
 }
 

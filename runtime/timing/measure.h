@@ -12,6 +12,8 @@ struct Patience {
   int min_samples = 9;
   int max_samples = 1000;
   bool watch_scheduler = false;
+  /// With four things or more, divides each round by how slow the machine was for most of them.
+  bool cancel_drift = false;
 };
 
 /// When a sample began, and what the operating system did during it.

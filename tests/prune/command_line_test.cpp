@@ -1,5 +1,3 @@
-#include <sys/wait.h>
-
 #include "proto/data/arrays.h"
 #include "tests/prune/workbench.h"
 #include "tests/support/graphs.h"
@@ -13,13 +11,6 @@ using ::testing::Not;
 
 class CommandLine : public Workbench {
  protected:
-  int status_of(const std::string& arguments) const {
-    const std::string command = fmt::format("cd '{}' && '{}' {} >stdout 2>stderr",
-                                            folder_.path().string(), PRUNE_PROGRAM, arguments);
-    const int status = std::system(command.c_str());
-    return WEXITSTATUS(status);
-  }
-
   nlohmann::json json_of(const std::string& arguments) const {
     EXPECT_EQ(status_of(arguments + " --json -"), 0) << read_bytes(at("stderr"));
     return nlohmann::json::parse(read_bytes(at("stdout")));

@@ -1,5 +1,7 @@
 #include "tests/prune/workbench.h"
 
+#include <sys/wait.h>
+
 #include "proto/caffe/reader.h"
 #include "proto/caffe/writer.h"
 #include "proto/data/arrays.h"
@@ -69,6 +71,14 @@ CompressOptions Workbench::recipe(const std::string& lines, const std::string& o
 
 nlohmann::json Workbench::run(const std::string& lines, const std::string& out) const {
   return nlohmann::json::parse(compress(recipe(lines, out)).json);
+}
+
+int Workbench::status_of(const std::string& arguments, const std::string& launcher) const {
+  const int status =
+      std::system(fmt::format("cd '{}' && {} '{}' {} >stdout 2>stderr", folder_.path().string(),
+                              launcher, PRUNE_PROGRAM, arguments)
+                      .c_str());
+  return WEXITSTATUS(status);
 }
 
 }  // namespace prune::testing

@@ -24,6 +24,9 @@ class Workbench : public ::testing::Test {
   /// Runs it, and returns the report.
   nlohmann::json run(const std::string& lines, const std::string& out = "out") const;
 
+  /// Runs the program in the folder, with its output in the files "stdout" and "stderr".
+  int status_of(const std::string& arguments, const std::string& launcher = "") const;
+
   TemporaryFolder folder_;
   Graph net_;
 };

@@ -18,7 +18,7 @@ class Counting final : public ImageSource {
   int size() const override { return 20; }
   Shape shape() const override { return {1, 1, 1}; }
   int label(int) const override { return kNoLabel; }
-  void load(int index, std::span<float> values) const override {
+  void load_varied(int index, const Variation&, std::span<float> values) const override {
     if (index == 13) refuse("image 13 is broken");
     values[0] = static_cast<float>(index);
   }

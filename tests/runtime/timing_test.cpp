@@ -66,6 +66,17 @@ TEST(Measure, GoesOnWhileSamplesDisagree) {
   EXPECT_EQ(measure({std::ref(noisy)}, kUnhurried)[0].summary.count, kUnhurried.max_samples);
 }
 
+TEST(Measure, CancelsASlowSpellThatFallsOnAllAndKeepsOneThingsOwnNoise) {
+  std::string log;
+  const ScriptedProgram steady('a', log, {2, 2, 4, 4});
+  Patience patience = kUnhurried;
+  patience.cancel_drift = true;
+  const auto results =
+      measure({steady, steady, steady, ScriptedProgram('b', log, {2, 3, 4, 6})}, patience);
+  EXPECT_NEAR(results[0].summary.half_width(), 0, 1e-9);
+  EXPECT_GT(results[3].summary.half_width(), 0.5);
+}
+
 TEST(Measure, RepeatsAProgramTooShortForTheTimer) {
   std::string log;
   ScriptedProgram brief('a', log, {0.002});

@@ -1,0 +1,17 @@
+#pragma once
+// Private to proto/.
+
+#include "proto/caffe/messages.h"
+#include "proto/caffe/reader.h"
+
+namespace prune::caffe {
+
+/// Throws InputError if the file has no layers, and warns of forks' fields.
+Net read_net(const Path& path, Warnings& warnings);
+
+/// Its errors name no file.
+Graph build_graph(Net& net, Phase phase);
+
+schema::Phase to_schema(Phase phase);
+
+}  // namespace prune::caffe

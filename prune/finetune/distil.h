@@ -1,0 +1,25 @@
+#pragma once
+
+#include "prune/finetune/training_run.h"
+#include "prune/recipe/recipe.h"
+#include "runtime/images.h"
+
+namespace prune {
+
+/// The images of a finetuning. The held-out ones choose the model that is kept.
+struct DistillationData {
+  /// Holds out a twentieth, up to 500. `seen` were fitted to before, so they are held out last.
+  DistillationData(const ImageSource& image_source, const Finetuning& settings,
+                   const std::vector<int>& seen, Context& context);
+
+  const ImageSource& source;
+  std::vector<int> training;
+  std::vector<int> held_out;
+};
+
+/// Trains `student` to answer as `teacher` does, and to labels where there are any. What it returns
+/// is no worse on the held-out images than what it was given.
+Trained distil(const Graph& teacher, const Graph& student, const DistillationData& data,
+               const Finetuning& settings, const Path& snapshot, bool resume, Context& context);
+
+}  // namespace prune

@@ -1,0 +1,214 @@
+#include "prune/finetune/training_run.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+#include <csignal>
+#include <deque>
+#include <numeric>
+
+#include "runtime/error.h"
+#include "runtime/graph/parameters.h"
+#include "runtime/random.h"
+
+namespace prune {
+namespace {
+
+/// Catches Ctrl-C and SIGTERM while it lives. A second one has its usual effect.
+class StopRequests {
+ public:
+  StopRequests() {
+    requested_ = 0;
+    struct sigaction action{};
+    action.sa_handler = [](int) { requested_ = 1; };
+    action.sa_flags = SA_RESETHAND | SA_RESTART;
+    sigaction(SIGINT, &action, &interrupt_);
+    sigaction(SIGTERM, &action, &terminate_);
+  }
+  ~StopRequests() {
+    sigaction(SIGINT, &interrupt_, nullptr);
+    sigaction(SIGTERM, &terminate_, nullptr);
+  }
+  StopRequests(const StopRequests&) = delete;
+  StopRequests& operator=(const StopRequests&) = delete;
+
+  static bool any(Team& team) {
+    float count = requested_ != 0 ? 1 : 0;
+    team.sum(std::span(&count, 1));
+    return count > 0;
+  }
+
+ private:
+  static inline volatile std::sig_atomic_t requested_ = 0;  // A handler can reach nothing else.
+  struct sigaction interrupt_{};
+  struct sigaction terminate_{};
+};
+
+bool is_due(int iteration, int interval) { return interval > 0 && iteration % interval == 0; }
+
+const CurvePoint& least_loss(const std::vector<CurvePoint>& points) {
+  return *std::min_element(
+      points.begin(), points.end(),
+      [](const CurvePoint& a, const CurvePoint& b) { return a.loss < b.loss; });
+}
+
+class TrainingRun {
+ public:
+  TrainingRun(Trainer& trainer, TrainingPlan plan, SnapshotStore& store, Context& context)
+      : trainer_(trainer),
+        plan_(std::move(plan)),
+        store_(store),
+        context_(context),
+        leads_(context.team->leads()),
+        last_(trainer.settings().schedule.iterations) {}
+
+  Trained run() && {
+    if (plan_.resume || plan_.start) restore();
+    const StopRequests stop_requests;
+    Progress progress(context_.console, "Finetune", last_ - trainer_.iteration());
+    if (trainer_.iteration() == 0 && plan_.test_first && log_.testing.empty()) test();
+    while (trainer_.iteration() < last_) {
+      step();
+      progress.set_detail(fmt::format("loss {:.4g}, {:.0f} images/s, {:.0f}% waiting for data",
+                                      mean_loss(kLossesShown), images_per_second(),
+                                      100 * trainer_.seconds_waited() / seconds_));
+      progress.advance();
+      const int done = trainer_.iteration();
+      if (is_due(done, plan_.test_interval) || (done == last_ && plan_.keep_best)) test();
+      const bool stopping = StopRequests::any(*context_.team) && done < last_;
+      if (stopping || is_due(done, plan_.snapshot_interval) ||
+          (done == last_ && plan_.snapshot_at_end) ||
+          (plan_.snapshot_seconds > 0 && since_snapshot_.seconds() > plan_.snapshot_seconds))
+        save();
+      if (stopping) stop();
+    }
+    Trained trained{trainer_.graph(),
+                    std::move(log_),
+                    last_,
+                    last_,
+                    seconds_,
+                    images_per_second(),
+                    seconds_ > 0 ? trainer_.seconds_waited() / seconds_ : 0};
+    if (!trained.log.best.empty()) {
+      trained.graph =
+          with_parameters(std::move(trained.graph), std::exchange(trained.log.best, {}));
+      trained.kept_iteration = least_loss(trained.log.testing).iteration;
+    }
+    return trained;
+  }
+
+ private:
+  static constexpr int kLossesShown = 20;
+  static constexpr int kCurvePoints = 200;
+
+  void restore() {
+    if (!plan_.start && leads_) plan_.start = store_.latest(plan_.fingerprint);
+    context_.console.note(plan_.start
+                              ? fmt::format("Resuming at iteration {} from {}",
+                                            plan_.start->first.iteration, plan_.start->second)
+                              : "There is no snapshot to resume from, so training starts afresh.");
+    Snapshot snapshot = plan_.start ? std::move(plan_.start->first) : trainer_.snapshot();
+    if (plan_.start) last_snapshot_ = plan_.start->second;
+    log_ = std::move(snapshot.log);
+    try {
+      trainer_.restore(std::move(snapshot));
+    } catch (const InputError& error) {
+      refuse("{}: {}", last_snapshot_, error.what());
+    }
+  }
+
+  double mean_loss(int latest) const {
+    const int count = std::min(latest, static_cast<int>(losses_.size()));
+    return std::accumulate(losses_.end() - count, losses_.end(), 0.0) / count;
+  }
+
+  double images_per_second() const {
+    return seconds_ > 0 ? static_cast<double>(steps_) * trainer_.settings().batch *
+                              trainer_.settings().batches_a_step / seconds_
+                        : 0;
+  }
+
+  void step() {
+    const int iteration = trainer_.iteration();
+    const int stride = (last_ + kCurvePoints - 1) / kCurvePoints;
+    const Stopwatch stopwatch;
+    try {
+      losses_.push_back(trainer_.step());
+    } catch (const Diverged& error) {
+      throw std::runtime_error(fmt::format("{}. {}. Try a lower learning rate.", error.what(),
+                                           last_snapshot_.empty()
+                                               ? "There is no snapshot"
+                                               : "The last good snapshot is " + last_snapshot_));
+    }
+    seconds_ += stopwatch.seconds();
+    ++steps_;
+    if (std::ssize(losses_) > std::max({stride, kLossesShown, plan_.averaged_losses}))
+      losses_.pop_front();
+    if (is_due(iteration, stride)) log_.training.push_back({iteration, mean_loss(stride)});
+    if (is_due(iteration, plan_.display)) {
+      context_.console.note(
+          fmt::format("Iteration {}, loss = {:g}", iteration, mean_loss(plan_.averaged_losses)));
+      context_.console.note(fmt::format("Iteration {}, lr = {:g}", iteration,
+                                        trainer_.settings().schedule.rate(iteration)));
+    }
+  }
+
+  void test() {
+    if (!plan_.test || !leads_) return;
+    const Graph graph = trainer_.graph();
+    log_.testing.push_back(plan_.test(graph, trainer_.iteration()));
+    if (plan_.keep_best && &least_loss(log_.testing) == &log_.testing.back())
+      log_.best = parameters_of(graph);
+  }
+
+  void save() {
+    since_snapshot_ = {};
+    if (!leads_) return;
+    Snapshot snapshot = trainer_.snapshot();
+    // The next step reports weights that have overflowed.
+    if (!std::all_of(snapshot.parameters.begin(), snapshot.parameters.end(),
+                     [](const Tensor& tensor) { return all_finite(tensor.values()); }))
+      return;
+    snapshot.fingerprint = plan_.fingerprint;
+    snapshot.log = log_;
+    last_snapshot_ = store_.save(snapshot);
+  }
+
+  [[noreturn]] void stop() {
+    context_.team->sum(std::span(&seconds_, 1));  // No member leaves before the leader has written.
+    throw std::runtime_error(fmt::format("stopped at iteration {}{}; add --resume to go on",
+                                         trainer_.iteration(),
+                                         leads_ ? ", with a snapshot in " + last_snapshot_ : ""));
+  }
+
+  Trainer& trainer_;
+  TrainingPlan plan_;
+  SnapshotStore& store_;
+  Context& context_;
+  bool leads_;
+  int last_;
+  TrainingLog log_;
+  std::deque<double> losses_;
+  std::string last_snapshot_;
+  Stopwatch since_snapshot_;
+  int steps_ = 0;
+  double seconds_ = 0;
+};
+
+}  // namespace
+
+Trained run_training(Trainer& trainer, TrainingPlan plan, SnapshotStore& store, Context& context) {
+  return TrainingRun(trainer, std::move(plan), store, context).run();
+}
+
+uint64_t fingerprint_of(const std::string& settings, const Graph& graph) {
+  uint64_t hash = Random(0).fork(settings).next();
+  for (const Tensor& tensor : parameters_of(graph)) {
+    for (const float value : tensor.values())
+      hash = scramble(hash + std::bit_cast<uint32_t>(value));
+  }
+  return hash | 1U;
+}
+
+}  // namespace prune

@@ -1,0 +1,11 @@
+set(MPI_CXX_SKIP_MPICXX ON)
+find_package(MPI QUIET COMPONENTS CXX)
+if(NOT MPI_CXX_FOUND)
+  message(STATUS "No MPI: prune will run on one machine only")
+  return()
+endif()
+
+add_library(prune_mpi MODULE mpi_team.cpp)
+target_link_libraries(prune_mpi PRIVATE prune_options MPI::MPI_CXX)
+set_target_properties(prune_mpi PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/prune)
+add_dependencies(prune prune_mpi)
