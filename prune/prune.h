@@ -42,6 +42,16 @@ struct CompressOptions : TimingOptions {
   std::filesystem::path out = "out";
   std::vector<std::string> set;  ///< KEY=VALUE
   bool resume = false;
+  bool dry_run = false;
+};
+
+struct SweepOptions : CompressOptions {
+  std::string targets = "1.5,2,3,4";  ///< Values for the recipe's target.
+};
+
+struct ProfileOptions : TimingOptions {
+  std::string runtime = "native";
+  std::filesystem::path out = "latency.json";
 };
 
 /// Takes a `solver` or a `recipe`. With a `baseline`, the recipe's model is only finetuned.
@@ -70,6 +80,7 @@ struct MeasureOptions : TimingOptions {
 struct TimeOptions : MeasureOptions {
   std::filesystem::path csv;
   bool experiments = false;
+  bool whole_only = false;
   bool like_caffe = false;  ///< Takes the model's own batch, and adds the lines of `caffe time`.
 };
 
@@ -97,6 +108,8 @@ struct Result {
 
 Result compress(const CompressOptions& options);
 Result finetune(const FinetuneOptions& options);
+Result sweep(const SweepOptions& options);
+Result profile(const ProfileOptions& options);
 Result info(const Options& options);
 Result test(const TestOptions& options);
 Result time(const TimeOptions& options);

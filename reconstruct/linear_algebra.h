@@ -43,6 +43,9 @@ class Cholesky {
   double ridge_ = 0;
 };
 
+/// tr(Wᵀ H⁻¹ W), for a small positive definite H.
+double inverse_quadratic_form(Matrix h, Matrix w);
+
 /// A symmetric matrix's eigenvalues, largest first and none below zero.
 std::vector<double> eigenvalues(Matrix a);
 

@@ -42,7 +42,7 @@ class Metric {
   }
 
  private:
-  static constexpr double kDamping = 0.05;
+  static constexpr double kDamping = 0.2;
 
   Matrix fisher_;
   std::optional<Cholesky> factor_;

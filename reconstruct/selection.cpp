@@ -8,21 +8,6 @@
 namespace prune {
 namespace {
 
-/// tr(Wᵀ H⁻¹ W), by Gaussian elimination in place: these blocks are too small for LAPACK to pay.
-double inverse_quadratic_form(Matrix h, Matrix w) {
-  double sum = 0;
-  for (int k = 0; k < h.rows(); ++k) {
-    const double pivot = std::max(h(k, k), 1e-300);
-    for (int j = 0; j < w.columns(); ++j) sum += w(k, j) * w(k, j) / pivot;
-    for (int i = k + 1; i < h.rows(); ++i) {
-      const double factor = h(i, k) / pivot;
-      for (int j = k; j < h.rows(); ++j) h(i, j) -= factor * h(k, j);
-      for (int j = 0; j < w.columns(); ++j) w(i, j) -= factor * w(k, j);
-    }
-  }
-  return sum;
-}
-
 /// One reader's least-squares fit on the inputs that remain: H = (G + λI)⁻¹ and its weight W.
 class RemainingFit {
  public:

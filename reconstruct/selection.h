@@ -35,6 +35,9 @@ Ranking rank_greedily(const SelectionProblem& problem);
 /// The errors of an order that was chosen some other way.
 Ranking rank_in_order(const SelectionProblem& problem, const std::vector<int>& order);
 
+/// As many channels, ascending, after exchanges with dropped ones that each lower the error.
+std::vector<int> improve_by_swaps(const SelectionProblem& problem, const std::vector<int>& kept);
+
 /// The order in which channels leave the LASSO path (He et al. 2017).
 std::vector<int> lasso_order(const SelectionProblem& problem);
 

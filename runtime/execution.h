@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 #include <limits>
+#include <map>
 #include <optional>
 #include <stdexcept>
 #include <string>
@@ -55,6 +56,16 @@ struct Execution {
   int64_t workspace_limit = kNoLimit;
   bool channels_last = false;  ///< For GPUs.
   Math math = Math::fp32;      ///< For GPUs.
+
+  /// The settings that times depend on.
+  std::map<std::string, std::string> description() const {
+    return {{"batch", std::to_string(batch)},
+            {"algorithm", algorithm},
+            {"layout", channels_last ? "nhwc" : "nchw"},
+            {"math", name_of(math)},
+            {"workspace limit",
+             workspace_limit == kNoLimit ? "none" : std::to_string(workspace_limit)}};
+  }
 
   bool allows(const Algorithm& other) const {
     return other.refusal.empty() && (other.repeatable || !repeatable) &&

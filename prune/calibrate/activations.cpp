@@ -29,6 +29,13 @@ int calibration_batch(const Graph& graph) {
   return static_cast<int>(std::clamp<int64_t>(kElements / largest, 1, 50));
 }
 
+int gradient_batch(const Graph& graph) {
+  constexpr int64_t kElements = 16 << 20;
+  int64_t all = 1;
+  for (const Node& node : graph.nodes) all += graph.shape(node.output()).size();
+  return static_cast<int>(std::clamp<int64_t>(kElements / all, 1, 25));
+}
+
 Activations::Activations(Device& device, const ImageSource& source, std::vector<int> images,
                          int batch, int64_t cache_bytes)
     : device_(device),

@@ -14,6 +14,9 @@ std::vector<ValueId> cut_before(const Graph& graph, int index);
 /// memory allowed never changes a result.
 int calibration_batch(const Graph& graph);
 
+/// The same for a pass that keeps every value and its gradient.
+int gradient_batch(const Graph& graph);
+
 /// Runs a network over fixed images, pass after pass, each a little further on. A batch resumes
 /// from the last cut that there was room to keep for it, or else from its images.
 class Activations {

@@ -8,6 +8,12 @@
 namespace prune {
 namespace {
 
+std::vector<float> softened(std::span<const float> scores, double temperature) {
+  std::vector<float> result(scores.begin(), scores.end());
+  for (float& score : result) score /= static_cast<float>(temperature);
+  return result;
+}
+
 double log_sum_exp(std::span<const float> scores, size_t first, size_t step) {
   double peak = scores[first];
   for (size_t i = first; i < scores.size(); i += step) peak = std::max<double>(peak, scores[i]);
@@ -34,6 +40,18 @@ Answers answers_of(const Graph& graph) {
   return answers;
 }
 
+std::vector<float> softmax(std::span<const float> raw_scores, int64_t positions,
+                           double temperature) {
+  const std::vector<float> scores = softened(raw_scores, temperature);
+  std::vector<float> shares(scores.size());
+  for (int64_t at = 0; at < positions; ++at) {
+    const double total = log_sum_exp(scores, at, positions);
+    for (size_t i = at; i < scores.size(); i += positions)
+      shares[i] = static_cast<float>(std::exp(scores[i] - total));
+  }
+  return shares;
+}
+
 double kl_divergence(std::span<const float> from, std::span<const float> to, int64_t positions) {
   double sum = 0;
   for (int64_t at = 0; at < positions; ++at) {
@@ -56,22 +74,13 @@ double cross_entropy(std::span<const float> scores, int label, double weight,
 
 double soft_divergence(std::span<const float> from, std::span<const float> to, int64_t positions,
                        double temperature, double weight, std::span<float> gradient) {
-  const auto softened = [&](std::span<const float> scores) {
-    std::vector<float> result(scores.begin(), scores.end());
-    for (float& score : result) score /= static_cast<float>(temperature);
-    return result;
-  };
-  const std::vector<float> p = softened(from);
-  const std::vector<float> q = softened(to);
-  for (int64_t at = 0; at < positions; ++at) {
-    const double p_total = log_sum_exp(p, at, positions);
-    const double q_total = log_sum_exp(q, at, positions);
-    for (size_t i = at; i < p.size(); i += positions) {
-      gradient[i] += static_cast<float>(weight * temperature *
-                                        (std::exp(q[i] - q_total) - std::exp(p[i] - p_total)) /
-                                        static_cast<double>(positions));
-    }
-  }
+  const std::vector<float> p = softened(from, temperature);
+  const std::vector<float> q = softened(to, temperature);
+  const std::vector<float> wanted = softmax(p, positions);
+  const std::vector<float> given = softmax(q, positions);
+  for (size_t i = 0; i < p.size(); ++i)
+    gradient[i] += static_cast<float>(weight * temperature * (given[i] - wanted[i]) /
+                                      static_cast<double>(positions));
   return weight * temperature * temperature * kl_divergence(p, q, positions);
 }
 

@@ -16,6 +16,10 @@ struct Answers {
 
 Answers answers_of(const Graph& graph);
 
+/// Across channels, at each of one image's positions.
+std::vector<float> softmax(std::span<const float> scores, int64_t positions,
+                           double temperature = 1);
+
 /// From the softmax of `from` to that of `to`, across channels, averaged over one image's
 /// positions.
 double kl_divergence(std::span<const float> from, std::span<const float> to, int64_t positions);

@@ -13,6 +13,7 @@ struct Calibration {
   Calibration(Context& run_context, const ImageSource& image_source, std::vector<int> drawn,
               int positions_per_image);
 
+  int images() const { return static_cast<int>(fitted.size() + held_out.size()); }
   /// This member's share of the fitted images.
   std::vector<int> own_images() const;
   /// How many of the first `rows` rows of the whole team are this member's.

@@ -2,8 +2,10 @@
 
 namespace prune {
 
-Probe::Probe(const Calibration& calibration, const Graph& original, int images, int64_t cache_bytes)
+Probe::Probe(const Calibration& calibration, const Graph& original, int images, double temperature,
+             int64_t cache_bytes)
     : original_(original),
+      temperature_(temperature),
       answers_(answers_of(original)),
       activations_(*calibration.context.device, calibration.source,
                    {calibration.held_out.begin(),
@@ -35,8 +37,10 @@ double Probe::divergence(const Graph& changed, int first_change) {
   if (answers_.are_scores) {
     const Shape& shape = original_.shape(answers_.values[0]);
     const size_t size = shape.size();
+    std::vector<float> unused(size);
     for (size_t at = 0; at < actual[0].size(); at += size)
-      sum += kl_divergence({&expected_[0][at], size}, {&actual[0][at], size}, shape.area());
+      sum += soft_divergence({&expected_[0][at], size}, {&actual[0][at], size}, shape.area(),
+                             temperature_, 1, unused);
     return sum * static_cast<double>(size) / static_cast<double>(actual[0].size());
   }
   for (size_t i = 0; i < actual.size(); ++i) {

@@ -10,7 +10,8 @@ namespace prune {
 /// divergence for a classifier, and the relative squared error for any other network.
 class Probe {
  public:
-  Probe(const Calibration& calibration, const Graph& original, int images, int64_t cache_bytes);
+  Probe(const Calibration& calibration, const Graph& original, int images, double temperature,
+        int64_t cache_bytes);
 
   /// `changed` is the original up to the node `first_change`. It is quickest when that never falls.
   double divergence(const Graph& changed, int first_change);
@@ -20,6 +21,7 @@ class Probe {
   std::vector<std::vector<float>> run(const Graph& graph, int first_change);
 
   const Graph& original_;
+  double temperature_;
   Answers answers_;
   Activations activations_;
   int cached_at_ = 0;

@@ -203,9 +203,15 @@ class Rebuilder {
     const Node& node = original_.nodes[index];
     const Ranks& ranks = blueprint_.ranks[index];
     const int at = result_.graph.producer(node.output());
-    const FitRequest request{affine_of(result_.graph.nodes[at]),
-                             linear_window(original_, node).x.size, ranks.spatial, ranks.channel,
-                             blueprint_.relu_aware && is_rectified(original_, node.output())};
+    const FitRequest request{
+        affine_of(result_.graph.nodes[at]),
+        linear_window(original_, node).x.size,
+        ranks.spatial,
+        ranks.channel,
+        blueprint_.relu_aware && is_rectified(original_, node.output()),
+        ranks.pieces() > 1
+            ? blueprint_.metrics[index].restricted(groups_.kept_of(node.output(), blueprint_.kept))
+            : Metric()};
     Evidence evidence = gather(index, at, request, tick);
     split_layer(result_.graph, at, ranks);
     if (team().leads()) {

@@ -12,6 +12,7 @@ struct Blueprint {
   std::vector<Ranks> ranks;   ///< By node.
   std::vector<int> refitted;  ///< The nodes to fit, in order.
   bool relu_aware = true;
+  std::vector<Metric> metrics{};  ///< By node, on all its outputs.
 };
 
 struct Rebuilt {

@@ -37,12 +37,17 @@ std::vector<double> scaled(std::vector<double> curve, double factor) {
 }  // namespace
 
 Survey::Survey(const Calibration& calibration, const Graph& graph, const ChannelGroups& groups,
-               const Freedom& freedom, Selection selection)
+               const Freedom& freedom, Selection selection,
+               const std::vector<Sensitivity>& sensitivities)
     : graph_(graph),
       groups_(groups),
       freedom_(freedom),
       layers_(gather_statistics(calibration, graph, nodes_to_survey(freedom, groups))),
       rankings_(groups.groups.size()) {
+  for (size_t node = 0; node < layers_.size(); ++node) {
+    layers_[node].metric = sensitivities[node].metric;
+    if (sensitivities[node].scale > 0) layers_[node].importance = sensitivities[node].scale;
+  }
   std::vector<int> open;
   for (int group = 0; group < std::ssize(rankings_); ++group) {
     if (freedom.widths[group].front() < groups.groups[group].width) open.push_back(group);
@@ -98,6 +103,15 @@ KeptChannels Survey::kept(const std::vector<int>& widths) const {
       kept[group] = rankings_[group].kept(widths[group]);
   }
   return kept;
+}
+
+KeptChannels Survey::kept_after_swaps(const std::vector<int>& widths) const {
+  KeptChannels channels = kept(widths);
+  for (int group = 0; group < std::ssize(channels); ++group) {
+    if (widths[group] < groups_.groups[group].width)
+      channels[group] = improve_by_swaps(selection_problem(group), channels[group]);
+  }
+  return channels;
 }
 
 std::vector<int> Survey::kept_inputs(int node, const KeptChannels& kept) const {

@@ -1,8 +1,7 @@
 #pragma once
 
-#include "prune/calibrate/calibration.h"
+#include "prune/calibrate/sensitivity.h"
 #include "prune/plan/freedom.h"
-#include "reconstruct/metric.h"
 #include "reconstruct/selection.h"
 
 namespace prune {
@@ -12,7 +11,7 @@ struct LayerStatistics {
   Moments moments;   ///< Of x alone. For a wide layer, only the count and the mean.
   FloatMatrix rows;  ///< For a wide layer: centred patches.
   Metric metric;
-  /// Scales errors so that layers compare: the inverse of the outputs' variance.
+  /// Scales errors so that layers compare: its sensitivity, or else one over its outputs' variance.
   double importance = 0;
 
   bool surveyed() const { return moments.count > 0; }
@@ -36,11 +35,14 @@ struct RankCurves {
 class Survey {
  public:
   Survey(const Calibration& calibration, const Graph& graph, const ChannelGroups& groups,
-         const Freedom& freedom, Selection selection);
+         const Freedom& freedom, Selection selection,
+         const std::vector<Sensitivity>& sensitivities);
 
   /// Empty for a group that keeps its width.
   const Ranking& ranking(int group) const { return rankings_[group]; }
   KeptChannels kept(const std::vector<int>& widths) const;
+  /// The same after a local search, which is too slow to run for every plan that is considered.
+  KeptChannels kept_after_swaps(const std::vector<int>& widths) const;
   /// For the layer once it has only the `kept` inputs and outputs.
   RankCurves rank_curves(int node, const KeptChannels& kept) const;
 

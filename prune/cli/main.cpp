@@ -74,6 +74,8 @@ class Command {
     path("--recipe", options.recipe, "Compress by this recipe: a file, or a shipped one's name");
     path("--out", options.out, "The folder for the results (default: out)");
     list("--set", options.set, "KEY=VALUE", "Override a recipe key, such as target.macs=3");
+    flag("--dry-run", options.dry_run,
+         "Print the plan with its time and memory, and write nothing");
     flag("--resume", options.resume, "Go on from where an interrupted run left off");
     timing(options);
   }
@@ -111,6 +113,20 @@ class CommandLine {
     trainer.path("--baseline-weights", finetune_.baseline_weights, "Its weights");
     trainer.recipe(finetune_);
 
+    Command sweeper =
+        add(*app_.add_subcommand("sweep", "Accuracy against speed, for several targets"), sweep_,
+            [this] { return sweep(sweep_); });
+    sweeper.text("--targets", sweep_.targets, "LIST",
+                 "Values for the recipe's target (default: 1.5,2,3,4)");
+    sweeper.recipe(sweep_);
+
+    Command profiler =
+        add(*app_.add_subcommand("profile", "Measure a latency table, for target.table"), profile_,
+            [this] { return profile(profile_); });
+    profiler.text("--runtime", profile_.runtime, "NAME", "native (the default) or caffe");
+    profiler.path("--out", profile_.out, "The file to write (default: latency.json)");
+    profiler.timing(profile_);
+
     add(*app_.add_subcommand("info", "Layers, shapes, costs, and what can be pruned"), info_,
         [this] { return info(info_); });
 
@@ -127,6 +143,7 @@ class CommandLine {
             time_, [this] { return time(time_); });
     timer.measuring(time_);
     timer.path("--csv", time_.csv, "Write each iteration to this file");
+    timer.flag("--whole-only", time_.whole_only, "Do not time each layer");
     timer.flag("--experiments", time_.experiments,
                "Also record what 'explain' needs to prove causes");
 
@@ -172,10 +189,11 @@ class CommandLine {
     const auto& [options, action] = actions_.at(chosen);
     const bool to_file = !json_.empty() && json_ != "-";
     if (to_file)
-      require_writable(json_, {options->model, options->weights, options->data, options->test_data,
-                               options->preprocess, compress_.recipe, finetune_.recipe,
-                               finetune_.solver, finetune_.snapshot, explain_.baseline,
-                               explain_.baseline_weights, test_.baseline, test_.baseline_weights});
+      require_writable(
+          json_,
+          {options->model, options->weights, options->data, options->test_data, options->preprocess,
+           compress_.recipe, finetune_.recipe, sweep_.recipe, finetune_.solver, finetune_.snapshot,
+           explain_.baseline, explain_.baseline_weights, test_.baseline, test_.baseline_weights});
     const Result result = action();
     if (result.json.empty()) return 0;
     std::cout << (json_ == "-" ? result.json : result.text) << std::flush;
@@ -199,6 +217,8 @@ class CommandLine {
   Path json_;
   CompressOptions compress_;
   FinetuneOptions finetune_;
+  SweepOptions sweep_;
+  ProfileOptions profile_;
   Options info_;
   TestOptions test_;
   TimeOptions time_;

@@ -3,7 +3,8 @@
 namespace prune {
 
 Result compress(const CompressOptions& options) {
-  return run_recipe(load_recipe(options), options);
+  RecipeSetup setup(load_recipe(options), options);
+  return run_recipe(setup, options);
 }
 
 }  // namespace prune

@@ -15,7 +15,7 @@ bool is_saved_timing(const Path& file) { return lower_case(file.extension()) == 
 std::vector<NetworkTiming> time_both(const ExplainOptions& options, Context& context) {
   TimingRequest request = timing_request(options, context);
   request.experiments = true;
-  request.layer = {0.1, 0.01, 11, 60, false, true};
+  request.layer = {0.25, 0.007, 15, 80, false, true};
   const Model model = load_model(with_flags({}, options), Weights::or_random, context);
   const Model baseline =
       load_model({.model = options.baseline,

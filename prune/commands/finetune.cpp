@@ -12,7 +12,8 @@ Result finetune(const FinetuneOptions& options) {
     refuse("--snapshot goes with --solver; a recipe goes on with --resume");
   Recipe recipe = load_recipe(options);
   if (!recipe.finetune) recipe.finetune.emplace();
-  return run_recipe(std::move(recipe), options, {options.baseline, options.baseline_weights});
+  RecipeSetup setup(std::move(recipe), options, {options.baseline, options.baseline_weights});
+  return run_recipe(setup, options);
 }
 
 }  // namespace prune

@@ -14,6 +14,7 @@ Result time(const TimeOptions& options) {
   if (!context.team->leads()) return {};
   TimingRequest request = timing_request(options, context);
   request.experiments = options.experiments;
+  request.layers = !options.whole_only;
   const Model model = load_model(with_flags({}, options), Weights::or_random, context);
   if (options.like_caffe && options.batch == 0)
     request.execution.batch = caffe::declared_batch(model.graph);

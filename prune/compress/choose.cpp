@@ -1,7 +1,5 @@
 #include "prune/compress/choose.h"
 
-#include "prune/calibrate/probe.h"
-
 namespace prune {
 namespace {
 
@@ -30,8 +28,12 @@ void set_errors(std::vector<Choice>& choices, const std::vector<double>& curve, 
 }  // namespace
 
 Chooser::Chooser(const Calibration& calibration, const Graph& graph, const ChannelGroups& groups,
-                 const Freedom& freedom, const Survey& survey, int64_t cache_bytes)
-    : graph_(graph),
+                 const Freedom& freedom, const Survey& survey, double temperature,
+                 int64_t cache_bytes)
+    : calibration_(calibration),
+      temperature_(temperature),
+      cache_bytes_(cache_bytes),
+      graph_(graph),
       groups_(groups),
       freedom_(freedom),
       survey_(survey),
@@ -40,14 +42,15 @@ Chooser::Chooser(const Calibration& calibration, const Graph& graph, const Chann
   const KeptChannels everything = groups.everything();
   for (int node = 0; node < std::ssize(graph.nodes); ++node)
     curves_.push_back(survey.rank_curves(node, everything));
-  probe(calibration, cache_bytes);
+  probe(nullptr);
 }
 
-void Chooser::probe(const Calibration& calibration, int64_t cache_bytes) {
+void Chooser::probe(const Plan* plan) {
   struct Trial {
     int node;
     const std::vector<double>& curve;
     double& scale;
+    int planned;
     std::function<Graph(int)> change;
   };
   std::vector<Trial> trials;
@@ -57,28 +60,33 @@ void Chooser::probe(const Calibration& calibration, int64_t cache_bytes) {
       if (freedom_.widths[group].size() == 1 || readers.empty() || readers.front() != node)
         continue;
       trials.push_back({node, survey_.ranking(group).errors, width_scales_[group],
+                        plan ? plan->widths[group] : 0,
                         [=, this](int size) { return survey_.with_width(group, size); }});
     }
     const auto& [spatial, channel] = curves_[node];
     if (!spatial.empty())
       trials.push_back({node, spatial, rank_scales_[node].spatial,
+                        plan ? plan->ranks[node].spatial : 0,
                         [=, this](int size) { return survey_.with_ranks(node, {size, 0}); }});
     if (!channel.empty())
       trials.push_back({node, channel, rank_scales_[node].channel,
+                        plan ? plan->ranks[node].channel : 0,
                         [=, this](int size) { return survey_.with_ranks(node, {0, size}); }});
   }
   if (trials.empty()) return;
-  Progress progress(calibration.context.console, "Probe", static_cast<double>(trials.size()));
-  Probe probe(calibration, graph_,
+  Progress progress(calibration_.context.console, "Probe", static_cast<double>(trials.size()));
+  Probe probe(calibration_, graph_,
               std::max(kFewestProbeImages,
-                       static_cast<int>(kProbeEffort * calibration.fitted.size() / trials.size())),
-              cache_bytes);
+                       static_cast<int>(kProbeEffort * calibration_.fitted.size() / trials.size())),
+              temperature_, cache_bytes_);
   for (const Trial& trial : trials) {
     progress.set_detail(graph_.nodes[trial.node].name);
-    const int size = probed_size(trial.curve);
+    const bool on_plan = trial.planned > 0 && error_at(trial.curve, trial.planned) > 0;
+    const int size = on_plan ? trial.planned : probed_size(trial.curve);
     // A change that does nothing on these few images still costs something.
-    if (trial.curve[size] > 0)
+    if (trial.curve[size] > 0 && (on_plan || plan == nullptr)) {
       trial.scale = (probe.divergence(trial.change(size), trial.node) + 1e-12) / trial.curve[size];
+    }
     progress.advance();
   }
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "prune/calibrate/probe.h"
 #include "prune/calibrate/survey.h"
 #include "prune/plan/freedom.h"
 
@@ -10,9 +11,11 @@ namespace prune {
 class Chooser {
  public:
   Chooser(const Calibration& calibration, const Graph& graph, const ChannelGroups& groups,
-          const Freedom& freedom, const Survey& survey, int64_t cache_bytes);
+          const Freedom& freedom, const Survey& survey, double temperature, int64_t cache_bytes);
 
   Planned choose(const CostModel& cost, double budget) const;
+  /// Probes each curve again where this plan lies on it.
+  void correct(const Plan& plan) { probe(&plan); }
 
  private:
   struct Scales {
@@ -20,9 +23,12 @@ class Chooser {
     double channel = 1;
   };
 
-  void probe(const Calibration& calibration, int64_t cache_bytes);
+  void probe(const Plan* plan);
   PlanningProblem problem(const CostModel& cost, const std::vector<RankCurves>& curves) const;
 
+  const Calibration& calibration_;
+  double temperature_;
+  int64_t cache_bytes_;
   const Graph& graph_;
   const ChannelGroups& groups_;
   const Freedom& freedom_;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "prune/calibrate/budget.h"
-#include "prune/calibrate/rebuild.h"
+#include "prune/compress/designer.h"
 
 namespace prune {
 
@@ -19,34 +19,41 @@ struct Compressed {
   Graph graph;
   Recipe plan;  ///< Every width and rank explicit: it replays the run.
   std::vector<LayerOutcome> layers;
+  std::optional<double> expected_divergence{};
+  std::optional<double> expected_factor{};
 };
 
-/// A recipe applied to one network.
+/// A recipe applied to one network. It must not move.
 class Compression {
  public:
-  /// Refuses, before any long work, a recipe that the network cannot follow or a target out of
-  /// reach.
+  /// Refuses a recipe that the network cannot follow.
   Compression(Recipe recipe, const Graph& graph);
 
   /// The network with BatchNorm folded.
-  const Graph& original() const { return original_; }
-  MemoryNeeds memory_needs(int images) const {
-    return estimate_memory(recipe_, original_, groups_, freedom_, images);
-  }
+  const Graph& original() const { return subject_.original; }
+  MemoryNeeds memory_needs(int images) const;
 
-  Compressed run(const Calibration& calibration) const;
+  /// Call it before the rest. Refuses values of the target that are out of reach.
+  void set_goal(const std::vector<double>& values, const Execution& execution, Context& context);
+  /// Null with no target, and on all members of the team but the leader.
+  const Goal* goal() const { return goal_ ? &*goal_ : nullptr; }
+
+  /// One for each value of the target, from one survey.
+  std::vector<Design> design(const Calibration& calibration,
+                             const std::vector<double>& values) const;
+  Compressed build(const Calibration& calibration, const Design& design) const;
+  /// What `build` would give, with weights that mean nothing.
+  Compressed sketch(const Calibration& calibration, const Design& design) const;
+  /// The fastest model that loses at most `points` of top-1 on `images`, or of agreement.
+  Compressed fastest_within(const Calibration& calibration, double points,
+                            const std::vector<int>& images) const;
 
  private:
-  double budget() const;
-  void require_reachable() const;
-  Blueprint design(const Calibration& calibration, int64_t cache_bytes) const;
-  void merge_where_cheaper(Plan& plan, Console& console) const;
-  std::vector<int> nodes_to_refit(const Plan& plan) const;
+  Compressed described(Rebuilt rebuilt, const Calibration& calibration, const Design& design) const;
 
   Recipe recipe_;
-  Graph original_;
-  ChannelGroups groups_;
-  Freedom freedom_;
+  Subject subject_;
+  std::optional<Goal> goal_;
 };
 
 }  // namespace prune

@@ -13,15 +13,8 @@ namespace {
 
 std::vector<std::string> differences(const NetworkTiming& a, const NetworkTiming& b) {
   const auto settings = [](const NetworkTiming& timing) {
-    const Execution& execution = timing.execution;
     std::map<std::string, std::string> all = timing.device;
-    all.insert({{"batch", std::to_string(execution.batch)},
-                {"algorithm", execution.algorithm},
-                {"layout", execution.channels_last ? "nhwc" : "nchw"},
-                {"math", name_of(execution.math)},
-                {"workspace limit", execution.workspace_limit == kNoLimit
-                                        ? "none"
-                                        : std::to_string(execution.workspace_limit)}});
+    all.merge(timing.execution.description());
     return all;
   };
   auto first = settings(a);

@@ -4,22 +4,11 @@
 #include <cmath>
 #include <set>
 
-#include "runtime/graph/parameters.h"
-
 namespace prune {
 namespace {
 
 int rounded(int width, int multiple, bool up) {
   return (width + (up ? multiple - 1 : 0)) / multiple * multiple;
-}
-
-Graph one_layer(const Shape& input, const Operator& op, bool relu = false) {
-  Graph graph;
-  graph.inputs = {graph.add_value("input", input)};
-  graph.outputs = {graph.append("experiment", op, graph.inputs)};
-  if (relu) graph.outputs = {graph.append("relu", Activation{}, graph.outputs)};
-  randomise_parameters(graph, 1);
-  return graph;
 }
 
 }  // namespace

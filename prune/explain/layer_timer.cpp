@@ -148,31 +148,28 @@ Graph isolate(const Graph& graph, int index, const Program& whole) {
                            : std::vector{index});
 }
 
-void add_algorithms(const Graph& alone, LayerTiming& layer, const TimingRequest& request,
-                    Device& device, Bench& bench) {
-  const Execution& execution = request.execution;
-  for (const Direction direction : kDirections) {
-    std::optional<std::vector<float>> expected;
-    for (AlgorithmTiming& algorithm : layer.algorithms) {
-      if (algorithm.direction != direction || !algorithm.timed()) continue;
-      try {
-        const Trial trial(device, alone, execution, algorithm.name, direction);
-        if (layer.is_convolution() && !algorithm.plain) {
-          if (!expected) expected = plain_result(device, alone, execution, direction);
-          const double error =
-              expected->empty() ? 0 : relative_error(trial.result(execution.batch), *expected);
-          if (error > tolerance(algorithm, execution.math)) {
-            algorithm.status = status::kWrong;
-            algorithm.refusal =
-                fmt::format("its result is off by {:.1g} of the plain algorithm's", error);
-            continue;
-          }
+void add_algorithms(const Graph& alone, LayerTiming& layer, Direction direction,
+                    const Execution& execution, Device& device, Bench& bench) {
+  std::optional<std::vector<float>> expected;
+  for (AlgorithmTiming& algorithm : layer.algorithms) {
+    if (algorithm.direction != direction || !algorithm.timed()) continue;
+    try {
+      const Trial trial(device, alone, execution, algorithm.name, direction);
+      if (layer.is_convolution() && !algorithm.plain) {
+        if (!expected) expected = plain_result(device, alone, execution, direction);
+        const double error =
+            expected->empty() ? 0 : relative_error(trial.result(execution.batch), *expected);
+        if (error > tolerance(algorithm, execution.math)) {
+          algorithm.status = status::kWrong;
+          algorithm.refusal =
+              fmt::format("its result is off by {:.1g} of the plain algorithm's", error);
+          continue;
         }
-        trial.put_on(bench, algorithm);
-      } catch (const Unsupported& failure) {
-        algorithm.status = status::kUnsupported;
-        algorithm.refusal = failure.what();
       }
+      trial.put_on(bench, algorithm);
+    } catch (const Unsupported& failure) {
+      algorithm.status = status::kUnsupported;
+      algorithm.refusal = failure.what();
     }
   }
 }

@@ -14,9 +14,9 @@ LayerTiming describe_layer(const Graph& graph, int index, const Program* whole,
 /// The layer alone, with the ReLU that runs inside it in `whole`.
 Graph isolate(const Graph& graph, int index, const Program& whole);
 
-/// Checks each of the record's algorithms against the plain one, and puts those that pass on the
-/// bench, whose next run fills their times in.
-void add_algorithms(const Graph& alone, LayerTiming& layer, const TimingRequest& request,
-                    Device& device, Bench& bench);
+/// Checks each of the record's algorithms in one direction against the plain one, and puts those
+/// that pass on the bench, whose next run fills their times in.
+void add_algorithms(const Graph& alone, LayerTiming& layer, Direction direction,
+                    const Execution& execution, Device& device, Bench& bench);
 
 }  // namespace prune

@@ -12,20 +12,6 @@
 namespace prune {
 namespace {
 
-/// The same nodes, with the outputs of the part that can be run, and an input in place of each
-/// output of the rest.
-Graph runnable_part(Graph graph) {
-  std::vector<int> runnable;
-  for (int index = 0; index < std::ssize(graph.nodes); ++index) {
-    if (is_runnable(graph, graph.nodes[index])) runnable.push_back(index);
-  }
-  if (runnable.empty()) require_runnable(graph, graph.nodes.front());
-  const Graph part = graph.extract(runnable);
-  graph.inputs = part.inputs;
-  graph.outputs = part.outputs;
-  return graph;
-}
-
 /// The least that running `node` on the host would cost in copies.
 void add_host_copies(const Graph& graph, const Node& node, LayerTiming& layer,
                      const Execution& execution, Device& device, Bench& bench) {
@@ -125,7 +111,11 @@ class NetworkTimer {
       add_host_copies(graph_, graph_.nodes[index], layer, request_.execution, device_, bench);
     if (layer.algorithms.empty()) return;
     const Graph alone = isolate(graph_, index, whole_->program());
-    add_algorithms(alone, layer, request_, device_, bench);
+    Bench backward({.seconds = 0.03, .precision = 0.03, .min_samples = 3, .max_samples = 20});
+    for (const Direction direction : kDirections)
+      add_algorithms(alone, layer, direction, request_.execution, device_,
+                     direction == Direction::forward ? bench : backward);
+    backward.run();
     if (request_.experiments) Experimenter(alone, layer, timing_, device_, bench).add_all();
   }
 
@@ -201,7 +191,7 @@ std::vector<NetworkTiming> time_networks(const std::vector<const Graph*>& networ
                                 ? measure_roofline(*context.device, request.execution)
                                 : Roofline{};
   for (NetworkTimer& timer : timers) {
-    timer.describe_layers();
+    if (request.layers) timer.describe_layers();
     timer.timing().roofline = roofline;
   }
 

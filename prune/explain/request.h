@@ -9,6 +9,7 @@ namespace prune {
 struct TimingRequest {
   Execution execution;  ///< With no algorithm named, every one is timed.
   bool backward = false;
+  bool layers = true;
   bool experiments = false;
   std::vector<int> batches;             ///< Others at which to time the whole network.
   const ImageSource* images = nullptr;  ///< To measure the wait for.

@@ -7,4 +7,7 @@ namespace prune {
 /// Convolution multiply-accumulates for one image. It refers to `graph`.
 CostModel mac_costs(const Graph& graph);
 
+/// The weights of convolutions and dense layers, with a bias for every piece.
+CostModel parameter_costs(const Graph& graph);
+
 }  // namespace prune

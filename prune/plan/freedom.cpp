@@ -87,7 +87,10 @@ class Resolver {
   }
 
  private:
-  bool is_priced(const Node& node) const { return node.is<Convolution>(); }
+  bool is_priced(const Node& node) const {
+    return node.is<Convolution>() ||
+           (node.is<Dense>() && recipe_.target->kind != Target::Kind::macs);
+  }
 
   bool is_priced(const ChannelGroup& group) const {
     const auto priced = [&](int index) { return is_priced(graph_.nodes[index]); };
@@ -130,7 +133,7 @@ class Resolver {
   std::vector<int> spatial_ranks(const Node& node, const LayerRule& rule) const {
     if (!recipe_.methods.spatial || (rule.spatial == 0 && !may_split(node, rule))) return {0};
     const auto* op = node.as<Convolution>();
-    if (op == nullptr || op->window.y.size == 1 || op->window.x.size == 1) {
+    if (!has_spatial_split(node)) {
       if (rule.spatial > 0)
         refuse("only a convolution larger than 1 in both directions has a spatial split");
       return {0};
@@ -187,7 +190,7 @@ PlanningProblem blank_problem(const Freedom& freedom, const Graph& graph,
   for (const auto& sizes : freedom.widths) problem.widths.push_back(blank_choices(sizes));
   for (int index = 0; index < problem.nodes; ++index) {
     const Node& node = graph.nodes[index];
-    if (!node.is_linear() || !is_runnable(graph, node)) continue;
+    if (!is_runnable(graph, node)) continue;
     problem.layers.push_back({index, groups.segments[node.input()], groups.segments[node.output()],
                               blank_choices(freedom.spatial[index]),
                               blank_choices(freedom.channel[index])});

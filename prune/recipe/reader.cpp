@@ -10,6 +10,8 @@
 namespace prune {
 namespace {
 
+constexpr int kLargestBatch = 1 << 16;
+
 std::vector<float> numbers(const Field& field) {
   std::vector<float> values;
   for (const Field& item : field.items()) values.push_back(static_cast<float>(item.number()));
@@ -58,9 +60,30 @@ ModelSource to_source(const Field& root) {
 }
 
 Target to_target(const Field& block) {
-  if (block.is_scalar()) return {block.factor()};
-  block.allow({"macs"});
-  return {block["macs"].factor()};
+  if (block.is_scalar()) return {Target::Kind::macs, block.factor()};
+  block.allow({"macs", "parameters", "latency", "max_drop", "runtime", "batch", "table"});
+  Target target;
+  int kinds = 0;
+  for (size_t kind = 0; kind < kTargetNames.size(); ++kind) {
+    const Field value = block[kTargetNames[kind]];
+    if (!value) continue;
+    ++kinds;
+    target.kind = static_cast<Target::Kind>(kind);
+    target.value = target.kind == Target::Kind::max_drop ? value.number() : value.factor();
+    if (target.kind == Target::Kind::max_drop && !(target.value >= 0 && target.value < 100))
+      value.fail("expected points from 0 to below 100");
+  }
+  if (kinds != 1)
+    block.fail(
+        "give exactly one of macs, parameters, latency and max_drop; --set target.KEY= removes "
+        "one");
+  if (block["runtime"]) target.runtime = lower_case(block["runtime"].text());
+  if (block["batch"]) target.batch = block["batch"].integer(1);
+  if (target.batch > kLargestBatch) block["batch"].fail("it is too large");
+  if (block["table"]) target.table = block["table"].path();
+  if (block["table"] && !target.counts_time())
+    block["table"].fail("it goes with latency or max_drop");
+  return target;
 }
 
 Methods to_methods(const Field& list) {
@@ -109,9 +132,10 @@ Recipe read_recipe(const Path& file, const std::vector<std::string>& settings) {
   if (root["format_version"] && root["format_version"].integer(1) > kRecipeFormatVersion) {
     root["format_version"].fail("this file is from a newer version of prune");
   }
-  root.allow({"format_version", "model", "weights", "data", "test_data", "input_shape",
-              "preprocess", "target", "methods", "select", "refit", "relu_aware", "fold",
-              "round_to", "calibration", "seed", "layers", "finetune"});
+  root.allow({"format_version", "model",       "weights", "data",       "test_data",
+              "input_shape",    "preprocess",  "target",  "methods",    "select",
+              "refit",          "weighted",    "swaps",   "relu_aware", "fold",
+              "round_to",       "calibration", "seed",    "layers",     "finetune"});
   Recipe recipe;
   recipe.file = file;
   recipe.source = to_source(root);
@@ -123,8 +147,12 @@ Recipe read_recipe(const Path& file, const std::vector<std::string>& settings) {
   if (root["select"])
     recipe.select = static_cast<Selection>(root["select"].one_of(kSelectionNames));
   if (root["refit"]) recipe.refit = static_cast<Refit>(root["refit"].one_of(kRefitNames));
-  if (root["relu_aware"]) recipe.relu_aware = root["relu_aware"].flag();
-  if (root["fold"]) recipe.fold = root["fold"].flag();
+  for (const auto& [key, flag] : {std::pair{"weighted", &recipe.weighted},
+                                  {"swaps", &recipe.swaps},
+                                  {"relu_aware", &recipe.relu_aware},
+                                  {"fold", &recipe.fold}}) {
+    if (root[key]) *flag = root[key].flag();
+  }
   if (root["round_to"]) recipe.round_to = root["round_to"].integer(1);
   if (root["seed"]) recipe.seed = root["seed"].unsigned_integer();
   if (root["finetune"]) recipe.finetune = to_finetuning(root["finetune"]);

@@ -25,7 +25,15 @@ struct LayerRule {
 };
 
 struct Target {
-  double macs = 1;  ///< The factor by which convolution MACs fall.
+  enum class Kind { macs, parameters, latency, max_drop };
+  Kind kind = Kind::macs;
+  double value = 1;  ///< The factor by which the cost falls, or the points that may be lost.
+  // Where time is measured. Empty or 0 for the default.
+  std::string runtime{};
+  int batch = 0;
+  Path table{};
+
+  bool counts_time() const { return kind == Kind::latency || kind == Kind::max_drop; }
 };
 
 struct Methods {
@@ -68,6 +76,8 @@ struct Recipe {
   Methods methods;
   Selection select = Selection::greedy;
   Refit refit = Refit::changed;
+  bool weighted = true;
+  bool swaps = true;
   bool relu_aware = true;
   bool fold = true;
   int round_to = 8;

@@ -67,10 +67,10 @@ std::string rule_text(const LayerRule& rule) {
 std::string to_yaml(const Recipe& recipe) {
   std::string text =
       fmt::format("format_version: {}\n{}", kRecipeFormatVersion, source_text(recipe.source));
-  text += fmt::format("select: {}\nrefit: {}\nrelu_aware: {}\nfold: {}\nseed: {}\n",
-                      kSelectionNames[static_cast<int>(recipe.select)],
-                      kRefitNames[static_cast<int>(recipe.refit)], recipe.relu_aware, recipe.fold,
-                      recipe.seed);
+  text += fmt::format(
+      "select: {}\nrefit: {}\nweighted: {}\nswaps: {}\nrelu_aware: {}\nfold: {}\nseed: {}\n",
+      kSelectionNames[static_cast<int>(recipe.select)], kRefitNames[static_cast<int>(recipe.refit)],
+      recipe.weighted, recipe.swaps, recipe.relu_aware, recipe.fold, recipe.seed);
   if (const auto& f = recipe.finetune) {
     text +=
         fmt::format("finetune: {{epochs: {}, batch: {}, rate: {}, labels: {}, augment: {}{}}}\n",

@@ -1,11 +1,8 @@
 #include "prune/report/json.h"
 
 namespace prune {
-namespace {
 
 Json or_null(const std::optional<double>& value) { return value ? Json(*value) : Json(); }
-
-}  // namespace
 
 Json to_json(const Costs& costs) {
   return {{"conv_macs", costs.conv_macs},

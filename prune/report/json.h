@@ -10,6 +10,7 @@ namespace prune {
 
 constexpr int kJsonFormatVersion = 1;
 
+Json or_null(const std::optional<double>& value);
 Json to_json(const Costs& costs);
 Json to_json(const Accuracy& accuracy);
 Json to_json(const LayerOutcome& layer);

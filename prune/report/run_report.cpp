@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "prune/recipe/names.h"
 #include "prune/report/explanation.h"
 #include "prune/report/json.h"
 #include "prune/report/timing_json.h"
@@ -10,6 +11,32 @@
 
 namespace prune {
 namespace {
+
+Json target_json(const TargetOutcome& outcome) {
+  const auto& times = outcome.times;
+  return {{"kind", kTargetNames[static_cast<int>(outcome.target.kind)]},
+          {"value", outcome.target.value},
+          {"expected_factor", or_null(outcome.expected_factor)},
+          {"expected_divergence", or_null(outcome.expected_divergence)},
+          {"held_out_divergence", or_null(outcome.held_out_divergence)},
+          {"original_ms", times ? Json(times->original_ms) : Json()},
+          {"ms", times ? Json(times->ms) : Json()},
+          {"speed_up", times ? Json(times->original_ms / times->ms) : Json()}};
+}
+
+std::string target_text(const TargetOutcome& outcome) {
+  if (const auto& times = outcome.times) {
+    return fmt::format(
+        "In the target's runtime it is {} faster than the model as it was given: {} ms against "
+        "{}.\n",
+        ratio_text(times->original_ms, times->ms), milliseconds_text(times->ms),
+        milliseconds_text(times->original_ms));
+  }
+  return outcome.target.counts_time()
+             ? fmt::format("The latency table predicts {:.2f}x faster on its machine.\n",
+                           outcome.expected_factor.value_or(1))
+             : "";
+}
 
 Json report_json(const RunReport& report, const Explanation& explanation) {
   Json json{{"seed", report.seed},
@@ -26,6 +53,7 @@ Json report_json(const RunReport& report, const Explanation& explanation) {
   }
   json["layers"] = Json::array();
   for (const LayerOutcome& layer : report.layers) json["layers"].push_back(to_json(layer));
+  json["target"] = report.target ? target_json(*report.target) : Json();
   json["finetune"] = report.trained ? to_json(*report.trained) : Json();
   json["before_finetuning"] =
       report.before_finetuning ? to_json(*report.before_finetuning) : Json();
@@ -39,11 +67,13 @@ std::string method_text(const RunReport& report) {
                          : fmt::format("Compressed in {:.0f} s from {} images with seed {}. ",
                                        report.compress_seconds,
                                        with_commas(report.calibration_images), report.seed);
+  if (report.target) text += target_text(*report.target);
   if (report.trained) text += training_text(*report.trained, "held-out") + "\n";
-  return text +
-         fmt::format("Accuracy is on {} {}; time is at batch {}, with BatchNorm folded in both.",
-                     with_commas(report.original.accuracy.images), report.tested_on,
-                     report.timings[1].execution.batch);
+  return text + fmt::format(
+                    "Accuracy is on {} {}; the table's time is at batch {}, with BatchNorm folded "
+                    "in both.",
+                    with_commas(report.original.accuracy.images), report.tested_on,
+                    report.timings[1].execution.batch);
 }
 
 }  // namespace
@@ -72,6 +102,32 @@ Documents documents_of(const RunReport& report, const Console& console) {
   text += fmt::format("{}\n{}\n{}\n{}\n", timing_table(report.timings[1]).text(),
                       explanation.summary(), comparison.text(), method_text(report));
   return {text, json_document(report_json(report, explanation), console), page.html()};
+}
+
+Documents dry_run_documents(const Costs& original, const Compressed& sketch,
+                            const Goal::Times& times, const MemoryUse& memory, int64_t run_bytes,
+                            const Console& console) {
+  const Costs costs = costs_of(sketch.graph);
+  Json json{{"original", to_json(original)},
+            {"compressed", to_json(costs)},
+            {"original_ms", times.original_ms},
+            {"ms", times.ms},
+            {"expected_divergence", or_null(sketch.expected_divergence)},
+            {"weight_bytes", memory.weight_bytes},
+            {"activation_bytes", memory.activation_bytes},
+            {"run_bytes", run_bytes},
+            {"plan", to_yaml(sketch.plan)}};
+  for (const LayerOutcome& layer : sketch.layers) json["layers"].push_back(to_json(layer));
+  return {fmt::format(
+              "{}\nThis plan has {} fewer convolution MACs and {} fewer parameters. A model of its "
+              "shape takes {} ms against {} ({}),\nwith {} of weights and {} of activations. "
+              "Building it needs about {} of memory. Nothing was written.\n",
+              outcome_table(sketch.layers).text(), ratio_text(original.conv_macs, costs.conv_macs),
+              ratio_text(original.parameters, costs.parameters), milliseconds_text(times.ms),
+              milliseconds_text(times.original_ms), ratio_text(times.original_ms, times.ms),
+              bytes_text(memory.weight_bytes), bytes_text(memory.activation_bytes),
+              bytes_text(run_bytes)),
+          json_document(json, console), ""};
 }
 
 }  // namespace prune

@@ -118,12 +118,14 @@ std::string whole_network_text(const NetworkTiming& timing) {
   std::string text = fmt::format(
       "Whole network: median {} ms (95% interval {} to {}; quartiles {} to {}; p99 {}; {} runs), "
       "{:.1f} images/s\n"
-      "Sum of layers {} ms ({:+.0f}%); first call {} ms, not counted\n",
+      "First call {} ms, not counted\n",
       milliseconds_text(ms.median), milliseconds_text(ms.low), milliseconds_text(ms.high),
       milliseconds_text(ms.q1), milliseconds_text(ms.q3), milliseconds_text(ms.p99), ms.count,
-      1e3 * timing.execution.batch / ms.median, milliseconds_text(timing.layer_sum_ms()),
-      100 * (timing.layer_sum_ms() / ms.median - 1),
-      milliseconds_text(timing.forward.first_call_ms));
+      1e3 * timing.execution.batch / ms.median, milliseconds_text(timing.forward.first_call_ms));
+  if (!timing.layers.empty())
+    text +=
+        fmt::format("Sum of layers {} ms ({:+.0f}%)\n", milliseconds_text(timing.layer_sum_ms()),
+                    100 * (timing.layer_sum_ms() / ms.median - 1));
   if (timing.input_wait_ms.count > 0)
     text += fmt::format("Wait for images: median {} ms a batch, not counted\n",
                         milliseconds_text(timing.input_wait_ms.median));
@@ -241,9 +243,10 @@ std::string timing_notes(const NetworkTiming& timing) {
 std::string timing_text(const NetworkTiming& timing) {
   const bool listed = timing.predicted || has_many_algorithms(timing);
   std::string text = listed ? ranking_table(timing).text() + "\n" : "";
-  if (!listed && timing.backward.summary.count > 0) text += backward_table(timing).text() + "\n";
+  if (!listed && !algorithm_names(timing, Direction::backward_data).empty())
+    text += backward_table(timing).text() + "\n";
   if (listed || has_limit(timing)) text += choices_table(timing).text() + "\n";
-  if (!timing.predicted) text += timing_table(timing).text() + "\n";
+  if (!timing.predicted && !timing.layers.empty()) text += timing_table(timing).text() + "\n";
   if (!timing.batches.empty()) text += batches_table({&timing}).text() + "\n";
   return text + timing_notes(timing);
 }

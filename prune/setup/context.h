@@ -19,6 +19,7 @@ struct Context {
 
   bool is_gpu() const { return device->description().at("device") != "cpu"; }
 
+  Stopwatch stopwatch;
   std::unique_ptr<Team> team;
   Console console;  ///< Silent but for the team's leader.
   std::unique_ptr<Device> device;

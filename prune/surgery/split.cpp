@@ -36,6 +36,11 @@ void peel(Graph& graph, int index, const char* suffix, int width, Piece front, P
 
 }  // namespace
 
+bool has_spatial_split(const Node& node) {
+  const auto* op = node.as<Convolution>();
+  return op != nullptr && op->window.y.size > 1 && op->window.x.size > 1;
+}
+
 Window piece_window(const Window& window, Piece piece) {
   const bool has_y = piece == Piece::whole || piece == Piece::vertical;
   const bool has_x = piece == Piece::whole || piece == Piece::horizontal;

@@ -17,6 +17,9 @@ struct Ranks {
 /// The parts that a layer can become.
 enum class Piece { whole, vertical, horizontal, pointwise };
 
+/// Whether it is a convolution larger than 1 in both directions.
+bool has_spatial_split(const Node& node);
+
 /// Strides, pads and dilations split by axis.
 Window piece_window(const Window& window, Piece piece);
 

@@ -178,6 +178,18 @@ void require_runnable(const Graph& graph, const Node& node) {
     refuse("layer '{}' cannot be run: the shape of its input is unknown", node.name);
 }
 
+Graph runnable_part(Graph graph) {
+  std::vector<int> runnable;
+  for (int index = 0; index < std::ssize(graph.nodes); ++index) {
+    if (is_runnable(graph, graph.nodes[index])) runnable.push_back(index);
+  }
+  if (runnable.empty()) require_runnable(graph, graph.nodes.front());
+  const Graph part = graph.extract(runnable);
+  graph.inputs = part.inputs;
+  graph.outputs = part.outputs;
+  return graph;
+}
+
 Window pooling_window(const Pooling& pooling, const Shape& input) {
   return pooling.global ? Window{{input.h}, {input.w}} : pooling.window;
 }

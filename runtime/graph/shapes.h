@@ -20,6 +20,9 @@ bool is_runnable(const Graph& graph, const Node& node);
 /// Throws InputError, naming the layer and the cause, unless is_runnable.
 void require_runnable(const Graph& graph, const Node& node);
 
+/// The same nodes, with the inputs and outputs of the part that can be run.
+Graph runnable_part(Graph graph);
+
 /// The pooling window on this input: a global one covers it.
 Window pooling_window(const Pooling& pooling, const Shape& input);
 

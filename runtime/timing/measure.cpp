@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/graph/parameters.h"
 #include "runtime/random.h"
 #include "runtime/timing/scheduler.h"
 #include "runtime/timing/stopwatch.h"
@@ -65,6 +66,21 @@ std::vector<Measurement> measure(const std::vector<Timed>& things, const Patienc
   }
   summarise_all(results, patience.cancel_drift);
   return results;
+}
+
+Summary ratio(const Measurement& one, const Measurement& other) {
+  std::vector<double> ratios = one.samples_ms;
+  for (size_t round = 0; round < ratios.size(); ++round) ratios[round] /= other.samples_ms[round];
+  return summarise(ratios);
+}
+
+Graph one_layer(const Shape& input, const Operator& op, bool relu) {
+  Graph graph;
+  graph.inputs = {graph.add_value("input", input)};
+  graph.outputs = {graph.append("experiment", op, graph.inputs)};
+  if (relu) graph.outputs = {graph.append("relu", Activation{}, graph.outputs)};
+  randomise_parameters(graph, 1);
+  return graph;
 }
 
 TimedProgram::TimedProgram(Device& device, const Graph& graph, const Execution& execution,

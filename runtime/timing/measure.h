@@ -37,6 +37,12 @@ using Timed = std::function<double(int repeats)>;
 /// Times the things in turn, round after round, so that drift in the machine falls on all alike.
 std::vector<Measurement> measure(const std::vector<Timed>& things, const Patience& patience);
 
+/// Of one thing's time to another's, round by round, so that drift in the machine cancels.
+Summary ratio(const Measurement& one, const Measurement& other);
+
+/// A network of one layer with seeded weights, and perhaps a ReLU after it.
+Graph one_layer(const Shape& input, const Operator& op, bool relu = false);
+
 /// All of `graph`, compiled and given seeded random inputs: zeros would flatter some kernels.
 class TimedProgram {
  public:

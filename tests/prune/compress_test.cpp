@@ -143,6 +143,7 @@ TEST_F(Compress, NeverOverwritesItsInput) {
   run("layers: {a: {keep: 5}}");
   CompressOptions again = recipe("");
   again.model = at("out/pruned.prototxt");
+  again.data = at("images.npy");
   EXPECT_REFUSED(compress(again), "pruned.prototxt", "overwritten");
 }
 

@@ -2,7 +2,7 @@
 
 #include "prune/plan/cost_models.h"
 #include "prune/plan/freedom.h"
-#include "prune/surgery/narrow.h"
+#include "prune/plan/skeleton.h"
 #include "runtime/graph/costs.h"
 #include "runtime/random.h"
 #include "tests/support/graphs.h"
@@ -84,13 +84,7 @@ RC_GTEST_PROP(Planner, CostIsTheMacsOfTheNetworkThatResults, (uint64_t seed)) {
     for (Choice& choice : widths) choice.error = 1.0 / choice.size;
   }
   const Planned planned = plan_within(problem, 0.5 * costs_of(graph).conv_macs);
-  KeptChannels kept = groups.everything();
-  for (size_t group = 0; group < kept.size(); ++group)
-    kept[group].resize(planned.plan.widths[group]);
-  Graph result = narrowed(graph, groups, kept);
-  for (int node = problem.nodes - 1; node >= 0; --node)
-    split_layer(result, node, planned.plan.ranks[node]);
-  RC_ASSERT(costs_of(result).conv_macs == planned.cost);
+  RC_ASSERT(costs_of(skeleton(graph, groups, planned.plan)).conv_macs == planned.cost);
 }
 
 }  // namespace

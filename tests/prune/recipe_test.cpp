@@ -33,7 +33,7 @@ TEST_F(RecipeTest, PathsAreRelativeToTheRecipeUnlessSet) {
 TEST_F(RecipeTest, SettingsReachNestedKeysAndLayersWithDots) {
   const Recipe recipe = read("target: {macs: 4x}\nlayers: {a: &same {keep: 3}, b: *same}",
                              {"methods=[prune]", "layers.features.0.keep=5", "layers.a.keep=4"});
-  EXPECT_EQ(recipe.target->macs, 4);
+  EXPECT_EQ(recipe.target->value, 4);
   EXPECT_FALSE(recipe.methods.spatial);
   std::map<std::string, int> keeps;
   for (const LayerRule& rule : recipe.layers) keeps[rule.pattern] = rule.keep;

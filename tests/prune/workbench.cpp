@@ -40,6 +40,7 @@ Workbench::Workbench()
               convolution_text("c", "pool", 8) +
               R"(layer { name: "fc" type: "InnerProduct" bottom: "c" top: "fc" inner_product_param { num_output: 6 } }
                                     layer { name: "prob" type: "Softmax" bottom: "fc" top: "prob" })")) {
+  setenv("XDG_CACHE_HOME", at("cache").c_str(), 1);
   write_npy(Tensor({200, 3, 8, 8}, random_values(200 * 3 * 8 * 8)), at("images.npy"));
 }
 

@@ -57,6 +57,18 @@ RC_GTEST_PROP(Greedy, CurveIsTheErrorOfARealRefit, (uint64_t seed)) {
   RC_ASSERT(ranking.errors[channels] == 0);
 }
 
+RC_GTEST_PROP(Swaps, EndWhereNoOneExchangeHelps, (uint64_t seed)) {
+  const Layer layer(correlated_rows(200, 8 * kTaps, seed), random_matrix(8 * kTaps, 3, seed + 1));
+  const std::vector<int> kept = improve_by_swaps(layer.problem(), {0, 1, 2});
+  RC_ASSERT(kept.size() == 3U);
+  const double error = layer.error_keeping(kept);
+  for (int i = 0; i < 3 * 8; ++i) {
+    std::vector<int> other = kept;
+    if (std::count(kept.begin(), kept.end(), i / 3) == 0) other[i % 3] = i / 3;
+    RC_ASSERT(layer.error_keeping(other) > 0.995 * error);
+  }
+}
+
 RC_GTEST_PROP(Greedy, FirstDropIsTheBestOfAll, (uint64_t seed)) {
   const Layer layer(correlated_rows(200, 6 * kTaps, seed), random_matrix(6 * kTaps, 3, seed + 1));
   const double chosen = layer.error_keeping(rank_greedily(layer.problem()).kept(5));

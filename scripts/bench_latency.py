@@ -1,0 +1,85 @@
+#!/usr/bin/env python3
+"""Ask for speed-ups, time the models in their own runtime, and compare them with a MAC sweep's.
+
+    scripts/bench_latency.py --model M --caffe-python P -- --data D --test-data T ...
+
+Models already in OUT are not made again.
+"""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+SCRIPTS = Path(__file__).resolve().parent
+ROUNDS = 7
+
+
+def output_of(*command: object) -> Any:
+    words = [str(word) for word in command]
+    environment = os.environ | {"GLOG_minloglevel": "2"}
+    run = subprocess.run(words, env=environment, check=True, capture_output=True)
+    return json.loads(run.stdout)
+
+
+def sweep(args: argparse.Namespace, name: str, *flags: object) -> list[tuple[Path, Any]]:
+    folder = args.out / name
+    if not (folder / "report.json").exists():
+        common = ["--model", args.model, "--out", folder, "--json", "-", *args.flags]
+        output_of(args.prune, "sweep", *flags, *common)
+    points = json.loads((folder / "report.json").read_text())["points"]
+    return [(folder / point["folder"] / "pruned.prototxt", point) for point in points]
+
+
+def speed_ups(
+    args: argparse.Namespace, runtime: str, batch: int, models: list[Path]
+) -> list[float]:
+    models = [args.model, *models]
+    if runtime == "caffe":
+        ms = output_of(args.caffe_python, SCRIPTS / "time_in_caffe.py", batch, ROUNDS, *models)
+    else:
+        flags = ["--whole-only", "--forward-only", "--json", "-", "--batch", batch]
+        flags += ["--iterations", max(8, 100 // batch)]
+        rounds = [
+            [
+                output_of(args.prune, "time", "--model", model, *flags)["forward_ms"]["median"]
+                for model in models
+            ]
+            for _ in range(ROUNDS)
+        ]
+        ms = [statistics.median(times) for times in zip(*rounds, strict=True)]
+    return [ms[0] / one for one in ms[1:]]
+
+
+def main() -> None:
+    split = sys.argv.index("--") if "--" in sys.argv else len(sys.argv)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", type=Path, required=True)
+    parser.add_argument("--caffe-python", required=True, help="a Python that has pycaffe")
+    parser.add_argument("--prune", default=SCRIPTS.parent / "build/bin/prune")
+    parser.add_argument("--out", type=Path, default=Path("out/latency"))
+    args = parser.parse_args(sys.argv[1:split])
+    args.flags = sys.argv[split + 1 :]
+    steps = ",".join(str(half / 2) for half in range(3, 13))
+    by_macs = sweep(args, "macs", "--recipe", "3C4x.yaml", "--targets", steps)
+    print("| Runtime | Batch | Asked | Measured | KL | Best MAC target as fast | Its KL |")
+    print("|---|--:|--:|--:|--:|--:|--:|")
+    for runtime in ("native", "caffe"):
+        for batch in (1, 32):
+            flags = ["--recipe", "fast2x.yaml", "--targets", "2,3", "--batch", batch]
+            asked = sweep(args, f"{runtime}-{batch}", *flags, "--set", f"target.runtime={runtime}")
+            speeds = speed_ups(args, runtime, batch, [model for model, _ in asked + by_macs])
+            rivals = list(zip(speeds[len(asked) :], by_macs, strict=True))
+            for speed, (_, point) in zip(speeds, asked, strict=False):
+                as_fast = [(p["kl"], p["target"]) for other, (_, p) in rivals if other >= speed]
+                rival = "{1:g} | {0:.4f}".format(*min(as_fast)) if as_fast else "none | "
+                cells = f"{point['target']:g} | {speed:.2f} | {point['kl']:.4f} | {rival}"
+                print(f"| {runtime} | {batch} | {cells} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,36 @@
+"""Print each prototxt's median forward milliseconds in stock Caffe, timed in turns, as JSON.
+
+Usage, with a Python that has pycaffe: time_in_caffe.py BATCH ROUNDS PROTOTXT...
+"""
+
+import json
+import sys
+import time
+
+import caffe
+import numpy as np
+
+
+def main() -> None:
+    batch, rounds = int(sys.argv[1]), int(sys.argv[2])
+    nets = []
+    for path in sys.argv[3:]:
+        net = caffe.Net(path, caffe.TEST, weights=path.replace(".prototxt", ".caffemodel"))
+        source = net.blobs[net.inputs[0]]
+        source.reshape(batch, *source.data.shape[1:])
+        source.data[...] = np.random.randn(*source.data.shape)
+        nets.append(net)
+    repeats = max(1, 8 // batch)
+    times = np.zeros((rounds, len(nets)))
+    for row in times:
+        for index, net in enumerate(nets):
+            net.forward()
+            start = time.perf_counter()
+            for _ in range(repeats):
+                net.forward()
+            row[index] = 1000 * (time.perf_counter() - start) / repeats
+    print(json.dumps(np.median(times, 0).tolist()))
+
+
+if __name__ == "__main__":
+    main()

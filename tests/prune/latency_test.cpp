@@ -1,0 +1,150 @@
+#include "prune/plan/profiler.h"
+#include "runtime/cpu/caffe_style.h"
+#include "runtime/cpu/cpu_device.h"
+#include "runtime/graph/costs.h"
+#include "tests/prune/workbench.h"
+#include "tests/support/graphs.h"
+#include "tests/support/reference.h"
+
+namespace prune::testing {
+namespace {
+
+using ::testing::HasSubstr;
+
+/// A runtime with no clock: widths fill blocks of 4, and each layer has a cost of starting.
+class StaircaseRuntime final : public Runtime {
+ public:
+  explicit StaircaseRuntime(double start_ms) : start_ms_(start_ms) {}
+  std::map<std::string, std::string> description() const override {
+    return {{"runtime", "staircase"},
+            {"batch", "1"},
+            {"device", "none"},
+            {"start", std::to_string(start_ms_)}};
+  }
+  int channel_multiple() const override { return 4; }
+  bool fuses_relu() const override { return true; }
+  Prepared prepare(const Graph& graph, int) override {
+    ++prepared;
+    return {[ms = ms_of(graph)](int repeats) { return repeats * ms; }};
+  }
+
+  double ms_of(const Graph& graph) const {
+    double ms = 0;
+    for (const Node& node : graph.nodes) {
+      if (!node.is<Convolution>()) continue;
+      const auto blocks = [](int width) { return width <= 3 ? 1 : (width + 3) / 4; };
+      const Shape& output = graph.shape(node.output());
+      ms += start_ms_ + 1e-3 * static_cast<double>(output.area()) *
+                            node.as<Convolution>()->window.taps() *
+                            blocks(graph.shape(node.input()).c) * blocks(output.c);
+    }
+    return ms;
+  }
+
+  int prepared = 0;
+
+ private:
+  double start_ms_;
+};
+
+class Latency : public Workbench {
+ protected:
+  /// Compresses for a runtime that exists only as its table.
+  Graph compressed_for(StaircaseRuntime& runtime, const std::string& lines) {
+    folder_.write("table.json",
+                  latency_table_text(profile_runtime(runtime, {&net_}, {}, false, console_)));
+    EXPECT_THAT(run("round_to: 1\n" + lines)["warnings"].dump(), HasSubstr("another machine"));
+    return load("out/pruned");
+  }
+
+  Console console_{nullptr, false};
+};
+
+TEST_F(Latency, APlanFromATableTakesTheTimeAskedForAndWastesNoLanes) {
+  StaircaseRuntime runtime(0.01);
+  const Graph pruned = compressed_for(runtime, "target: {latency: 1.9, table: table.json}");
+  const double speed_up = runtime.ms_of(net_) / runtime.ms_of(pruned);
+  EXPECT_GE(speed_up, 1.9);
+  EXPECT_LT(speed_up, 1.15 * 1.9);
+  EXPECT_EQ(pruned.nodes[pruned.find("b")].weight().dims()[0] % 4, 0);
+}
+
+TEST_F(Latency, ASplitThatSavesMacsAndNoTimeIsNotChosen) {
+  StaircaseRuntime slow_to_start(6);
+  EXPECT_EQ(compressed_for(slow_to_start, "target: {latency: 1.2, table: table.json}").nodes.size(),
+            net_.nodes.size());
+  StaircaseRuntime quick_to_start(0);
+  EXPECT_GT(compressed_for(quick_to_start,
+                           "target: {latency: 1.5, table: table.json}\nmethods: [spatial]")
+                .nodes.size(),
+            net_.nodes.size());
+}
+
+TEST_F(Latency, MaxDropTradesAgreementForSpeed) {
+  StaircaseRuntime runtime(0.01);
+  double ms = runtime.ms_of(net_);
+  for (const int points : {20, 60}) {
+    const Graph pruned =
+        compressed_for(runtime, fmt::format("target: {{max_drop: {}, table: table.json}}", points));
+    EXPECT_GE(nlohmann::json::parse(read_bytes(at("out/report.json")))["compressed"]["agreement"],
+              100 - points);
+    EXPECT_LT(runtime.ms_of(pruned), ms);
+    ms = runtime.ms_of(pruned);
+  }
+}
+
+TEST_F(Latency, TheCacheSparesASecondMeasuring) {
+  StaircaseRuntime runtime(1);
+  const std::string first =
+      latency_table_text(profile_runtime(runtime, {&net_}, {}, false, console_));
+  runtime.prepared = 0;
+  EXPECT_EQ(latency_table_text(profile_runtime(runtime, {&net_}, {}, false, console_)), first);
+  EXPECT_EQ(runtime.prepared, 0);
+}
+
+TEST_F(Latency, WhatATableCannotGiveIsRefused) {
+  StaircaseRuntime runtime(1);
+  const Graph other = chain({3, 5, 5}, {Convolution{4, {}}});
+  folder_.write("other.json",
+                latency_table_text(profile_runtime(runtime, {&other}, {}, true, console_)));
+  folder_.write("table.json",
+                latency_table_text(profile_runtime(runtime, {&net_}, {}, true, console_)));
+  EXPECT_REFUSED(run("target: {latency: 2, table: other.json}"), "other.json",
+                 "no times for layer");
+  EXPECT_REFUSED(run("target: {latency: 50, table: table.json}"), "unreachable",
+                 "best reachable is");
+  EXPECT_REFUSED(run("target: {latency: 2, batch: 8, table: table.json}"), "for batch 1");
+  EXPECT_REFUSED(run("target: {latency: 2, runtime: abacus}"), "abacus", "native");
+  EXPECT_REFUSED(run("target: {latency: 2, macs: 2}"), "exactly one");
+  EXPECT_FALSE(exists(at("out")));
+}
+
+TEST_F(Latency, ProfileWritesATableThatARunUsesAndChecks) {
+  ASSERT_EQ(status_of("profile --model net.prototxt --runtime caffe --batch 2"), 0);
+  const auto report = run("target: {latency: 1, table: latency.json}");
+  EXPECT_TRUE(report["target"]["speed_up"].is_number());
+  EXPECT_EQ(report["target"]["kind"], "latency");
+}
+
+TEST(LatencyGrid, InterpolatesBetweenItsPoints) {
+  const LatencyGrid grid{{8, 16}, {8, 24}, {1, 3, 2, 7}};
+  EXPECT_DOUBLE_EQ(grid.at(16, 24), 7);
+  EXPECT_DOUBLE_EQ(grid.at(12, 16), 3.25);
+  EXPECT_DOUBLE_EQ(grid.at(32, 8), 4);
+}
+
+TEST(CaffeStyle, ComputesWhatItTimes) {
+  const Graph graph = chain(
+      {3, 9, 8}, {Convolution{6, Window::square(3, 2, 1)}, BatchNorm{}, Scale{true}, Activation{},
+                  Pooling{Pooling::Kind::max, Window::square(2)}, Convolution{4, {}, 2},
+                  Pooling{Pooling::Kind::average, Window::square(3, 2, 1)}, Dense{5}});
+  const auto device = cpu::make_device();
+  cpu::CaffeStyleNetwork network(*device, graph, 2);
+  network.timed_run(2);
+  EXPECT_LT(relative_error(network.value(graph.outputs[0]),
+                           reference_forward(graph, network.value(0), 2)[graph.outputs[0]]),
+            1e-5);
+}
+
+}  // namespace
+}  // namespace prune::testing
