@@ -10,4 +10,4 @@ methods: [spatial, channel, prune]
 select: greedy
 round_to: 4
 calibration: {images: 2000}
-finetune: {epochs: 10}
+finetune: {epochs: 14}

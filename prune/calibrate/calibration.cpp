@@ -60,7 +60,9 @@ std::vector<Position> PositionSampler::in(std::span<const int> images) const {
 
 PositionSampler fitting_sampler(const Calibration& calibration, const Graph& graph,
                                 const Node& node, const char* purpose) {
-  const int64_t rows = std::clamp<int64_t>(int64_t{24} * patch_size(node), 40000, 60000);
+  // A row costs the square of its length, so narrow layers can afford more of them.
+  const auto rows =
+      static_cast<int64_t>(std::clamp(1.5e11 / std::pow(patch_size(node), 2), 60e3, 120e3));
   const int count = calibration.positions > 0
                         ? calibration.positions
                         : std::max(4, per_image(rows, calibration.fitted.size()));

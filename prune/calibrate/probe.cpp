@@ -1,6 +1,17 @@
 #include "prune/calibrate/probe.h"
 
 namespace prune {
+namespace {
+
+/// The held-out ones, and then others: the noise of too few would do more harm than their bias.
+std::vector<int> probed_images(const Calibration& calibration, int count) {
+  std::vector<int> images = calibration.held_out;
+  images.insert(images.end(), calibration.fitted.begin(), calibration.fitted.end());
+  images.resize(std::min(count, calibration.images()));
+  return images;
+}
+
+}  // namespace
 
 Probe::Probe(const Calibration& calibration, const Graph& original, int images, double temperature,
              int64_t cache_bytes)
@@ -8,10 +19,7 @@ Probe::Probe(const Calibration& calibration, const Graph& original, int images, 
       temperature_(temperature),
       answers_(answers_of(original)),
       activations_(*calibration.context.device, calibration.source,
-                   {calibration.held_out.begin(),
-                    calibration.held_out.begin() +
-                        std::min<int64_t>(images, std::ssize(calibration.held_out))},
-                   calibration_batch(original), cache_bytes),
+                   probed_images(calibration, images), calibration_batch(original), cache_bytes),
       expected_(run(original, 0)) {}
 
 std::vector<std::vector<float>> Probe::run(const Graph& graph, int first_change) {

@@ -6,7 +6,7 @@
 
 namespace prune {
 
-/// Measures what a change really does to the network's answers, on held-out images: the KL
+/// Measures what a change really does to the network's answers: the KL
 /// divergence for a classifier, and the relative squared error for any other network.
 class Probe {
  public:
