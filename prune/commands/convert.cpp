@@ -2,8 +2,8 @@
 
 #include "prune/report/json.h"
 #include "prune/report/output_folder.h"
-#include "prune/report/table.h"
 #include "prune/setup/model.h"
+#include "prune/setup/numbers.h"
 #include "prune/surgery/pad.h"
 #include "runtime/error.h"
 
@@ -19,17 +19,14 @@ Result convert(const ConvertOptions& options) {
   const Model model = load_model(with_flags({}, options), Weights::or_random, context);
   const bool has_weights = !model.has_random_weights() || !options.weights.empty();
   const std::string stem = options.out.stem();
-  std::vector<std::string> names{stem + ".prototxt", stem + "_train_val.prototxt"};
-  if (has_weights) {
-    names.push_back(stem + ".caffemodel");
-  } else {
+  if (!has_weights)
     context.console.warn("the model has no weights, so only its prototxt is written");
-  }
-  OutputFolder folder(std::filesystem::absolute(options.out).parent_path(), names,
+  OutputFolder folder(std::filesystem::absolute(options.out).parent_path(), model_files(stem, {}),
                       {model.source.model, model.source.weights});
   const Graph graph =
       options.pad_channels > 1 ? padded(model.graph, options.pad_channels) : model.graph;
   save_model(graph, folder.staged(stem), context.console);
+  if (!has_weights) remove(folder.staged(stem + ".caffemodel"));
   folder.commit();
   const Costs costs = costs_of(graph);
   return {fmt::format("Wrote {}: {} convolution MACs, from {}\n", options.out.string(),

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "prune/calibrate/activations.h"
-#include "prune/report/table.h"
+#include "prune/setup/numbers.h"
 #include "prune/surgery/fold.h"
 #include "runtime/error.h"
 

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "prune/explain/diagnosis.h"
-#include "prune/report/table.h"
+#include "prune/setup/numbers.h"
 
 namespace prune {
 namespace {

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <set>
 
-#include "prune/report/table.h"
+#include "prune/setup/numbers.h"
 
 namespace prune {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "prune/explain/diagnosis.h"
 #include "prune/explain/losses.h"
-#include "prune/report/table.h"
+#include "prune/setup/numbers.h"
 
 namespace prune {
 namespace {

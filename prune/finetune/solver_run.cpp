@@ -79,8 +79,11 @@ Graph sharing_weights(Graph graph, const Graph& trained) {
 }  // namespace
 
 Result finetune_by_solver(const FinetuneOptions& options) {
-  if (!options.model.empty() || !options.baseline.empty() || !options.set.empty())
-    refuse("--model, --baseline and --set go with --recipe; a solver names its own network");
+  if (!options.model.empty() || !options.baseline.empty() || !options.set.empty() ||
+      options.dry_run)
+    refuse(
+        "--model, --baseline, --set and --dry-run go with --recipe; a solver names its own "
+        "network");
   Warnings warnings;
   caffe::Solver solver = caffe::read_solver(options.solver, warnings);
   Options with_device = options;

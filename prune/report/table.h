@@ -1,9 +1,9 @@
 #pragma once
 
-#include <cstdint>
-#include <optional>
 #include <string>
 #include <vector>
+
+#include "prune/setup/numbers.h"
 
 namespace prune {
 
@@ -24,14 +24,5 @@ class Table {
 };
 
 std::string escape_html(const std::string& text);
-
-std::string with_commas(int64_t number);
-std::string bytes_text(int64_t bytes);
-/// Three significant digits or more, and never an exponent.
-std::string milliseconds_text(double ms);
-/// "-" for none.
-std::string decimal_text(std::optional<double> value, int decimals);
-/// "4.10x", or "-" if `after` is zero.
-std::string ratio_text(double before, double after);
 
 }  // namespace prune
