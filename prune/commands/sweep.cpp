@@ -39,7 +39,7 @@ Result sweep(const SweepOptions& options) {
     refuse("{}: a sweep needs a target of macs, parameters or latency", recipe.file.string());
   if (recipe.finetune || options.dry_run)
     refuse("a sweep has no finetuning and no dry run; finetune the model that you choose from it");
-  const std::string kind = kTargetNames[static_cast<int>(recipe.target->kind)];
+  const std::string& kind = kTargetNames[static_cast<int>(recipe.target->kind)];
   RecipeSetup setup(std::move(recipe), options);
   OutputFolder top(options.out, {"report.json", "report.html"}, setup.inputs());
   std::list<OutputFolder> folders;

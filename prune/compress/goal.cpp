@@ -103,7 +103,7 @@ std::optional<Goal::Times> Goal::time(const Graph& graph) const {
     return [run, repeats](int count) { return run(count * repeats) / repeats; };
   };
   const std::vector<Measurement> measured =
-      measure({in_runs(subject_.given), in_runs(graph)}, {0.6, 0.005, 11});
+      measure({in_runs(subject_.given), in_runs(graph)}, {0.8, 0.005, 15});
   return Times{measured[0].summary.median,
                measured[0].summary.median * ratio(measured[1], measured[0]).median};
 }
@@ -116,8 +116,10 @@ Planned Goal::meet(Chooser& chooser, double factor) const {
 
 Planned Goal::correct_by_timing(Chooser& chooser, double factor) const {
   constexpr int kMostAttempts = 7;
-  constexpr double kAim = 1.025;  // A little over, since the next timing will differ.
-  constexpr double kCloseEnough = 1.05;
+  // A little over, since the next timing will differ.
+  constexpr double kLeast = 1.02;
+  constexpr double kAim = 1.05;
+  constexpr double kMost = 1.09;
   std::optional<Planned> least_error;
   std::pair<double, Planned> fastest;
   double budget = baseline_ / factor / kAim;
@@ -135,11 +137,11 @@ Planned Goal::correct_by_timing(Chooser& chooser, double factor) const {
       continue;
     }
     if (speed_up > fastest.first) fastest = {speed_up, planned};
-    if (speed_up >= factor && (!least_error || planned.error < least_error->error))
+    if (speed_up >= kLeast * factor && (!least_error || planned.error < least_error->error))
       least_error = planned;
-    if (speed_up >= factor && (speed_up < kCloseEnough * factor || planned.error == 0)) break;
+    if (speed_up >= kLeast * factor && (speed_up < kMost * factor || planned.error == 0)) break;
   }
-  if (!least_error)
+  if (fastest.first < factor)
     context_.console.warn(
         fmt::format("no plan ran {:g}x faster; the best reached {:.2f}x", factor, fastest.first));
   return least_error.value_or(fastest.second);

@@ -30,8 +30,10 @@ std::string training_text(const Trained& trained, const std::string& tested_on) 
   if (kept == nullptr) return text;
   if (trained.kept_iteration == 0)
     return text + " The " + tested_on + " loss never fell, so the weights are unchanged.";
-  return text + fmt::format(" The {} loss went from {:.4g} to {:.4g} at iteration {}{}.", tested_on,
-                            trained.log.testing.front().loss, kept->loss, kept->iteration,
+  const CurvePoint& first = trained.log.testing.front();
+  return text + fmt::format(" The {} loss {} {:.4g} at iteration {}{}.", tested_on,
+                            kept == &first ? "was" : fmt::format("went from {:.4g} to", first.loss),
+                            kept->loss, kept->iteration,
                             kept->top1 ? fmt::format(", with {:.2f}% top-1", *kept->top1) : "");
 }
 

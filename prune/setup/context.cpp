@@ -87,7 +87,7 @@ std::vector<int> parse_numbers(const std::string& text, const std::string& flag,
   std::vector<int> numbers;
   std::istringstream items(text);
   for (std::string item; std::getline(items, item, ',');) {
-    const std::string_view range = trimmed(item);
+    const std::string range(trimmed(item));
     const char* end = range.data() + range.size();
     int first = -1;
     const char* read = std::from_chars(range.data(), end, first).ptr;

@@ -63,9 +63,9 @@ class Latency : public Workbench {
 TEST_F(Latency, APlanFromATableTakesTheTimeAskedForAndWastesNoLanes) {
   StaircaseRuntime runtime(0.01);
   const Graph pruned = compressed_for(runtime, "target: {latency: 1.9, table: table.json}");
-  const double speed_up = runtime.ms_of(net_) / runtime.ms_of(pruned);
-  EXPECT_GE(speed_up, 1.9);
-  EXPECT_LT(speed_up, 1.15 * 1.9);
+  const double unspent_ms = runtime.ms_of(net_) / 1.9 - runtime.ms_of(pruned);
+  EXPECT_GE(unspent_ms, 0);
+  EXPECT_LT(unspent_ms, 1e-3 * 9 * (64 * 3 + 16 * 2)) << "it could afford another block of b";
   EXPECT_EQ(pruned.nodes[pruned.find("b")].weight().dims()[0] % 4, 0);
 }
 
