@@ -67,7 +67,7 @@ Operator to_pooling(const Layer& layer) {
   const Pair pad = p.has_pad_h() ? make_pair(p.pad_h(), p.pad_w()) : make_pair(p.pad(), p.pad());
   return Pooling{p.pool() == Settings::MAX ? Pooling::Kind::max : Pooling::Kind::average,
                  make_window(size, stride, pad, {1, 1}), p.global_pooling(),
-                 p.round_mode() == Settings::CEIL};
+                 p.round_mode() == Settings::CEIL && p.ceil_mode()};
 }
 
 Operator to_eltwise(const Layer& layer) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "proto/caffe/layer_texts.h"
 #include "proto/caffe/layers.h"
 #include "proto/caffe/net_graph.h"
 #include "proto/caffe/upgrade.h"
@@ -43,6 +44,11 @@ Shape declared_shape(const Layer& layer, int top) {
              ? to_shape({1, memory.channels(), memory.height(), memory.width()})
              : Shape{};
 }
+
+template <class Op>
+constexpr bool kHasParameters =
+    std::is_same_v<Op, Convolution> || std::is_same_v<Op, Dense> || std::is_same_v<Op, BatchNorm> ||
+    std::is_same_v<Op, Scale> || std::is_same_v<Op, PRelu>;
 
 /// Turns Caffe's mutable blobs into values that are written once.
 class GraphBuilder {
@@ -93,9 +99,19 @@ class GraphBuilder {
       graph_.inputs.push_back(write_top(layer.top(top), declared_shape(layer, top)));
   }
 
+  /// Caffe loads all the weights of one name into its first layer, so the others need new names.
+  std::string unique_name(const Layer& layer) {
+    const Operator op = to_operator(layer);
+    const bool weighted = std::visit([]<class Op>(const Op&) { return kHasParameters<Op>; }, op);
+    std::string name = layer.name();
+    for (int number = 2; weighted && graph_.find(name) >= 0; ++number)
+      name = fmt::format("{}_{}", layer.name(), number);
+    return name;
+  }
+
   void add_node(const Layer& layer) {
     if (layer.top().empty()) refuse("it has no top");
-    Node node{layer.name(),
+    Node node{unique_name(layer),
               to_operator(layer),
               read_bottoms(layer),
               {},
@@ -176,6 +192,9 @@ Net read_net(const Path& path, Warnings& warnings) {
     refuse("{}: it has no layers{}", path.string(),
            contains(unknown, "base_lr") ? "; it looks like a solver, not a network" : "");
   }
+  const std::vector<std::string> texts = layer_texts(read_text(path));
+  for (int i = 0; i < net.layer_size(); ++i)
+    net.mutable_layer(i)->set_prune_text(std::ssize(texts) == net.layer_size() ? texts[i] : "");
   if (!unknown.empty()) {
     warnings.push_back(fmt::format("{}: ignoring fields that stock Caffe does not have: {}",
                                    path.string(), fmt::join(unknown, ", ")));

@@ -43,10 +43,6 @@ void copy_settings(const V1& old, Layer& layer) {
 }
 
 void upgrade_v1(V1& old, Layer& layer) {
-  if (old.has_layer())
-    refuse(
-        "layer '{}' is in Caffe's V0 syntax; convert the file with Caffe's upgrade_net_proto_text",
-        old.layer().name());
   layer.set_name(old.name());
   layer.set_type(current_type(old.type()));
   layer.mutable_bottom()->Swap(old.mutable_bottom());
@@ -106,9 +102,15 @@ void upgrade_inputs(Net& net) {
 void upgrade(Net& net) {
   if (net.layers_size() > 0 && net.layer_size() > 0)
     refuse("it mixes 'layer' with the older 'layers'");
+  upgrade_v0(net);
   for (V1& old : *net.mutable_layers()) upgrade_v1(old, *net.add_layer());
   net.clear_layers();
   for (Layer& layer : *net.mutable_layer()) {
+    if (layer.type() == "ConvolutionDepthwise" || layer.type() == "DepthwiseConvolution") {
+      layer.set_type("Convolution");
+      auto& p = *layer.mutable_convolution_param();
+      if (!p.has_group()) p.set_group(p.num_output());
+    }
     if (layer.has_data_param()) move_transformation(*layer.mutable_data_param(), layer);
     if (layer.has_image_data_param()) move_transformation(*layer.mutable_image_data_param(), layer);
   }

@@ -8,4 +8,7 @@ namespace prune::caffe {
 /// network, and transformations inside a data layer's own settings.
 void upgrade(Net& net);
 
+/// The first step of that: from V0 to V1.
+void upgrade_v0(Net& net);
+
 }  // namespace prune::caffe

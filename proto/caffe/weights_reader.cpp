@@ -31,6 +31,14 @@ Tensor fit_blob(const Tensor& stored, const Dims& dims, bool transposed) {
   return tensor;
 }
 
+/// For a layer that cannot be run, and will be written back.
+void keep_blobs(Layer& stored, Node& node) {
+  node.parameters.resize(stored.blobs_size());
+  for (int i = 0; i < stored.blobs_size(); ++i)
+    node.parameters[i].tensor = to_tensor(stored.blobs(i));
+  Layer().Swap(&stored);
+}
+
 void take_blobs(Layer& stored, Node& node) {
   if (stored.blobs_size() != std::ssize(node.parameters)) {
     refuse("the prototxt needs {} blobs, but the file has {}", node.parameters.size(),
@@ -59,11 +67,18 @@ void read_weights(const Path& path, Graph& graph, Missing missing) {
     upgrade(net);
     auto& layers = *net.mutable_layer();
     for (Node& node : graph.nodes) {
-      if (node.parameters.empty() || !is_runnable(graph, node)) continue;
+      const bool runs = is_runnable(graph, node);
+      if (runs && node.parameters.empty()) continue;
       place = fmt::format("{}: layer '{}'", path.string(), node.name);
+      // A layer that is taken is emptied, so layers of one name match in order.
+      const std::string first_name = from_source<Layer>(node.source).name();
       const auto stored = std::find_if(layers.begin(), layers.end(), [&](const Layer& layer) {
-        return layer.name() == node.name && layer.blobs_size() > 0;
+        return (layer.name() == node.name || layer.name() == first_name) && layer.blobs_size() > 0;
       });
+      if (!runs) {
+        if (stored != layers.end()) keep_blobs(*stored, node);
+        continue;
+      }
       if (stored == layers.end() && missing == Missing::allowed) continue;
       if (stored == layers.end())
         refuse("the file has no weights for it; is it another model's, or cut short?");

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "proto/caffe/layers.h"
+#include "runtime/graph/shapes.h"
 
 namespace prune::caffe {
 namespace {
@@ -20,14 +21,39 @@ void update_learning(const Node& node, Layer& layer) {
 
 Layer to_layer(const Graph& graph, const Node& node) {
   auto layer = from_source<Layer>(node.source);
+  const Layer original = layer;
   layer.set_name(node.name);
   layer.clear_bottom();
   layer.clear_top();
   for (const ValueId value : node.inputs) layer.add_bottom(graph.values[value].name);
   for (const ValueId value : node.outputs) layer.add_top(graph.values[value].name);
+  if (!is_runnable(graph, node)) {
+    if (layer.SerializePartialAsString() != original.SerializePartialAsString())
+      layer.clear_prune_text();
+    return layer;
+  }
+  layer.clear_prune_text();
   update_settings(node.op, layer);
   if (node.is_linear()) update_learning(node, layer);
   return layer;
+}
+
+/// A layer that has kept its own text is written as that.
+std::string prototxt_of(Net net) {
+  google::protobuf::RepeatedPtrField<Layer> layers;
+  layers.Swap(net.mutable_layer());
+  std::string text = to_text(net);
+  for (Layer& layer : layers) {
+    if (!layer.prune_text().empty()) {
+      text += layer.prune_text() + "\n";
+      continue;
+    }
+    layer.clear_prune_text();
+    Net one;
+    one.add_layer()->Swap(&layer);
+    text += to_text(one);
+  }
+  return text;
 }
 
 void clear_rules(Layer& layer) {
@@ -102,7 +128,7 @@ std::string deploy_prototxt(const Graph& graph) {
     *net.add_layer() = input_layer(original, graph.values[input]);
   for (const Node& node : graph.nodes) clear_rules(*net.add_layer() = to_layer(graph, node));
   add_closing_softmaxes(graph, original, net);
-  return to_text(net);
+  return prototxt_of(std::move(net));
 }
 
 std::optional<std::string> train_val_prototxt(const Graph& graph, Warnings& warnings) {
@@ -125,12 +151,18 @@ std::optional<std::string> train_val_prototxt(const Graph& graph, Warnings& warn
   int next = 0;
   for (const Layer& layer : layers) {
     if (role_of(layer) != Role::compute || !in_graph.contains(layer.name())) {
-      *net.add_layer() = layer;
+      Layer& copy = *net.add_layer() = layer;
+      if (role_of(layer) == Role::source) copy.clear_prune_text();  // Stock Caffe must load it.
       continue;
     }
     // A split layer's last piece has its name, and a folded layer has no node.
-    const auto named = std::find_if(graph.nodes.begin() + next, graph.nodes.end(),
-                                    [&](const Node& node) { return node.name == layer.name(); });
+    const auto named =
+        std::find_if(graph.nodes.begin() + next, graph.nodes.end(), [&](const Node& node) {
+          return node.name == layer.name() ||
+                 (node.name.starts_with(layer.name() + "_") && !layer.top().empty() &&
+                  graph.values[node.output()].name == layer.top(0) &&
+                  from_source<Layer>(node.source).name() == layer.name());
+        });
     for (; named != graph.nodes.end() && next <= named - graph.nodes.begin(); ++next) {
       Layer& piece = *net.add_layer() = to_layer(graph, graph.nodes[next]);
       if (!training_only.contains(layer.name())) continue;
@@ -139,7 +171,7 @@ std::optional<std::string> train_val_prototxt(const Graph& graph, Warnings& warn
     }
   }
   warn_of_lost_blobs(net, warnings);
-  return to_text(net);
+  return prototxt_of(std::move(net));
 }
 
 void write_weights(const Graph& graph, const Path& path) {
@@ -152,6 +184,7 @@ void write_weights(const Graph& graph, const Path& path) {
     if (node.parameters.empty()) continue;
     part.Clear();
     Layer& layer = *part.add_layer() = to_layer(graph, node);
+    layer.clear_prune_text();
     for (const Parameter& parameter : node.parameters)
       to_blob(parameter.tensor, *layer.add_blobs());
     file.write(part.SerializeAsString());

@@ -18,7 +18,6 @@ Compression::Compression(Recipe recipe, const Graph& graph)
     : recipe_(std::move(recipe)), subject_{graph, recipe_.fold ? folded(graph) : graph, {}, {}} {
   subject_.groups = find_channel_groups(original());
   subject_.freedom = resolve_freedom(recipe_, original(), subject_.groups);
-  for (const Node& node : original().nodes) require_runnable(original(), node);
   const Answers answers = answers_of(original());
   original().schedule({original().inputs.front()}, answers.values);
   if (recipe_.target && recipe_.target->kind == Target::Kind::max_drop &&

@@ -164,7 +164,12 @@ void infer_node_shapes(Graph& graph, Node& node) {
 }
 
 void infer_shapes(Graph& graph) {
-  for (Node& node : graph.nodes) infer_node_shapes(graph, node);
+  for (Node& node : graph.nodes) {
+    infer_node_shapes(graph, node);
+    // What cannot be run has only the parameters that a file gave it.
+    if (!is_runnable(graph, node) && graph.shape(graph.inputs.front()).known())
+      std::erase_if(node.parameters, [](const Parameter& p) { return !p.tensor.has_values(); });
+  }
 }
 
 bool is_runnable(const Graph& graph, const Node& node) {

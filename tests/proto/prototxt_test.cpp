@@ -136,7 +136,7 @@ TEST(Prototxt, RefusesFaultsWithTheFileAndTheLineOrLayer) {
   EXPECT_REFUSED(parse_model("input: \"data\" input_shape { dim: [1, 0, 2, 2] }" + relu),
                  "1x0x2x2");
   EXPECT_REFUSED(parse_model("layers { name: \"old\" type: RELU }" + relu), "mixes");
-  EXPECT_REFUSED(parse_model("layers { layer { name: \"ancient\" type: \"conv\" } }"), "'ancient'",
+  EXPECT_REFUSED(parse_model("layers { layer { name: \"ancient\" type: \"magic\" } }"), "'ancient'",
                  "V0");
   EXPECT_REFUSED(parse_layer("Convolution", "convolution_param { num_output: 2 }"), "'layer'",
                  "kernel_size");
