@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 SCRIPTS = Path(__file__).resolve().parent
-ROUNDS = 7
+ROUNDS = 5
 
 
 def output_of(*command: object) -> Any:
