@@ -1,4 +1,5 @@
 find_package(dnnl CONFIG REQUIRED)
+find_package(hwy CONFIG REQUIRED)
 
 # All that no one device owns. The CUDA module links this too.
 prune_sources(sources . graph engine timing train)
@@ -13,4 +14,4 @@ add_library(prune_runtime STATIC ${sources})
 target_compile_options(prune_runtime PRIVATE -O3 -fno-trapping-math)
 # It stands in for Caffe, whose own loops are not vectorised.
 set_source_files_properties(cpu/caffe_style.cpp PROPERTIES COMPILE_OPTIONS "-O2;-fno-tree-vectorize")
-target_link_libraries(prune_runtime PUBLIC prune_engine PRIVATE prune_blas DNNL::dnnl)
+target_link_libraries(prune_runtime PUBLIC prune_engine PRIVATE prune_blas DNNL::dnnl hwy::hwy)

@@ -71,6 +71,14 @@ class Gram {
   virtual GramTotals totals() = 0;
 };
 
+/// Makes a Gram's float arithmetic the same, however its rows are shared among processes.
+struct GramSharing {
+  /// Each share is whole runs of this many rows, and no float sum crosses from one to the next.
+  int64_t run = kNoLimit;
+  /// Replaces this process's estimate of the means by the one that all use.
+  std::function<void(std::vector<float>&)> agree = [](std::vector<float>&) {};
+};
+
 struct MemoryUse {
   int64_t weight_bytes = 0;
   int64_t activation_bytes = 0;
@@ -129,7 +137,8 @@ class Device {
                                             const Execution& execution,
                                             Direction direction = Direction::forward) = 0;
   virtual std::unique_ptr<Program> compile(const Graph& graph, const ProgramSpec& spec) = 0;
-  virtual std::unique_ptr<Gram> make_gram(int x_columns, int y_columns) = 0;
+  virtual std::unique_ptr<Gram> make_gram(int x_columns, int y_columns,
+                                          const GramSharing& sharing = {}) = 0;
 
   /// Told of every fallback.
   std::function<void(const std::string&)> warn = [](const std::string&) {};

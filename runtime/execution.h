@@ -34,7 +34,7 @@ struct Algorithm {
   int64_t workspace_bytes = 0;
   bool plain = false;  ///< The textbook method in true float, which the others are checked against.
   bool tensor_cores = false;
-  bool winograd = false;
+  bool winograd = false;  ///< In two dimensions, which a split layer cannot use.
   bool fft = false;
   bool repeatable = true;  ///< Whether two runs give the same bits.
   bool fallback = false;   ///< Offered only because it works: the heuristic did not rank it.
@@ -51,6 +51,7 @@ struct Execution {
   bool flush_denormals = true;
   /// In this direction, throws Unsupported sooner than run any other algorithm.
   std::optional<Direction> insist{};
+  /// Otherwise the device may choose by measuring, and among algorithms whose results vary.
   bool repeatable = true;
   /// It never rules out the plain algorithm, which is the last resort.
   int64_t workspace_limit = kNoLimit;

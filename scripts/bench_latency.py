@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 SCRIPTS = Path(__file__).resolve().parent
-ROUNDS = 5
+ROUNDS = 7
 
 
 def output_of(*command: object) -> Any:
@@ -38,21 +38,22 @@ def sweep(args: argparse.Namespace, name: str, *flags: object) -> list[tuple[Pat
 def speed_ups(
     args: argparse.Namespace, runtime: str, batch: int, models: list[Path]
 ) -> list[float]:
-    models = [args.model, *models]
+    """Each model is timed right after the original, since machines drift within seconds."""
     if runtime == "caffe":
-        ms = output_of(args.caffe_python, SCRIPTS / "time_in_caffe.py", batch, ROUNDS, *models)
-    else:
+        script = SCRIPTS / "time_in_caffe.py"
+        return list(output_of(args.caffe_python, script, batch, ROUNDS, args.model, *models))
+
+    def milliseconds(model: Path) -> float:
         flags = ["--whole-only", "--forward-only", "--json", "-", "--batch", batch]
         flags += ["--iterations", max(8, 100 // batch)]
-        rounds = [
-            [
-                output_of(args.prune, "time", "--model", model, *flags)["forward_ms"]["median"]
-                for model in models
-            ]
-            for _ in range(ROUNDS)
-        ]
-        ms = [statistics.median(times) for times in zip(*rounds, strict=True)]
-    return [ms[0] / one for one in ms[1:]]
+        return float(
+            output_of(args.prune, "time", "--model", model, *flags)["forward_ms"]["median"]
+        )
+
+    rounds = [
+        [milliseconds(args.model) / milliseconds(model) for model in models] for _ in range(ROUNDS)
+    ]
+    return [statistics.median(ratios) for ratios in zip(*rounds, strict=True)]
 
 
 def main() -> None:

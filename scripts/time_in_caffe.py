@@ -1,4 +1,4 @@
-"""Print each prototxt's median forward milliseconds in stock Caffe, timed in turns, as JSON.
+"""Print how many times faster than the first each later prototxt runs in stock Caffe, as JSON.
 
 Usage, with a Python that has pycaffe: time_in_caffe.py BATCH ROUNDS PROTOTXT...
 """
@@ -21,15 +21,17 @@ def main() -> None:
         source.data[...] = np.random.randn(*source.data.shape)
         nets.append(net)
     repeats = max(1, 8 // batch)
-    times = np.zeros((rounds, len(nets)))
-    for row in times:
-        for index, net in enumerate(nets):
+
+    def seconds(net: caffe.Net) -> float:
+        if batch < 8:
             net.forward()
-            start = time.perf_counter()
-            for _ in range(repeats):
-                net.forward()
-            row[index] = 1000 * (time.perf_counter() - start) / repeats
-    print(json.dumps(np.median(times, 0).tolist()))
+        start = time.perf_counter()
+        for _ in range(repeats):
+            net.forward()
+        return time.perf_counter() - start
+
+    ratios = [[seconds(nets[0]) / seconds(net) for net in nets[1:]] for _ in range(rounds)]
+    print(json.dumps(np.median(ratios, 0).tolist()))
 
 
 if __name__ == "__main__":

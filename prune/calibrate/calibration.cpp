@@ -13,6 +13,24 @@ int per_image(int64_t rows, size_t images) {
   return static_cast<int>((rows + images - 1) / images);
 }
 
+/// Teams of 1, 2, 4 or 8 take whole eighths of the images, and so do the same float arithmetic.
+/// 0 for any other team, or for too few images.
+int images_in_run(const Calibration& calibration) {
+  constexpr int kRuns = 8;
+  const size_t images = calibration.fitted.size();
+  return kRuns % calibration.context.team->size() == 0 && images >= size_t{kRuns} * kRuns
+             ? static_cast<int>((images + kRuns - 1) / kRuns)
+             : 0;
+}
+
+/// Where this member's share of the fitted images begins, and its length.
+std::pair<int, int> own_share(const Calibration& calibration) {
+  const int images = static_cast<int>(calibration.fitted.size());
+  const int run = std::max(images_in_run(calibration), 1);
+  const auto [first, count] = calibration.context.team->share((images + run - 1) / run);
+  return {first * run, std::min(count * run, images - first * run)};
+}
+
 }  // namespace
 
 Calibration::Calibration(Context& run_context, const ImageSource& image_source,
@@ -32,14 +50,23 @@ Calibration::Calibration(Context& run_context, const ImageSource& image_source,
 }
 
 std::vector<int> Calibration::own_images() const {
-  const auto [first, count] = context.team->share(static_cast<int>(fitted.size()));
+  const auto [first, count] = own_share(*this);
   return {fitted.begin() + first, fitted.begin() + first + count};
 }
 
 int64_t Calibration::own_rows(int64_t rows, int rows_per_image) const {
-  const auto [first, count] = context.team->share(static_cast<int>(fitted.size()));
+  const auto [first, count] = own_share(*this);
   return std::clamp<int64_t>(rows - int64_t{first} * rows_per_image, 0,
                              int64_t{count} * rows_per_image);
+}
+
+std::unique_ptr<Gram> Calibration::make_gram(int x_columns, int y_columns,
+                                             int rows_per_image) const {
+  const int64_t run = images_in_run(*this);
+  return context.device->make_gram(
+      x_columns, y_columns,
+      {run > 0 ? run * rows_per_image : kNoLimit,
+       [&team = *context.team](std::vector<float>& means) { team.broadcast(means); }});
 }
 
 PositionSampler::PositionSampler(Random random, const Shape& output, int per_image)

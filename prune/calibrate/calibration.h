@@ -18,6 +18,8 @@ struct Calibration {
   std::vector<int> own_images() const;
   /// How many of the first `rows` rows of the whole team are this member's.
   int64_t own_rows(int64_t rows, int rows_per_image) const;
+  /// For this member's rows. Every member must add its first rows at the same step.
+  std::unique_ptr<Gram> make_gram(int x_columns, int y_columns, int rows_per_image) const;
 
   Context& context;
   const ImageSource& source;

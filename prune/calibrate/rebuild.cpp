@@ -178,7 +178,7 @@ class Rebuilder {
     const PositionSampler sampler = fitting_sampler(calibration_, original_, node, "rebuild");
     const int64_t rows = sampler.per_image() * std::ssize(calibration_.fitted);
     const bool dual = d > kMaxGramColumns || (rows < d && request.spatial_rank == 0);
-    const auto gram = dual ? nullptr : calibration_.context.device->make_gram(d, n);
+    const auto gram = dual ? nullptr : calibration_.make_gram(d, n, sampler.per_image());
     const int64_t capacity = dual ? std::min<int64_t>(reservoir_rows(d + n), kMaxGramColumns)
                              : request.rectified ? reservoir_rows(d + n)
                                                  : 0;

@@ -37,7 +37,8 @@ class GradientSums {
         shape_(graph.shape(output_)),
         sampler_(Random(calibration.context.seed).fork("gradients").fork(node.name), shape_,
                  kPositions) {
-    if (shape_.c <= kMaxMetricWidth) gram_ = calibration.context.device->make_gram(shape_.c, 0);
+    if (shape_.c <= kMaxMetricWidth)
+      gram_ = calibration.make_gram(shape_.c, 0, sampler_.per_image());
   }
 
   void add(Program& program, std::span<const int> images) {

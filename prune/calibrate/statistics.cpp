@@ -20,7 +20,8 @@ class Gatherer {
     const int d = patch_size(node);
     const bool few_rows = node.is<Dense>() && std::ssize(calibration.fitted) < d;
     capacity_ = d * calibration.own_rows(reservoir_rows(d), sampler_.per_image());
-    if (d <= kMaxGramColumns && !few_rows) gram_ = calibration.context.device->make_gram(d, 0);
+    if (d <= kMaxGramColumns && !few_rows)
+      gram_ = calibration.make_gram(d, 0, sampler_.per_image());
   }
 
   void add(Program& program, std::span<const int> images) {

@@ -10,6 +10,7 @@
 #include <cstring>
 #include <stdexcept>
 
+#include "runtime/cpu/algorithm_choice.h"
 #include "runtime/cpu/direct_convolution.h"
 #include "runtime/cpu/loops.h"
 #include "runtime/cpu/processor.h"
@@ -22,8 +23,6 @@ namespace {
 
 using engine::Buffer;
 using engine::MatrixView;
-
-constexpr const char* kPlainAlgorithm = "gemm";
 
 CBLAS_TRANSPOSE transposition(bool transposed) { return transposed ? CblasTrans : CblasNoTrans; }
 
@@ -122,13 +121,9 @@ class CpuDevice final : public engine::Backend {
   }
 
   std::vector<engine::Candidate> candidates(const engine::ConvolutionProblem& problem,
-                                            const Execution& /*execution*/,
+                                            const Execution& execution,
                                             bool /*everything*/) override {
-    engine::ConvolutionProblem plain = problem;
-    if (problem.direction == Direction::forward)
-      plain.input_layout = plain.output_layout = engine::kChannelsFirst;
-    return {direct_candidate(*this, problem),
-            engine::unfolding_candidate(*this, plain, kPlainAlgorithm)};
+    return choice_.ordered(problem, execution);
   }
 
   int usual_layout(const Shape& shape, const Execution& execution) const override {
@@ -138,6 +133,7 @@ class CpuDevice final : public engine::Backend {
   }
 
  private:
+  AlgorithmChoice choice_{*this};
   Buffer workspace_;
   int64_t workspace_bytes_ = 0;
 };

@@ -33,18 +33,6 @@ cublasOperation_t operation_on(const MatrixView& matrix) {
   return matrix.transposed ? CUBLAS_OP_T : CUBLAS_OP_N;
 }
 
-/// All that cuDNN's answers depend on.
-std::vector<int> question_of(const ConvolutionProblem& p, Math math) {
-  std::vector<int> question{
-      static_cast<int>(math), static_cast<int>(p.direction), p.batch, p.groups, p.input_layout,
-      p.output_layout};
-  for (const Shape& shape : {p.input, p.output})
-    question.insert(question.end(), {shape.c, shape.h, shape.w});
-  for (const WindowAxis& axis : {p.window.y, p.window.x})
-    question.insert(question.end(), {axis.size, axis.stride, axis.pad, axis.dilation});
-  return question;
-}
-
 class CudaDevice final : public engine::Backend {
  public:
   explicit CudaDevice(int index) : gpu_(index) {}
@@ -99,7 +87,9 @@ class CudaDevice final : public engine::Backend {
 
   std::vector<Candidate> candidates(const ConvolutionProblem& problem, const Execution& execution,
                                     bool everything) override {
-    Answers& known = answers_[question_of(problem, execution.math)];
+    std::vector<int> question = problem.key();
+    question.push_back(static_cast<int>(execution.math));
+    Answers& known = answers_[question];
     if (!known.named) known.named = named_algorithms(gpu_, problem, execution.math);
     std::vector<Method> methods = *known.named;
     if (everything || execution.algorithm.starts_with(kEnginePrefix)) {

@@ -43,7 +43,7 @@ class Predictor final : public Device {
   }
 
   std::unique_ptr<Program> compile(const Graph&, const ProgramSpec&) override { cannot_run(); }
-  std::unique_ptr<Gram> make_gram(int, int) override { cannot_run(); }
+  std::unique_ptr<Gram> make_gram(int, int, const GramSharing&) override { cannot_run(); }
 
  private:
   [[noreturn]] void cannot_run() const {

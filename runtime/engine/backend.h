@@ -17,7 +17,7 @@ class Backend : public Device {
   std::vector<Algorithm> algorithms(const Graph& graph, const Node& node,
                                     const Execution& execution, Direction direction) final;
   std::unique_ptr<Program> compile(const Graph& graph, const ProgramSpec& spec) final;
-  std::unique_ptr<Gram> make_gram(int x_columns, int y_columns) final;
+  std::unique_ptr<Gram> make_gram(int x_columns, int y_columns, const GramSharing& sharing) final;
 
   /// Zeroed, and aligned to 64 bytes or more. Throws OutOfMemory.
   virtual Buffer allocate(int64_t floats) = 0;

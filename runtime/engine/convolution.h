@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <memory>
+#include <vector>
 
 #include "runtime/engine/view.h"
 #include "runtime/execution.h"
@@ -25,6 +26,18 @@ struct ConvolutionProblem {
   /// backward they are fixed.
   int input_layout;
   int output_layout;
+  bool weight_changes = false;  ///< Between runs, as in training.
+
+  /// All that a choice of algorithm depends on.
+  std::vector<int> key() const {
+    std::vector<int> numbers{static_cast<int>(direction), batch,        groups,
+                             weight_changes ? 1 : 0,      input_layout, output_layout};
+    for (const Shape& shape : {input, output})
+      numbers.insert(numbers.end(), {shape.c, shape.h, shape.w});
+    for (const WindowAxis& axis : {window.y, window.x})
+      numbers.insert(numbers.end(), {axis.size, axis.stride, axis.pad, axis.dilation});
+    return numbers;
+  }
 
   /// The weight, as a batch of filters.
   View filters(float* data, int layout = kChannelsFirst) const {

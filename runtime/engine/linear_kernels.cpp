@@ -59,6 +59,7 @@ class ConvolutionKernel final : public LinearKernel {
     ConvolutionProblem problem =
         spec.backend.problem_of(spec.node, spec.inputs[0], spec.output, spec.program.execution);
     problem.relu = spec.relu;
+    problem.weight_changes = learns();
     const Candidate& chosen = choose(problem).candidate();
     input_layout_ = chosen.input_layout;
     output_layout_ = chosen.output_layout;

@@ -2,6 +2,7 @@
 #include "runtime/engine/rows.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "runtime/gram_totals.h"
 
@@ -37,15 +38,18 @@ class BackendRows final : public Rows {
 /// ones, whose product with x is the sum of x.
 class BackendGram final : public Gram {
  public:
-  BackendGram(Backend& backend, int d, int n)
-      : backend_(backend), d_(d), n_(n), y_shift_(n), y_sums_(n) {}
+  BackendGram(Backend& backend, int d, int n, GramSharing sharing)
+      : backend_(backend), sharing_(std::move(sharing)), d_(d), n_(n), y_shift_(n), y_sums_(n) {}
 
   void add(const Rows& rows, std::span<const float> y) override {
     const auto& x = dynamic_cast<const BackendRows&>(rows);
     if (x.count() == 0) return;
     if (count_ == 0 && waiting_ == 0) set_shifts(x, y);
     for (int first = 0; first < x.count();) {
-      const int taken = std::min(x.count() - first, kRowsPerProduct - waiting_);
+      const int room = static_cast<int>(std::min<int64_t>(kRowsPerProduct,
+                                                          sharing_.run - count_ % sharing_.run)) -
+                       waiting_;
+      const int taken = std::min(x.count() - first, room);
       backend_.launch(body::Shift{-1},
                       {rows_at(x_.get(), waiting_, taken), rows_at(x.data(), first, taken),
                        View::vector(x_shift_.get(), d_)});
@@ -55,7 +59,7 @@ class BackendGram final : public Gram {
       }
       first += taken;
       waiting_ += taken;
-      if (waiting_ == kRowsPerProduct) flush();
+      if (taken == room) flush();
     }
   }
 
@@ -80,11 +84,19 @@ class BackendGram final : public Gram {
   }
 
   void set_shifts(const BackendRows& x, std::span<const float> y) {
-    const float share = 1.0F / static_cast<float>(x.count());
-    const Buffer shares = backend_.copy_of(std::vector(x.count(), share));
-    backend_.multiply({x_shift_.get(), 1, d_}, {shares.get(), 1, x.count()},
-                      {x.data(), x.count(), d_}, false);
-    for (size_t i = 0; i < y.size(); ++i) y_shift_[i % n_] += share * y[i];
+    const int rows = static_cast<int>(std::min<int64_t>(x.count(), sharing_.run));
+    const float share = 1.0F / static_cast<float>(rows);
+    const Buffer shares = backend_.copy_of(std::vector(rows, share));
+    backend_.multiply({x_shift_.get(), 1, d_}, {shares.get(), 1, rows}, {x.data(), rows, d_},
+                      false);
+    std::vector<float> means(d_ + n_);
+    backend_.download(std::span(means).first(d_), x_shift_.get());
+    for (int64_t i = 0; i < int64_t{rows} * n_; ++i) means[d_ + i % n_] += share * y[i];
+    // Rounded, so that the last bits of a threaded sum do not reach every row.
+    for (float& mean : means) mean = std::bit_cast<float>(std::bit_cast<uint32_t>(mean) & ~0x3fffU);
+    sharing_.agree(means);
+    backend_.upload(x_shift_.get(), std::span(means).first(d_));
+    y_shift_.assign(means.begin() + d_, means.end());
   }
 
   void flush() {
@@ -115,6 +127,7 @@ class BackendGram final : public Gram {
   }
 
   Backend& backend_;
+  GramSharing sharing_;
   int d_;
   int n_;
   int64_t count_ = 0;
@@ -147,8 +160,8 @@ std::unique_ptr<Rows> sample_patches(Backend& backend, const View& view, const W
   return rows;
 }
 
-std::unique_ptr<Gram> Backend::make_gram(int x_columns, int y_columns) {
-  return std::make_unique<BackendGram>(*this, x_columns, y_columns);
+std::unique_ptr<Gram> Backend::make_gram(int x_columns, int y_columns, const GramSharing& sharing) {
+  return std::make_unique<BackendGram>(*this, x_columns, y_columns, sharing);
 }
 
 }  // namespace prune::engine

@@ -9,13 +9,22 @@ namespace {
 INSTANTIATE_TEST_SUITE_P(Cpu, DeviceTest,
                          ::testing::Values(DeviceUnderTest{"cpu", cpu::make_device}));
 
-TEST(CpuDevice, OffersDirectAndGemmWithCaffesWorkspace) {
+TEST(CpuDevice, OffersGemmLastWithCaffesWorkspace) {
   const Graph graph = chain({16, 10, 10}, {Convolution{16, Window::square(3)}});
   const auto algorithms = cpu::make_device()->algorithms(graph, graph.nodes[0], {});
-  ASSERT_EQ(algorithms.size(), 2U);
-  EXPECT_EQ(algorithms[0].name, "direct");
-  EXPECT_EQ(algorithms[1].name, "gemm");
-  EXPECT_EQ(algorithms[1].workspace_bytes, 16 * 9 * 8 * 8 * 4);
+  EXPECT_EQ(algorithms.back().name, "gemm");
+  EXPECT_EQ(algorithms.back().workspace_bytes, 16 * 9 * 8 * 8 * 4);
+}
+
+TEST(CpuDevice, TheFixedRuleTakesWinogradOnlyWhereItSavesArithmetic) {
+  const auto first_choice = [](const Shape& input, const Window& window) {
+    const Graph graph = chain(input, {Convolution{64, window}});
+    return cpu::make_device()->algorithms(graph, graph.nodes[0], {})[0].name;
+  };
+  EXPECT_EQ(first_choice({64, 56, 56}, Window::square(3, 1, 1)), "winograd");
+  EXPECT_EQ(first_choice({64, 56, 56}, Window::square(3, 2, 1)), "direct");
+  EXPECT_EQ(first_choice({64, 56, 56}, {}), "direct");
+  EXPECT_EQ(first_choice({3, 56, 56}, Window::square(3, 1, 1)), "direct");
 }
 
 TEST(CpuDevice, RecordsTheThreadsItWasGiven) {
