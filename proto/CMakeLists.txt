@@ -1,4 +1,5 @@
 find_package(Protobuf REQUIRED)
+find_package(ONNX CONFIG REQUIRED)
 find_package(JPEG REQUIRED)
 find_package(PNG REQUIRED)
 find_package(ZLIB REQUIRED)
@@ -19,8 +20,8 @@ target_compile_options(prune_caffe_schema PRIVATE -O1)
 target_compile_definitions(prune_caffe_schema PRIVATE NDEBUG)
 target_link_libraries(prune_caffe_schema PUBLIC protobuf::libprotobuf)
 
-prune_sources(sources . caffe data)
+prune_sources(sources . caffe data onnx)
 add_library(prune_proto STATIC ${sources})
 target_link_libraries(prune_proto
   PUBLIC prune_runtime
-  PRIVATE prune_caffe_schema JPEG::JPEG PNG::PNG ZLIB::ZLIB ${LMDB_LIBRARY})
+  PRIVATE prune_caffe_schema onnx_proto JPEG::JPEG PNG::PNG ZLIB::ZLIB ${LMDB_LIBRARY})

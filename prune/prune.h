@@ -78,6 +78,7 @@ struct MeasureOptions : TimingOptions {
 };
 
 struct TimeOptions : MeasureOptions {
+  std::string runtime = "native";  ///< Any other times only the whole network, forward.
   std::filesystem::path csv;
   bool experiments = false;
   bool whole_only = false;

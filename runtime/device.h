@@ -129,6 +129,8 @@ class Device {
   virtual ~Device() = default;
   /// The hardware, library versions and settings, to be recorded with every measurement.
   virtual std::map<std::string, std::string> description() const = 0;
+  bool is_gpu() const { return description().at("device") != "cpu"; }
+
   /// Whether it only ranks algorithms, and can run nothing.
   virtual bool predicts_only() const { return false; }
   /// Every algorithm that the device has, each asked about the convolution `node`, best first by

@@ -40,6 +40,7 @@ struct Algorithm {
   bool fallback = false;   ///< Offered only because it works: the heuristic did not rank it.
 };
 
+constexpr int kMaxBatch = 1 << 16;
 constexpr int64_t kNoLimit = std::numeric_limits<int64_t>::max();
 
 struct Execution {

@@ -32,7 +32,7 @@ def sweep(args: argparse.Namespace, name: str, *flags: object) -> list[tuple[Pat
         common = ["--model", args.model, "--out", folder, "--json", "-", *args.flags]
         output_of(args.prune, "sweep", *flags, *common)
     points = json.loads((folder / "report.json").read_text())["points"]
-    return [(folder / point["folder"] / "pruned.prototxt", point) for point in points]
+    return [(folder / point["folder"] / f"pruned{args.model.suffix}", point) for point in points]
 
 
 def speed_ups(
@@ -42,6 +42,15 @@ def speed_ups(
     if runtime == "caffe":
         script = SCRIPTS / "time_in_caffe.py"
         return list(output_of(args.caffe_python, script, batch, ROUNDS, args.model, *models))
+
+    if runtime == "onnxruntime":
+        files = [model.with_suffix(".onnx") for model in models]
+        files.insert(0, args.model if args.model.suffix == ".onnx" else args.out / "original.onnx")
+        for model, file in zip([args.model, *models], files, strict=True):
+            if not file.exists():
+                output_of(args.prune, "convert", "--model", model, "--out", file, "--json", "-")
+        script = SCRIPTS / "time_in_onnxruntime.py"
+        return list(output_of(sys.executable, script, batch, ROUNDS, *files))
 
     def milliseconds(model: Path) -> float:
         flags = ["--whole-only", "--forward-only", "--json", "-", "--batch", batch]
@@ -60,17 +69,22 @@ def main() -> None:
     split = sys.argv.index("--") if "--" in sys.argv else len(sys.argv)
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", type=Path, required=True)
-    parser.add_argument("--caffe-python", required=True, help="a Python that has pycaffe")
+    parser.add_argument("--caffe-python", help="a Python that has pycaffe")
+    parser.add_argument("--runtimes", default="native,caffe,onnxruntime")
+    parser.add_argument("--batches", default="1,32")
+    parser.add_argument("--no-rivals", action="store_true", help="leave out the MAC sweep")
     parser.add_argument("--prune", default=SCRIPTS.parent / "build/bin/prune")
     parser.add_argument("--out", type=Path, default=Path("out/latency"))
     args = parser.parse_args(sys.argv[1:split])
     args.flags = sys.argv[split + 1 :]
     steps = ",".join(str(half / 2) for half in range(3, 13))
-    by_macs = sweep(args, "macs", "--recipe", "3C4x.yaml", "--targets", steps)
+    by_macs = (
+        [] if args.no_rivals else sweep(args, "macs", "--recipe", "3C4x.yaml", "--targets", steps)
+    )
     print("| Runtime | Batch | Asked | Measured | KL | Best MAC target as fast | Its KL |")
     print("|---|--:|--:|--:|--:|--:|--:|")
-    for runtime in ("native", "caffe"):
-        for batch in (1, 32):
+    for runtime in args.runtimes.split(","):
+        for batch in map(int, args.batches.split(",")):
             flags = ["--recipe", "fast2x.yaml", "--targets", "2,3", "--batch", batch]
             asked = sweep(args, f"{runtime}-{batch}", *flags, "--set", f"target.runtime={runtime}")
             speeds = speed_ups(args, runtime, batch, [model for model, _ in asked + by_macs])

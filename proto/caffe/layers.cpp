@@ -50,9 +50,12 @@ Operator to_convolution(const Layer& layer) {
                              make_pair(p.stride_h(), p.stride_w()), 1);
   const Pair pad =
       either("pad", p.pad(), p.has_pad_h() || p.has_pad_w(), make_pair(p.pad_h(), p.pad_w()), 0);
-  return Convolution{static_cast<int>(p.num_output()),
-                     make_window(size, stride, pad, spread(p.dilation(), 1)),
-                     static_cast<int>(p.group()), p.bias_term()};
+  const Convolution op{static_cast<int>(p.num_output()),
+                       make_window(size, stride, pad, spread(p.dilation(), 1)),
+                       static_cast<int>(p.group()), p.bias_term()};
+  if (layer.type() == "Deconvolution")
+    return Deconvolution{op.outputs, op.window, op.groups, op.bias};
+  return op;
 }
 
 Operator to_pooling(const Layer& layer) {
@@ -79,6 +82,43 @@ Operator to_eltwise(const Layer& layer) {
       {}};
 }
 
+Operator to_slice(const Layer& layer, int top) {
+  const auto& p = layer.slice_param();
+  const int64_t axis = p.has_slice_dim() ? int64_t{p.slice_dim()} : p.axis();
+  if (axis < 1 || axis > 3) return unsupported(layer, "an axis other than 1, 2 or 3");
+  Slice slice;
+  Slice::Range& range = slice.axes[axis - 1];
+  if (p.slice_point().empty()) {
+    range = {.begin = top, .parts = layer.top_size()};
+    return slice;
+  }
+  if (p.slice_point_size() + 1 != layer.top_size())
+    refuse("it needs one top more than it has slice points");
+  if (top > 0) range.begin = static_cast<int>(p.slice_point(top - 1));
+  if (top < p.slice_point_size()) range.end = static_cast<int>(p.slice_point(top));
+  return slice;
+}
+
+Operator to_crop(const Layer& layer) {
+  const auto& p = layer.crop_param();
+  const int axis = p.axis() < 0 ? p.axis() + 4 : p.axis();
+  if (axis < 1 || axis > 3) return unsupported(layer, "an axis other than 1, 2 or 3");
+  if (p.offset_size() > 1 && p.offset_size() != 4 - axis)
+    refuse("it needs one offset, or one for each axis");
+  Crop crop{axis - 1};
+  for (int i = 0; i < 4 - axis && !p.offset().empty(); ++i)
+    crop.offsets[axis - 1 + i] = static_cast<int>(p.offset(p.offset_size() > 1 ? i : 0));
+  return crop;
+}
+
+Operator to_flatten(const Layer& layer) {
+  const auto& p = layer.reshape_param();
+  const Dims dims(p.shape().dim().begin(), p.shape().dim().end());
+  if (p.axis() == 0 && p.num_axes() == -1 && (dims == Dims{0, -1} || dims == Dims{0, -1, 1, 1}))
+    return Flatten{};
+  return unsupported(layer, "a shape other than 0, -1");
+}
+
 bool meets(const schema::NetState& state, schema::Phase phase, const schema::NetStateRule& rule) {
   const auto staged = [&](const std::string& stage) { return contains(state.stage(), stage); };
   return (!rule.has_phase() || rule.phase() == phase) &&
@@ -88,7 +128,9 @@ bool meets(const schema::NetState& state, schema::Phase phase, const schema::Net
          std::none_of(rule.not_stage().begin(), rule.not_stage().end(), staged);
 }
 
-void update_window(const Window& window, schema::ConvolutionParameter& p) {
+}  // namespace
+
+void set_window(const Window& window, schema::ConvolutionParameter& p) {
   p.clear_kernel_size();
   p.clear_stride();
   p.clear_pad();
@@ -106,8 +148,6 @@ void update_window(const Window& window, schema::ConvolutionParameter& p) {
   }
 }
 
-}  // namespace
-
 Role role_of(const Layer& layer) {
   const std::string& type = layer.type();
   if (type == "Input" || type.ends_with("Data") || layer.bottom().empty()) return Role::source;
@@ -124,12 +164,24 @@ bool is_active(const Net& net, const Layer& layer, schema::Phase phase) {
                                  : std::any_of(layer.include().begin(), layer.include().end(), met);
 }
 
-Operator to_operator(const Layer& layer) {
+Operator to_operator(const Layer& layer, int top) {
   const std::string& type = layer.type();
   const auto on_channels = [&](bool holds, const Operator& op) -> Operator {
     return holds ? op : unsupported(layer, "an axis other than the channels");
   };
-  if (type == "Convolution") return to_convolution(layer);
+  if (type == "Convolution" || type == "Deconvolution") return to_convolution(layer);
+  if (type == "Slice") return to_slice(layer, top);
+  if (type == "Crop") return to_crop(layer);
+  if (type == "Reshape") return to_flatten(layer);
+  if (type == "Clip")
+    return Activation{
+        Activation::Kind::ramp, 0, {1, 0, layer.clip_param().min(), layer.clip_param().max()}};
+  if (type == "ReLU6") return Activation{Activation::Kind::ramp, 0, {1, 0, 0, 6}};
+  if (type == "Power") {
+    const auto& p = layer.power_param();
+    if (p.power() != 1) return unsupported(layer, "a power other than 1");
+    return Activation{Activation::Kind::ramp, 0, {p.scale(), p.shift()}};
+  }
   if (type == "Pooling") return to_pooling(layer);
   if (type == "Eltwise") return to_eltwise(layer);
   if (type == "ReLU")
@@ -149,7 +201,9 @@ Operator to_operator(const Layer& layer) {
   }
   if (type == "Scale") {
     const auto& p = layer.scale_param();
-    if (layer.bottom_size() > 1) return unsupported(layer, "two inputs");
+    if (layer.bottom_size() > 1 && p.axis() == 0 && !p.bias_term()) return Gate{};
+    if (layer.bottom_size() > 1)
+      return unsupported(layer, "two inputs, and a bias or an axis other than 0");
     return on_channels(p.axis() == 1 && p.num_axes() == 1, Scale{p.bias_term()});
   }
   if (type == "LRN") {
@@ -172,7 +226,7 @@ void update_settings(const Operator& op, Layer& layer) {
     const Operator before = to_operator(layer);
     auto& p = *layer.mutable_convolution_param();
     if (std::get<Convolution>(before).window != convolution->window)
-      update_window(convolution->window, p);
+      set_window(convolution->window, p);
     p.set_num_output(convolution->outputs);
     if (p.bias_term() != convolution->bias) p.set_bias_term(convolution->bias);
     if (static_cast<int>(p.group()) != convolution->groups) p.set_group(convolution->groups);

@@ -17,7 +17,10 @@ Role role_of(const Layer& layer);
 bool is_active(const Net& net, const Layer& layer, schema::Phase phase);
 
 /// Opaque for what the runtime lacks. Throws InputError for settings that Caffe refuses too.
-Operator to_operator(const Layer& layer);
+/// A Slice is an operator for each of its tops.
+Operator to_operator(const Layer& layer, int top = 0);
+
+void set_window(const Window& window, schema::ConvolutionParameter& p);
 
 /// Writes into `layer` the settings that surgery can change.
 void update_settings(const Operator& op, Layer& layer);

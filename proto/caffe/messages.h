@@ -3,7 +3,7 @@
 
 #include "proto/caffe/caffe.pb.h"
 #include "proto/files.h"
-#include "runtime/graph/tensor.h"
+#include "runtime/graph/graph.h"
 
 namespace prune::caffe {
 
@@ -24,6 +24,10 @@ Message from_source(const std::string& bytes) {
   if (!message.ParsePartialFromString(bytes))
     throw std::logic_error("the graph does not come from a Caffe file");
   return message;
+}
+
+inline Net net_of(const Graph& graph) {
+  return from_source<Net>(graph.source ? *graph.source : "");
 }
 
 /// Throws InputError, with no file name, if the blob's values do not fill its shape.

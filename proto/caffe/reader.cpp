@@ -10,12 +10,11 @@
 #include "proto/caffe/net_graph.h"
 #include "proto/caffe/upgrade.h"
 #include "runtime/error.h"
+#include "runtime/execution.h"
 #include "runtime/graph/shapes.h"
 
 namespace prune::caffe {
 namespace {
-
-constexpr int kMaxLayers = 10000;
 
 Shape to_shape(const Dims& dims) {
   const bool positive = std::all_of(dims.begin(), dims.end(), [](int64_t dim) { return dim >= 1; });
@@ -47,7 +46,8 @@ Shape declared_shape(const Layer& layer, int top) {
 
 template <class Op>
 constexpr bool kHasParameters =
-    std::is_same_v<Op, Convolution> || std::is_same_v<Op, Dense> || std::is_same_v<Op, BatchNorm> ||
+    std::is_same_v<Op, Convolution> || std::is_same_v<Op, Dense> ||
+    std::is_same_v<Op, Deconvolution> || std::is_same_v<Op, BatchNorm> ||
     std::is_same_v<Op, Scale> || std::is_same_v<Op, PRelu>;
 
 /// Turns Caffe's mutable blobs into values that are written once.
@@ -125,7 +125,17 @@ class GraphBuilder {
     }
     for (const auto& spec : layer.param())
       node.parameters.push_back({{}, spec.lr_mult(), spec.decay_mult(), spec.name()});
+    const std::vector<ValueId> tops = node.outputs;
+    const std::vector<ValueId> bottoms = node.inputs;
+    if (node.is<Slice>()) node.outputs.resize(1);
+    const size_t first_other = node.outputs.size();
     graph_.nodes.push_back(std::move(node));
+    // The first node of a Slice has the source of them all.
+    for (size_t i = first_other; i < tops.size(); ++i)
+      graph_.nodes.push_back({fmt::format("{}:{}", layer.name(), i),
+                              to_operator(layer, static_cast<int>(i)),
+                              bottoms,
+                              {tops[i]}});
   }
 
   Graph graph_;
@@ -181,7 +191,7 @@ Graph build_graph(Net& net, Phase phase) {
   }
   Graph graph = builder.finish();
   graph.name = net.name();
-  graph.source = net.SerializePartialAsString();
+  graph.source = std::make_shared<std::string>(net.SerializePartialAsString());
   return graph;
 }
 
@@ -212,7 +222,7 @@ Graph read_prototxt(const Path& path, Phase phase, Warnings& warnings) {
 }
 
 int declared_batch(const Graph& graph) {
-  const Net net = from_source<Net>(graph.source);
+  const Net net = net_of(graph);
   int64_t batch = 1;
   for (const Layer& layer : net.layer()) {
     if (role_of(layer) != Role::source) continue;
@@ -222,11 +232,11 @@ int declared_batch(const Graph& graph) {
                                                         : describe_data_layer(layer).batch;
     if (is_active(net, layer, schema::TRAIN)) break;
   }
-  return static_cast<int>(std::clamp<int64_t>(batch, 1, 1 << 16));
+  return static_cast<int>(std::clamp<int64_t>(batch, 1, kMaxBatch));
 }
 
 std::optional<DataLayer> find_data_layer(const Graph& graph, Phase phase) {
-  const Net net = from_source<Net>(graph.source);
+  const Net net = net_of(graph);
   for (const Layer& layer : net.layer()) {
     const bool reads_data =
         layer.has_data_param() || layer.has_image_data_param() || layer.has_transform_param();

@@ -24,9 +24,10 @@ Layer to_layer(const Graph& graph, const Node& node) {
   const Layer original = layer;
   layer.set_name(node.name);
   layer.clear_bottom();
-  layer.clear_top();
+
   for (const ValueId value : node.inputs) layer.add_bottom(graph.values[value].name);
-  for (const ValueId value : node.outputs) layer.add_top(graph.values[value].name);
+  for (int i = 0; i < std::ssize(node.outputs); ++i)
+    layer.set_top(i, graph.values[node.outputs[i]].name);
   if (!is_runnable(graph, node)) {
     if (layer.SerializePartialAsString() != original.SerializePartialAsString())
       layer.clear_prune_text();
@@ -104,6 +105,20 @@ void add_closing_softmaxes(const Graph& graph, const Net& original, Net& net) {
   }
 }
 
+/// Caffe takes any blob that nothing reads for an output.
+void add_silence(const Graph& graph, Net& net) {
+  Layer layer;
+  for (const Node& node : graph.nodes) {
+    for (const ValueId value : node.outputs) {
+      if (!graph.is_output(value) && graph.consumers(value).empty())
+        layer.add_bottom(graph.values[value].name);
+    }
+  }
+  layer.set_name("silence");
+  layer.set_type("Silence");
+  if (!layer.bottom().empty()) *net.add_layer() = layer;
+}
+
 void warn_of_lost_blobs(const Net& net, Warnings& warnings) {
   std::set<std::string> written;
   for (const Layer& layer : net.layer()) {
@@ -121,21 +136,25 @@ void warn_of_lost_blobs(const Net& net, Warnings& warnings) {
 }  // namespace
 
 std::string deploy_prototxt(const Graph& graph) {
-  const Net original = from_source<Net>(graph.source);
+  const Net original = net_of(graph);
   Net net;
   if (!graph.name.empty()) net.set_name(graph.name);
   for (const ValueId input : graph.inputs)
     *net.add_layer() = input_layer(original, graph.values[input]);
-  for (const Node& node : graph.nodes) clear_rules(*net.add_layer() = to_layer(graph, node));
+  for (const Node& node : graph.nodes) {
+    if (!node.source.empty()) clear_rules(*net.add_layer() = to_layer(graph, node));
+  }
+  add_silence(graph, net);
   add_closing_softmaxes(graph, original, net);
   return prototxt_of(std::move(net));
 }
 
 std::optional<std::string> train_val_prototxt(const Graph& graph, Warnings& warnings) {
-  const Net original = from_source<Net>(graph.source);
+  const Net original = net_of(graph);
   const auto& layers = original.layer();
   if (std::all_of(layers.begin(), layers.end(), [](const Layer& layer) {
-        return role_of(layer) == Role::compute || layer.type() == "Input";
+        return role_of(layer) == Role::compute || layer.type() == "Input" ||
+               layer.type() == "Silence";
       })) {
     return std::nullopt;
   }
@@ -164,6 +183,7 @@ std::optional<std::string> train_val_prototxt(const Graph& graph, Warnings& warn
                   from_source<Layer>(node.source).name() == layer.name());
         });
     for (; named != graph.nodes.end() && next <= named - graph.nodes.begin(); ++next) {
+      if (graph.nodes[next].source.empty()) continue;
       Layer& piece = *net.add_layer() = to_layer(graph, graph.nodes[next]);
       if (!training_only.contains(layer.name())) continue;
       clear_rules(piece);  // One layer now serves for the twins of the two phases.

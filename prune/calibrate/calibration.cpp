@@ -104,10 +104,6 @@ PositionSampler held_out_sampler(const Calibration& calibration, const Graph& gr
           per_image(rows, calibration.held_out.size())};
 }
 
-int patch_size(const Node& node) {
-  return static_cast<int>(node.weight().size() / node.weight().dims()[0]);
-}
-
 int64_t reservoir_rows(int64_t columns) { return std::max<int64_t>(kReservoirFloats / columns, 2); }
 
 Moments to_moments(GramTotals totals, const Node& node) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "prune/setup/context.h"
+#include "prune/surgery/weights.h"
 #include "reconstruct/samples.h"
 #include "runtime/images.h"
 #include "runtime/random.h"
@@ -48,9 +49,6 @@ PositionSampler fitting_sampler(const Calibration& calibration, const Graph& gra
                                 const Node& node, const char* purpose);
 PositionSampler held_out_sampler(const Calibration& calibration, const Graph& graph,
                                  const Node& node);
-
-/// The values in one patch of a convolution or dense node.
-int patch_size(const Node& node);
 
 /// The most rows of this many columns that are kept in memory for one layer.
 int64_t reservoir_rows(int64_t columns);

@@ -43,7 +43,7 @@ bool is_rectified(const Graph& graph, ValueId value) {
   const int next = graph.sole_consumer(value);
   if (next < 0) return false;
   const Node& node = graph.nodes[next];
-  return node.is_plain_relu() ||
+  return (node.is<Activation>() && node.as<Activation>()->zeroes_negatives()) ||
          (node.is<Pooling>() && node.as<Pooling>()->kind == Pooling::Kind::max &&
           is_rectified(graph, node.output()));
 }
@@ -177,7 +177,8 @@ class Rebuilder {
     const int n = request.original.weight.columns();
     const PositionSampler sampler = fitting_sampler(calibration_, original_, node, "rebuild");
     const int64_t rows = sampler.per_image() * std::ssize(calibration_.fitted);
-    const bool dual = d > kMaxGramColumns || (rows < d && request.spatial_rank == 0);
+    const bool dual =
+        d > kMaxGramColumns || (rows < d && request.spatial_rank == 0 && groups_of(node) == 1);
     const auto gram = dual ? nullptr : calibration_.make_gram(d, n, sampler.per_image());
     const int64_t capacity = dual ? std::min<int64_t>(reservoir_rows(d + n), kMaxGramColumns)
                              : request.rectified ? reservoir_rows(d + n)
@@ -208,11 +209,12 @@ class Rebuilder {
         linear_window(original_, node).x.size,
         ranks.spatial,
         ranks.channel,
-        blueprint_.relu_aware && is_rectified(original_, node.output()),
+        blueprint_.relu_aware && groups_of(node) == 1 && is_rectified(original_, node.output()),
         ranks.pieces() > 1
             ? blueprint_.metrics[index].restricted(groups_.kept_of(node.output(), blueprint_.kept))
             : Metric()};
     Evidence evidence = gather(index, at, request, tick);
+    separate_groups(evidence.moments, groups_of(node));
     split_layer(result_.graph, at, ranks);
     if (team().leads()) {
       LayerFit layer = fit_layer(std::move(evidence), request);
@@ -224,6 +226,13 @@ class Rebuilder {
     for (int piece = at; team().size() > 1 && piece < at + ranks.pieces(); ++piece) {
       for (Parameter& parameter : result_.graph.nodes[piece].parameters)
         team().broadcast_bytes(std::as_writable_bytes(parameter.tensor.mutable_values()), 0);
+    }
+    for (const int twin : twins_of(original_, node)) {
+      if (twin == index) continue;
+      Node& copy = result_.graph.nodes[result_.graph.producer(original_.nodes[twin].output())];
+      const Affine map = affine_of(result_.graph.nodes[at]);
+      set_weight(copy, map.weight);
+      set_bias(copy, map.bias);
     }
   }
 

@@ -40,6 +40,7 @@ class Gatherer {
     double variance = 0;
     if (gram_) {
       layer.moments = to_moments(team_.merged(std::exchange(gram_, nullptr)->totals()), node_);
+      separate_groups(layer.moments, groups_of(node_));
       variance = output_covariance(layer.moments.xx, weight).trace();
     } else {
       rows_.resize(capacity_);

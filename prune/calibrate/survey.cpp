@@ -62,6 +62,9 @@ Survey::Survey(const Calibration& calibration, const Graph& graph, const Channel
             ? rank_greedily(problem)
             : rank_in_order(problem, selection == Selection::lasso ? lasso_order(problem)
                                                                    : magnitude_order(group));
+    if (groups.groups[group].blocks > 1)
+      rankings_[group] =
+          rank_in_order(problem, in_turns(rankings_[group].order, groups.groups[group]));
     progress.advance();
   }
 }
@@ -108,7 +111,7 @@ KeptChannels Survey::kept(const std::vector<int>& widths) const {
 KeptChannels Survey::kept_after_swaps(const std::vector<int>& widths) const {
   KeptChannels channels = kept(widths);
   for (int group = 0; group < std::ssize(channels); ++group) {
-    if (widths[group] < groups_.groups[group].width)
+    if (widths[group] < groups_.groups[group].width && groups_.groups[group].blocks == 1)
       channels[group] = improve_by_swaps(selection_problem(group), channels[group]);
   }
   return channels;

@@ -13,6 +13,7 @@ namespace {
 
 constexpr int kBadInput = 2;
 constexpr int kFailure = 1;
+constexpr const char* kRuntimeHelp = "native (the default), caffe or onnxruntime";
 
 /// Binds flags to options. Few value types keep CLI11's templates, and so the build, small.
 class Command {
@@ -41,7 +42,7 @@ class Command {
   void common(Options& options, Path& json) {
     options.log = &std::cerr;
     options.log_is_terminal = isatty(STDERR_FILENO) != 0;
-    path("--model", options.model, "The network: a prototxt");
+    path("--model", options.model, "The network: a prototxt or an .onnx file");
     path("--weights", options.weights, "Its caffemodel (default: the one beside it), or 'random'");
     text("--input-shape", options.input_shape, "CxHxW",
          "Where neither the model nor its data says");
@@ -123,7 +124,7 @@ class CommandLine {
     Command profiler =
         add(*app_.add_subcommand("profile", "Measure a latency table, for target.table"), profile_,
             [this] { return profile(profile_); });
-    profiler.text("--runtime", profile_.runtime, "NAME", "native (the default) or caffe");
+    profiler.text("--runtime", profile_.runtime, "NAME", kRuntimeHelp);
     profiler.path("--out", profile_.out, "The file to write (default: latency.json)");
     profiler.timing(profile_);
 
@@ -142,6 +143,7 @@ class CommandLine {
         add(*app_.add_subcommand("time", "Time the whole network, and each layer by algorithm"),
             time_, [this] { return time(time_); });
     timer.measuring(time_);
+    timer.text("--runtime", time_.runtime, "NAME", kRuntimeHelp);
     timer.path("--csv", time_.csv, "Write each iteration to this file");
     timer.flag("--whole-only", time_.whole_only, "Do not time each layer");
     timer.flag("--experiments", time_.experiments,
@@ -156,9 +158,9 @@ class CommandLine {
     explainer.path("--out", explain_.out, "The folder for the report (default: explain)");
     explainer.measuring(explain_);
 
-    Command converter = add(*app_.add_subcommand("convert", "Write a model again"), convert_,
-                            [this] { return convert(convert_); });
-    converter.path("--out", convert_.out, "The file to write");
+    Command converter = add(*app_.add_subcommand("convert", "Convert between Caffe and ONNX"),
+                            convert_, [this] { return convert(convert_); });
+    converter.path("--out", convert_.out, "The .prototxt or .onnx file to write");
     converter.count("--pad-channels", convert_.pad_channels,
                     "Round widths up to multiples of this, with zeros");
 

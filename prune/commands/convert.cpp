@@ -13,19 +13,24 @@ Result convert(const ConvertOptions& options) {
   constexpr int kLargestMultiple = 1024;
   Context context(options);
   if (!context.team->leads()) return {};
-  if (options.out.extension() != ".prototxt") refuse("--out needs the name of a .prototxt file");
+  if (options.out.extension() != ".prototxt" && options.out.extension() != ".onnx")
+    refuse("--out needs the name of a .prototxt or an .onnx file");
+  const Format format = format_of(options.out);
   if (options.pad_channels < 0 || options.pad_channels > kLargestMultiple)
     refuse("--pad-channels must be from 1 to {}", kLargestMultiple);
-  const Model model = load_model(with_flags({}, options), Weights::or_random, context);
+  const Model model =
+      load_model(with_flags({}, options),
+                 format == Format::onnx ? Weights::required : Weights::or_random, context);
   const bool has_weights = !model.has_random_weights() || !options.weights.empty();
   const std::string stem = options.out.stem();
   if (!has_weights)
     context.console.warn("the model has no weights, so only its prototxt is written");
-  OutputFolder folder(std::filesystem::absolute(options.out).parent_path(), model_files(stem, {}),
-                      {model.source.model, model.source.weights});
+  OutputFolder folder(std::filesystem::absolute(options.out).parent_path(),
+                      model_files(format, stem, {}), {model.source.model, model.source.weights});
   const Graph graph =
       options.pad_channels > 1 ? padded(model.graph, options.pad_channels) : model.graph;
-  save_model(graph, folder.staged(stem), context.console);
+  (format == model.format() ? save_model : save_converted)(graph, format, folder.staged(stem),
+                                                           context.console);
   if (!has_weights) remove(folder.staged(stem + ".caffemodel"));
   folder.commit();
   const Costs costs = costs_of(graph);

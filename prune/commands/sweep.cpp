@@ -46,7 +46,8 @@ Result sweep(const SweepOptions& options) {
   std::vector<SweepPoint> points;
   for (const double value : values) {
     points.push_back({value, fmt::format("{}-{:g}", kind, value)});
-    folders.emplace_back(options.out / points.back().folder, model_files("pruned", {"plan.yaml"}),
+    folders.emplace_back(options.out / points.back().folder,
+                         model_files(setup.model.format(), "pruned", {"plan.yaml"}),
                          setup.inputs());
   }
   Compression& compression = *setup.compression;
@@ -57,7 +58,8 @@ Result sweep(const SweepOptions& options) {
   for (size_t i = 0; i < designs.size(); ++i, ++folder) {
     const Compressed compressed = compression.build(*setup.calibration, designs[i]);
     if (!setup.context.team->leads()) continue;
-    save_model(compressed.graph, folder->staged("pruned"), setup.context.console);
+    save_model(compressed.graph, setup.model.format(), folder->staged("pruned"),
+               setup.context.console);
     write_file(folder->staged("plan.yaml"), to_yaml(compressed.plan));
     folder->commit();
     const std::vector<Accuracy> accuracy = setup.judge({&compressed.graph});

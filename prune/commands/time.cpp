@@ -1,4 +1,5 @@
 #include "prune/explain/network_timer.h"
+#include "prune/plan/runtimes.h"
 #include "prune/report/caffe_lines.h"
 #include "prune/report/csv.h"
 #include "prune/report/json.h"
@@ -8,6 +9,22 @@
 #include "prune/setup/model.h"
 
 namespace prune {
+
+namespace {
+
+/// Another runtime shows nothing of its layers.
+NetworkTiming time_in(Runtime& runtime, const Graph& graph, const TimingRequest& request) {
+  const auto measured = [&](int batch) {
+    return measure({runtime.prepare(graph, batch).run}, request.whole).front();
+  };
+  NetworkTiming timing{runtime.description(), request.execution, false, costs_of(graph),
+                       measured(request.execution.batch)};
+  for (const int batch : request.batches)
+    timing.batches.push_back({batch, measured(batch).summary});
+  return timing;
+}
+
+}  // namespace
 
 Result time(const TimeOptions& options) {
   Context context(options, options.gpu_profile);
@@ -23,7 +40,11 @@ Result time(const TimeOptions& options) {
                      {model.source.model, model.source.weights, options.data, options.preprocess});
   const auto images = options.data.empty() ? nullptr : open_images(model, options.data, context);
   request.images = images.get();
-  const NetworkTiming timing = time_networks({&model.graph}, request, context).front();
+  const NetworkTiming timing =
+      options.runtime == "native"
+          ? time_networks({&model.graph}, request, context).front()
+          : time_in(*open_runtime(options.runtime, *context.device, request.execution), model.graph,
+                    request);
   if (!options.csv.empty())
     write_file(options.csv, iterations_csv({{model.source.model.filename(), &timing}}));
   return {timing_text(timing) +

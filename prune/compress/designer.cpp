@@ -28,7 +28,9 @@ Designer::Designer(const Recipe& recipe, const Subject& subject, const Goal* goa
       subject_(subject),
       goal_(goal),
       context_(calibration.context),
-      temperature_(softening_temperature(calibration, subject.original)),
+      temperature_(recipe.weighted || recipe.target
+                       ? softening_temperature(calibration, subject.original)
+                       : 1),
       sensitivities_(measure_sensitivities(
           calibration, subject.original,
           recipe.weighted ? nodes_to_weigh(subject) : std::vector<int>(), temperature_)),
@@ -91,8 +93,8 @@ std::vector<int> Designer::nodes_to_refit(const Plan& plan) const {
       const bool changed =
           plan.ranks[index].pieces() > 1 ||
           subject_.groups.width_of(node.input(), plan.widths) < graph.shape(node.input()).c;
-      if (changed || (reached && recipe_.refit == Refit::all && !subject_.freedom.held[index]))
-        nodes.push_back(index);
+      const bool repairs = reached && recipe_.refit == Refit::all && !subject_.freedom.held[index];
+      if ((changed || repairs) && twins_of(graph, node).front() == index) nodes.push_back(index);
       reached = reached || changed;
     }
     for (const ValueId value : node.outputs) disturbed[value] = reached;

@@ -84,8 +84,10 @@ Result run_recipe(RecipeSetup& setup, const CompressOptions& options) {
   if (options.dry_run) return dry_run(setup);
   Context& context = setup.context;
   const std::string stem = setup.compression ? "pruned" : "finetuned";
-  OutputFolder folder(options.out, model_files(stem, {"plan.yaml", "report.json", "report.html"}),
-                      setup.inputs());
+  OutputFolder folder(
+      options.out,
+      model_files(setup.model.format(), stem, {"plan.yaml", "report.json", "report.html"}),
+      setup.inputs());
   const Path snapshot = options.out / "finetune.snapshot";
   RunReport report;
   const Compressed compressed =
@@ -99,7 +101,7 @@ Result run_recipe(RecipeSetup& setup, const CompressOptions& options) {
   }
   if (!context.team->leads()) return {};
   const Graph& result = *networks.back();
-  save_model(result, folder.staged(stem), context.console);
+  save_model(result, setup.model.format(), folder.staged(stem), context.console);
   if (setup.compression) {
     write_file(folder.staged("plan.yaml"), to_yaml(compressed.plan));
     report.calibration_images = compressed.plan.images;

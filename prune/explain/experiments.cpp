@@ -14,7 +14,7 @@ int rounded(int width, int multiple, bool up) {
 }  // namespace
 
 Roofline measure_roofline(Device& device, const Execution& execution) {
-  const bool gpu = device.description().at("device") != "cpu";
+  const bool gpu = device.is_gpu();
   const Graph product = one_layer({256, 28, 28}, Convolution{256, Window::square(3, 1, 1)});
   const Graph stream = one_layer({64, 512, 256}, Activation{});
   Execution large = execution;

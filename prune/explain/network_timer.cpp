@@ -107,7 +107,7 @@ class NetworkTimer {
       Experimenter(graph_.extract({index}), layer, timing_, device_, bench)
           .find_tensor_core_widths();
     if (!whole_) return;
-    if (graph_.nodes[index].is<Opaque>() && context_.is_gpu())
+    if (graph_.nodes[index].is<Opaque>() && context_.device->is_gpu())
       add_host_copies(graph_, graph_.nodes[index], layer, request_.execution, device_, bench);
     if (layer.algorithms.empty()) return;
     const Graph alone = isolate(graph_, index, whole_->program());

@@ -9,8 +9,7 @@ namespace {
 
 void require_algorithm(Device& device, const Execution& execution) {
   // Which engines there are depends on the layer.
-  if (execution.algorithm.starts_with("engine_") && device.description().at("device") != "cpu")
-    return;
+  if (execution.algorithm.starts_with("engine_") && device.is_gpu()) return;
   Graph graph;
   graph.append("", Convolution{8, Window::square(3, 1, 1)}, {graph.add_value("", {8, 8, 8})});
   std::vector<std::string> names;
@@ -44,10 +43,10 @@ TimingRequest timing_request(const TimingOptions& options, Context& context) {
   if (!layout.empty() && layout != "nchw" && layout != "nhwc")
     refuse("--layout must be nchw or nhwc, not '{}'", options.layout);
   execution.channels_last = layout == "nhwc";
-  execution.math = !options.math.empty() ? math_named(options.math)
-                   : context.is_gpu()    ? Math::tf32
-                                         : Math::fp32;
-  if (!context.is_gpu() && (execution.channels_last || execution.math != Math::fp32)) {
+  execution.math = !options.math.empty()      ? math_named(options.math)
+                   : context.device->is_gpu() ? Math::tf32
+                                              : Math::fp32;
+  if (!context.device->is_gpu() && (execution.channels_last || execution.math != Math::fp32)) {
     refuse("--layout and --math are for GPUs: add --device cuda or --gpu-profile");
   }
   if (!options.workspace_limit.empty() && options.workspace_limit != "none")

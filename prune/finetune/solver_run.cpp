@@ -120,14 +120,14 @@ Result finetune_by_solver(const FinetuneOptions& options) {
   std::vector<Path> inputs = solver.weights;
   inputs.insert(inputs.end(),
                 {options.solver, solver.training.file, testing ? solver.testing->file : Path()});
-  OutputFolder folder(options.out, model_files("finetuned", {"report.json", "report.html"}),
-                      inputs);
+  OutputFolder folder(
+      options.out, model_files(Format::caffe, "finetuned", {"report.json", "report.html"}), inputs);
   caffe::SolverSnapshots store(solver.snapshot_prefix, graph, solver.settings.schedule,
                                solver.weights);
   require_writable(store.weights_file(solver.settings.schedule.iterations), inputs);
 
   TrainingPlan plan{.fingerprint = fingerprint_of(
-                        fmt::format("{}{}{} {} {}", read_text(options.solver), graph.source,
+                        fmt::format("{}{}{} {} {}", read_text(options.solver), *graph.source,
                                     training.images->size(), solver.settings.batch, context.seed),
                         graph),
                     .resume = options.resume,
@@ -160,7 +160,7 @@ Result finetune_by_solver(const FinetuneOptions& options) {
   const Trained trained = run_training(trainer, std::move(plan), store, context);
   if (!context.team->leads()) return {};
 
-  save_model(deployed(trained.graph), folder.staged("finetuned"), context.console);
+  save_model(deployed(trained.graph), Format::caffe, folder.staged("finetuned"), context.console);
   Page page("Finetuning by " + options.solver.filename().string());
   page.verdict(training_text(trained, "test"));
   page.add_html(curves_svg(trained, "test"));

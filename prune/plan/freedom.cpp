@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "prune/recipe/suggest.h"
 #include "runtime/error.h"
@@ -66,8 +67,10 @@ class Resolver {
     for (const ChannelGroup& group : groups_.groups) {
       const bool open =
           recipe_.target && recipe_.methods.prune && group.held.empty() && is_priced(group);
-      freedom_.widths.push_back(open ? sizes_below(group.width, recipe_.round_to)
-                                     : std::vector<int>{});
+      freedom_.widths.push_back(
+          open ? sizes_below(group.width,
+                             std::lcm(std::min(recipe_.round_to, group.width), group.blocks))
+               : std::vector<int>{});
       freedom_.widths.back().push_back(group.width);
     }
     const std::vector<const LayerRule*> rules = match_rules(recipe_, graph_);
@@ -99,7 +102,7 @@ class Resolver {
   }
 
   bool may_split(const Node& node, const LayerRule& rule) const {
-    return recipe_.target && !rule.hold && is_priced(node) && is_refittable(graph_, node);
+    return recipe_.target && !rule.hold && is_priced(node) && is_splittable(graph_, node);
   }
 
   void fix_width(const Node& node, const LayerRule& rule) {
@@ -114,6 +117,8 @@ class Resolver {
       const int width = keep < full ? keep : group.width;
       if (width < group.width && !group.held.empty())
         refuse("its channels cannot be pruned: {}", group.held);
+      if (width % group.blocks != 0)
+        refuse("grouped convolutions need its width to be a multiple of {}", group.blocks);
       std::string& fixed_by = fixed_by_[segment.group];
       std::vector<int>& widths = freedom_.widths[segment.group];
       if (!fixed_by.empty() && widths[0] != width)
@@ -124,7 +129,7 @@ class Resolver {
   }
 
   std::vector<int> given_rank(const Node& node, const char* kind, int rank, int64_t full) const {
-    if (!is_refittable(graph_, node))
+    if (!is_splittable(graph_, node))
       refuse("a layer with groups or shared weights cannot be split");
     if (rank > full) refuse("its {} rank can be at most {}, not {}", kind, full, rank);
     return {rank};

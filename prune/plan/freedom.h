@@ -23,7 +23,4 @@ Freedom resolve_freedom(const Recipe& recipe, const Graph& graph, const ChannelG
 PlanningProblem blank_problem(const Freedom& freedom, const Graph& graph,
                               const ChannelGroups& groups, CostModel cost);
 
-/// Layers with more inputs than this are fitted in the dual, since their covariance is too large.
-constexpr int kMaxGramColumns = 6144;
-
 }  // namespace prune

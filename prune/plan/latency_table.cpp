@@ -85,9 +85,13 @@ LayerKind kind_of(const Graph& graph, const Node& node, Piece piece) {
 bool LatencyTable::is_free(const Graph& graph, const Node& node) const {
   if (!is_runnable(graph, node) || node.is<Dropout>()) return true;
   const int before = graph.producer(node.input());
-  return fuses_relu && node.is_plain_relu() && before >= 0 &&
-         graph.sole_consumer(node.input()) >= 0 &&
-         (graph.nodes[before].is_linear() || graph.nodes[before].is<Eltwise>());
+  if (before < 0 || graph.sole_consumer(node.input()) < 0) return false;
+  const auto is_affine = [](const Node& one) { return one.is<BatchNorm>() || one.is<Scale>(); };
+  const Node& previous = graph.nodes[before];
+  const bool after_layer =
+      previous.is_linear() || (is_affine(previous) && is_free(graph, previous));
+  if (is_affine(node)) return folds_batch_norm && after_layer;
+  return fuses_relu && node.is_plain_relu() && (after_layer || previous.is<Eltwise>());
 }
 
 bool LatencyTable::covers(const LayerKind& kind) const {
@@ -113,7 +117,10 @@ CostModel LatencyTable::costs(const Graph& graph) const {
     const auto step = [&](int width) {
       return node.is<Dense>() ? width : (width + multiple - 1) / multiple * multiple;
     };
-    if (!has_grid(node)) return grid->ms[0] * step(outputs) / step(grid->outputs[0]);
+    const bool grouped = node.is<Convolution>() && !is_depthwise(graph, node);
+    if (!has_grid(node))
+      return grid->ms[0] * step(outputs) / step(grid->outputs[0]) *
+             (grouped ? 1.0 * inputs / graph.shape(node.input()).c : 1);
     return grid->at(grid->inputs.back() <= 3 ? inputs : step(inputs), step(outputs));
   };
 }
@@ -122,7 +129,7 @@ LatencyTable read_latency_table(const Path& file) {
   LatencyTable table;
   read_json_file(file, "a table from 'prune profile'", kTableFormatVersion, [&](const Json& json) {
     table = {json.at("description"), json.at("channel_multiple"), json.at("fuses_relu"),
-             json.at("reference_ms")};
+             json.at("folds_batch_norm"), json.at("reference_ms")};
     for (const Json& layer : json.at("layers")) {
       const LatencyGrid& grid = table.grids[layer.at("kind")] = {
           layer.at("inputs"), layer.at("outputs"), layer.at("ms"), layer.at("algorithms")};
@@ -149,6 +156,7 @@ std::string latency_table_text(const LatencyTable& table) {
                     {"description", table.description},
                     {"channel_multiple", table.channel_multiple},
                     {"fuses_relu", table.fuses_relu},
+                    {"folds_batch_norm", table.folds_batch_norm},
                     {"reference_ms", table.reference_ms},
                     {"layers", layers}});
 }

@@ -34,6 +34,7 @@ struct LatencyTable {
   std::map<std::string, std::string> description;
   int channel_multiple = 1;
   bool fuses_relu = false;
+  bool folds_batch_norm = false;
   /// What a fixed layer took. Each grid is timed against it, so that drift in the machine cancels.
   double reference_ms = 0;
   std::map<std::string, LatencyGrid> grids{};

@@ -147,7 +147,8 @@ std::vector<NeededKind> missing_kinds(const LatencyTable& table,
 
 LatencyTable profile_runtime(Runtime& runtime, const std::vector<const Graph*>& networks,
                              const Methods& methods, bool afresh, Console& console) {
-  LatencyTable table{runtime.description(), runtime.channel_multiple(), runtime.fuses_relu()};
+  LatencyTable table{runtime.description(), runtime.channel_multiple(), runtime.fuses_relu(),
+                     runtime.folds_batch_norm()};
   const Path cache = cache_file(table.description);
   std::error_code ignored;
   try {

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "prune/plan/onnx_runtime.h"
 #include "runtime/cpu/caffe_style.h"
 #include "runtime/error.h"
 #include "runtime/graph/shapes.h"
@@ -56,9 +57,10 @@ class CaffeOnCpu final : public NativeRuntime {
 std::unique_ptr<Runtime> open_runtime(const std::string& name, Device& device,
                                       const Execution& execution) {
   if (name == "native") return std::make_unique<NativeRuntime>(name, device, execution);
+  if (name == "onnxruntime") return open_onnx_runtime(device, execution.batch);
   if (name != "caffe")
     refuse("the runtime must be one of {}, not '{}'", fmt::join(kRuntimeNames, ", "), name);
-  const bool on_cpu = device.description().at("device") == "cpu";
+  const bool on_cpu = !device.is_gpu();
   const Execution unfused{execution.batch, on_cpu ? "gemm" : "im2col", false};
   if (on_cpu) return std::make_unique<CaffeOnCpu>(name, device, unfused);
   return std::make_unique<NativeRuntime>(name, device, unfused);

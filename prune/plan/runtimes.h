@@ -20,10 +20,12 @@ class Runtime {
   virtual int channel_multiple() const = 0;
   /// Whether a ReLU after a convolution, a dense layer or a sum is free.
   virtual bool fuses_relu() const = 0;
+  /// Whether a BatchNorm or Scale after a convolution or a dense layer is free.
+  virtual bool folds_batch_norm() const { return false; }
   virtual Prepared prepare(const Graph& graph, int batch) = 0;
 };
 
-inline const std::vector<std::string> kRuntimeNames{"native", "caffe"};
+inline const std::vector<std::string> kRuntimeNames{"native", "caffe", "onnxruntime"};
 
 /// It refers to `device`.
 std::unique_ptr<Runtime> open_runtime(const std::string& name, Device& device,

@@ -5,12 +5,11 @@
 #include "prune/recipe/names.h"
 #include "prune/recipe/recipe.h"
 #include "runtime/error.h"
+#include "runtime/execution.h"
 #include "runtime/graph/shapes.h"
 
 namespace prune {
 namespace {
-
-constexpr int kLargestBatch = 1 << 16;
 
 std::vector<float> numbers(const Field& field) {
   std::vector<float> values;
@@ -79,7 +78,7 @@ Target to_target(const Field& block) {
         "one");
   if (block["runtime"]) target.runtime = lower_case(block["runtime"].text());
   if (block["batch"]) target.batch = block["batch"].integer(1);
-  if (target.batch > kLargestBatch) block["batch"].fail("it is too large");
+  if (target.batch > kMaxBatch) block["batch"].fail("it is too large");
   if (block["table"]) target.table = block["table"].path();
   if (block["table"] && !target.counts_time())
     block["table"].fail("it goes with latency or max_drop");

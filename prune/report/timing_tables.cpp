@@ -132,6 +132,7 @@ std::string whole_network_text(const NetworkTiming& timing) {
   if (timing.backward.summary.count > 0)
     text +=
         fmt::format("Backward: median {} ms\n", milliseconds_text(timing.backward.summary.median));
+  if (timing.memory.activation_bytes == 0) return text;  // Another runtime's is unknown.
   return text + fmt::format("Memory: weights {}, activations {}, workspace {}\n",
                             bytes_text(timing.memory.weight_bytes),
                             bytes_text(timing.memory.activation_bytes),
@@ -211,7 +212,8 @@ std::string settings_text(const NetworkTiming& timing) {
   if (has_limit(timing))
     parts.push_back("workspace limit " + bytes_text(execution.workspace_limit));
   for (const auto& [key, value] : device) {
-    if (key != "name" && key != "device") parts.push_back(fmt::format("{} {}", key, value));
+    if (key != "name" && key != "device" && key != "batch")
+      parts.push_back(fmt::format("{} {}", key, value));
   }
   return printable(fmt::format("{}: {}", device["name"], fmt::join(parts, "; ")));
 }

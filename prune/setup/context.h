@@ -8,16 +8,12 @@
 
 namespace prune {
 
-constexpr int kMaxBatch = 1 << 16;
-
 /// What every command works with.
 struct Context {
   /// Checks the options, sets the thread count and opens the device, or the profile in its place.
   explicit Context(const Options& options, const Path& gpu_profile = {});
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;
-
-  bool is_gpu() const { return device->description().at("device") != "cpu"; }
 
   Stopwatch stopwatch;
   std::unique_ptr<Team> team;

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <thread>
 
-#include "proto/caffe/writer.h"
 #include "proto/data/dataset.h"
+#include "proto/onnx/reader.h"
 #include "runtime/error.h"
 #include "runtime/graph/parameters.h"
 #include "runtime/graph/shapes.h"
@@ -60,6 +60,21 @@ Shape guess_input_shape(const Model& model) {
                                          preprocess.crop + preprocess.stretch_width});
 }
 
+Shape settle_input(Model& model, const Shape& declared) {
+  Shape& shape = model.source.input_shape;
+  if (!shape.known()) shape = declared.known() ? declared : guess_input_shape(model);
+  return shape;
+}
+
+void load_onnx(Model& model, Context& context) {
+  if (!model.source.weights.empty() && !model.has_random_weights())
+    refuse("{}: an ONNX model has its own weights; leave out --weights",
+           model.source.model.string());
+  model.graph = onnx::read_model(
+      model.source.model, [&](const Shape& declared) { return settle_input(model, declared); });
+  if (model.has_random_weights()) randomise_parameters(model.graph, context.seed);
+}
+
 void fill_weights(Model& model, Weights weights, Context& context) {
   Path& file = model.source.weights;
   if (file.empty()) {
@@ -91,9 +106,7 @@ ModelSource with_flags(ModelSource source, const Options& options) {
 
 void settle_shapes(Model& model) {
   Shape& input = model.graph.values[model.graph.inputs.front()].shape;
-  if (!model.source.input_shape.known())
-    model.source.input_shape = input.known() ? input : guess_input_shape(model);
-  input = model.source.input_shape;
+  input = settle_input(model, input);
   try {
     infer_shapes(model.graph);
   } catch (const InputError& error) {
@@ -105,6 +118,10 @@ Model load_model(ModelSource source, Weights weights, Context& context) {
   if (source.model.empty()) refuse("no model was given: add --model FILE");
   Warnings warnings;
   Model model{std::move(source), {}, {}};
+  if (model.format() == Format::onnx) {
+    load_onnx(model, context);
+    return model;
+  }
   model.graph = caffe::read_prototxt(model.source.model, caffe::Phase::test, warnings);
   model.data_layer = caffe::find_data_layer(model.graph, caffe::Phase::test);
   context.console.warn_all(warnings);
@@ -145,21 +162,6 @@ std::vector<int> draw_images(const ImageSource& images, int count, Context& cont
                 workers);
   }
   return drawn;
-}
-
-std::vector<std::string> model_files(const std::string& stem, std::vector<std::string> others) {
-  others.insert(others.begin(),
-                {stem + ".prototxt", stem + "_train_val.prototxt", stem + ".caffemodel"});
-  return others;
-}
-
-void save_model(const Graph& graph, const Path& stem, Console& console) {
-  write_file(stem.string() + ".prototxt", caffe::deploy_prototxt(graph));
-  caffe::write_weights(graph, stem.string() + ".caffemodel");
-  Warnings warnings;
-  if (const auto text = caffe::train_val_prototxt(graph, warnings))
-    write_file(stem.string() + "_train_val.prototxt", *text);
-  console.warn_all(warnings);
 }
 
 }  // namespace prune

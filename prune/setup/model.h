@@ -3,6 +3,7 @@
 #include "proto/caffe/reader.h"
 #include "prune/recipe/recipe.h"
 #include "prune/setup/context.h"
+#include "prune/setup/model_files.h"
 #include "runtime/images.h"
 
 namespace prune {
@@ -18,6 +19,7 @@ struct Model {
   Graph graph;
   std::optional<caffe::DataLayer> data_layer;
 
+  Format format() const { return format_of(source.model); }
   bool has_random_weights() const { return source.weights == kRandomWeights; }
 };
 
@@ -34,12 +36,5 @@ std::unique_ptr<ImageSource> open_images(const Model& model, const Path& data, C
 
 /// At most `count` of the images, drawn by the seed, and each checked to load.
 std::vector<int> draw_images(const ImageSource& images, int count, Context& context);
-
-/// The names of all that save_model can write for this stem, the definition first, and then
-/// `others`.
-std::vector<std::string> model_files(const std::string& stem, std::vector<std::string> others);
-
-/// Writes STEM.prototxt, its weights, and STEM_train_val.prototxt if the original had such layers.
-void save_model(const Graph& graph, const Path& stem, Console& console);
 
 }  // namespace prune

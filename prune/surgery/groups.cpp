@@ -3,13 +3,38 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
+#include "prune/surgery/weights.h"
+#include "runtime/graph/resampling.h"
 #include "runtime/graph/shapes.h"
 #include "runtime/images.h"
 
 namespace prune {
 namespace {
+
+/// Whether every node that uses one of its parameters is its twin.
+bool shares_all_or_nothing(const Graph& graph, const Node& node) {
+  if (!graph.shares_parameters(node)) return true;
+  const auto twins = std::ssize(twins_of(graph, node));
+  return std::all_of(node.parameters.begin(), node.parameters.end(), [&](const Parameter& own) {
+    int uses = 0;
+    for (const Node& other : graph.nodes) {
+      for (const Parameter& theirs : other.parameters)
+        uses += theirs.shared_as == own.shared_as ? 1 : 0;
+    }
+    return !own.shared_as.empty() && uses == twins;
+  });
+}
+
+/// Whether a resampling would treat each channel alike at any width.
+bool leaves_channels(const Operator& op) {
+  if (const auto* pad = std::get_if<Pad>(&op)) return pad->before[0] == 0 && pad->after[0] == 0;
+  if (const auto* crop = std::get_if<Crop>(&op)) return crop->first_axis > 0;
+  const auto* slice = std::get_if<Slice>(&op);
+  return slice == nullptr || slice->axes[0] == Slice::Range{};
+}
 
 class GroupFinder {
  public:
@@ -20,6 +45,7 @@ class GroupFinder {
   ChannelGroups run() && {
     for (const ValueId input : graph_.inputs) start_held(input, "they are the network's input");
     for (int index = 0; index < std::ssize(graph_.nodes); ++index) visit(index);
+    for (const Node& node : graph_.nodes) tie_to_twin(node);
     for (const ValueId output : graph_.outputs) hold(output, "they are the network's output");
     drop_emptied_groups();
     return std::move(found_);
@@ -29,10 +55,13 @@ class GroupFinder {
   void visit(int index) {
     const Node& node = graph_.nodes[index];
     if (!is_runnable(graph_, node)) return stop_at(node, "is not understood");
-    if (graph_.shares_parameters(node)) return stop_at(node, "shares its weights");
+    if (!shares_all_or_nothing(graph_, node)) return stop_at(node, "shares some of its weights");
+    if (node.is<Deconvolution>()) return stop_at(node, "is a deconvolution");
+    if (is_resampling(node.op) && !leaves_channels(node.op))
+      return stop_at(node, "picks channels by position");
     if (is_refittable(graph_, node)) return mix(index);
     if (node.is_linear() && !is_depthwise(graph_, node))
-      return stop_at(node, "is a grouped convolution");
+      return stop_at(node, "is too wide a grouped convolution");
     if (node.is<Softmax>() || (node.is<Lrn>() && node.as<Lrn>()->across_channels))
       return stop_at(node, "normalises across channels");
     std::vector<Segment>& output = found_.segments[node.output()] = found_.segments[node.input()];
@@ -40,7 +69,7 @@ class GroupFinder {
       for (Segment& segment : output)
         segment.repeat *= static_cast<int>(graph_.shape(node.input()).area());
     }
-    for (size_t i = 1; i < node.inputs.size(); ++i) {
+    for (size_t i = 1; i < node.inputs.size() && !node.is<Crop>(); ++i) {
       const std::vector<Segment>& other = found_.segments[node.inputs[i]];
       if (node.is<Concat>()) {
         output.insert(output.end(), other.begin(), other.end());
@@ -55,6 +84,27 @@ class GroupFinder {
     for (const Segment& segment : found_.segments[node.input()])
       add_once(found_.groups[segment.group].readers, index);
     start(node.output()).producers = {index};
+    if (groups_of(node) == 1) return;
+    for (const ValueId value : {node.input(), node.output()}) {
+      const int group = found_.sole_group(value);
+      if (group < 0 || found_.segments[value][0].repeat > 1) {
+        hold(value, fmt::format("'{}' cuts a concatenation into groups", node.name));
+      } else {
+        found_.groups[group].blocks = std::lcm(found_.groups[group].blocks, groups_of(node));
+      }
+    }
+  }
+
+  /// Layers of one weight must keep the same inputs and the same outputs.
+  void tie_to_twin(const Node& node) {
+    if (!is_runnable(graph_, node) || !graph_.shares_parameters(node)) return;
+    const Node& first = graph_.nodes[twins_of(graph_, node).front()];
+    for (const auto& [own, theirs] :
+         {std::pair{node.input(), first.input()}, {node.output(), first.output()}}) {
+      if (join(found_.segments[own], found_.segments[theirs])) continue;
+      for (const ValueId value : {own, theirs})
+        hold(value, fmt::format("'{}' shares its weights", node.name));
+    }
   }
 
   ChannelGroup& start(ValueId value) {
@@ -95,6 +145,7 @@ class GroupFinder {
     for (const int index : gone.producers) add_once(kept.producers, index);
     for (const int index : gone.readers) add_once(kept.readers, index);
     if (kept.held.empty()) kept.held = gone.held;
+    kept.blocks = std::lcm(kept.blocks, gone.blocks);
     renumber(from, into);
   }
 
@@ -169,8 +220,39 @@ bool is_depthwise(const Graph& graph, const Node& node) {
 }
 
 bool is_refittable(const Graph& graph, const Node& node) {
-  const bool grouped = node.is<Convolution>() && node.as<Convolution>()->groups > 1;
-  return node.is_linear() && !grouped && is_runnable(graph, node) && !graph.shares_parameters(node);
+  return node.is_linear() && is_runnable(graph, node) && !is_depthwise(graph, node) &&
+         (groups_of(node) == 1 || patch_size(node) <= kMaxGramColumns) &&
+         shares_all_or_nothing(graph, node);
+}
+
+bool is_splittable(const Graph& graph, const Node& node) {
+  return is_refittable(graph, node) && groups_of(node) == 1 && !graph.shares_parameters(node);
+}
+
+std::vector<int> twins_of(const Graph& graph, const Node& node) {
+  const auto same = [](const Parameter& a, const Parameter& b) {
+    return !a.shared_as.empty() && a.shared_as == b.shared_as && a.tensor.dims() == b.tensor.dims();
+  };
+  std::vector<int> twins;
+  for (int index = 0; index < std::ssize(graph.nodes); ++index) {
+    const Node& other = graph.nodes[index];
+    if (&other == &node || (!node.parameters.empty() && other.op.index() == node.op.index() &&
+                            is_runnable(graph, other) &&
+                            std::equal(node.parameters.begin(), node.parameters.end(),
+                                       other.parameters.begin(), other.parameters.end(), same)))
+      twins.push_back(index);
+  }
+  return twins;
+}
+
+std::vector<int> in_turns(const std::vector<int>& order, const ChannelGroup& group) {
+  std::vector<int> turns(group.blocks);
+  std::vector<int> result(order.size());
+  for (const int channel : order) {
+    const int block = channel / (group.width / group.blocks);
+    result[turns[block]++ * group.blocks + block] = channel;
+  }
+  return result;
 }
 
 std::vector<int> with_taps(const std::vector<int>& channels, int taps) {

@@ -13,6 +13,8 @@ struct ChannelGroup {
   std::vector<int> producers{};  ///< The nodes whose filters these are. A sum joins several.
   std::vector<int> readers{};    ///< The convolution and dense nodes that mix them.
   std::string held{};            ///< Why none can be dropped. Empty if they can.
+  /// Grouped convolutions cut them into this many equal runs, which must each keep as many.
+  int blocks = 1;
 };
 
 /// A run of a value's channels: all of one group's, each `repeat` times (once flattened).
@@ -47,9 +49,20 @@ ChannelGroups find_channel_groups(const Graph& graph);
 /// A convolution with one filter for each channel.
 bool is_depthwise(const Graph& graph, const Node& node);
 
-/// Whether least squares can rewrite this node: a plain convolution or dense layer that owns its
-/// weights.
+/// Whether least squares can rewrite this node: a convolution or dense layer that mixes channels.
 bool is_refittable(const Graph& graph, const Node& node);
+
+/// Whether it also has no groups, and owns its weights.
+bool is_splittable(const Graph& graph, const Node& node);
+
+/// The nodes that share all their parameters with this one, itself included, in order.
+std::vector<int> twins_of(const Graph& graph, const Node& node);
+
+/// `order`, with the group's blocks taking turns, so that any whole number of turns is balanced.
+std::vector<int> in_turns(const std::vector<int>& order, const ChannelGroup& group);
+
+/// Layers with more inputs than this are fitted in the dual, since their covariance is too large.
+constexpr int kMaxGramColumns = 6144;
 
 /// Each of `channels` as its `taps` consecutive inputs. A -1 stays -1.
 std::vector<int> with_taps(const std::vector<int>& channels, int taps);

@@ -8,7 +8,7 @@ Graph padded(const Graph& graph, int multiple) {
   const ChannelGroups groups = find_channel_groups(graph);
   KeptChannels kept = groups.everything();
   for (size_t group = 0; group < kept.size(); ++group) {
-    if (groups.groups[group].held.empty())
+    if (groups.groups[group].held.empty() && groups.groups[group].blocks == 1)
       kept[group].resize((kept[group].size() + multiple - 1) / multiple * multiple, -1);
   }
   return narrowed(graph, groups, kept);

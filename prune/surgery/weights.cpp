@@ -2,19 +2,47 @@
 
 namespace prune {
 
+int groups_of(const Node& node) {
+  return node.is<Convolution>() ? node.as<Convolution>()->groups : 1;
+}
+
+int patch_size(const Node& node) {
+  return static_cast<int>(node.weight().size() / node.weight().dims()[0]) * groups_of(node);
+}
+
+void separate_groups(Moments& moments, int groups) {
+  if (groups == 1) return;
+  for (Matrix* matrix : {&moments.xx, &moments.xy}) {
+    const int width = matrix->columns() / groups;
+    for (int i = 0; i < matrix->rows(); ++i) {
+      double* own = matrix->row(i) + i / (matrix->rows() / groups) * width;
+      std::fill(matrix->row(i), own, 0.0);
+      std::fill(own + width, matrix->row(i + 1), 0.0);
+    }
+  }
+}
+
 Affine affine_of(const Node& node) {
-  const auto values = node.weight().values();
   const int outputs = static_cast<int>(node.weight().dims()[0]);
-  Affine map{FloatMatrix(outputs, static_cast<int>(values.size() / outputs),
-                         {values.begin(), values.end()})
-                 .transposed(),
-             std::vector<float>(outputs)};
+  FloatMatrix filters(outputs, patch_size(node));
+  const int64_t depth = filters.columns() / groups_of(node);
+  for (int c = 0; c < outputs; ++c)
+    std::copy_n(node.weight().data() + c * depth, depth,
+                filters.row(c) + c / (outputs / groups_of(node)) * depth);
+  Affine map{filters.transposed(), std::vector<float>(outputs)};
   if (node.bias() != nullptr) std::copy_n(node.bias(), outputs, map.bias.begin());
   return map;
 }
 
 void set_weight(Node& node, const FloatMatrix& weight) {
-  node.parameters[0].tensor = Tensor(node.weight().dims(), weight.transposed().release());
+  std::vector<float> values = weight.transposed().release();
+  const int groups = groups_of(node);
+  const int64_t depth = weight.rows() / groups;
+  for (int64_t c = 1; c < weight.columns() && groups > 1; ++c)
+    std::copy_n(&values[c * weight.rows() + c / (weight.columns() / groups) * depth], depth,
+                &values[c * depth]);
+  values.resize(weight.columns() * depth);
+  node.parameters[0].tensor = Tensor(node.weight().dims(), std::move(values));
 }
 
 void set_bias(Node& node, std::vector<float> bias) {

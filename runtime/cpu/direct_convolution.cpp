@@ -40,12 +40,13 @@ struct Operation {
     strides = {rows.stride, columns.stride};
     gaps = {rows.dilation - 1, columns.dilation - 1};
     pads = {rows.pad, columns.pad};
+    end_pads = {rows.end_pad(), columns.end_pad()};
   }
 
   Direction direction;
   bool relu;
   memory::desc x, y, plain_weight, any_weight, bias;
-  memory::dims strides, gaps, pads;
+  memory::dims strides, gaps, pads, end_pads;
 };
 
 /// A primitive descriptor, empty if oneDNN has no implementation. `hint` is empty or one argument.
@@ -81,10 +82,10 @@ dnnl::primitive_desc describe(const Operation& op, const dnnl::engine& engine) {
   auto forward = describe_one<dnnl::convolution_forward>(
       engine, attributes,
       std::tie(kind, kDirect, op.x, op.any_weight, op.bias, op.y, op.strides, op.gaps, op.pads,
-               op.pads));
+               op.end_pads));
   if (op.direction == Direction::forward || !forward) return forward;
   const auto arguments =
-      std::tie(kDirect, op.x, op.any_weight, op.y, op.strides, op.gaps, op.pads, op.pads);
+      std::tie(kDirect, op.x, op.any_weight, op.y, op.strides, op.gaps, op.pads, op.end_pads);
   if (op.direction == Direction::backward_data)
     return describe_one<dnnl::convolution_backward_data>(engine, attributes, arguments, forward);
   return describe_one<dnnl::convolution_backward_weights>(engine, attributes, arguments, forward);

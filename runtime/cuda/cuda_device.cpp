@@ -87,6 +87,9 @@ class CudaDevice final : public engine::Backend {
 
   std::vector<Candidate> candidates(const ConvolutionProblem& problem, const Execution& execution,
                                     bool everything) override {
+    // cuDNN's named algorithms pad both ends alike.
+    if (!problem.window.is_symmetric())
+      return {engine::unfolding_candidate(*this, problem, "im2col")};
     std::vector<int> question = problem.key();
     question.push_back(static_cast<int>(execution.math));
     Answers& known = answers_[question];

@@ -51,7 +51,7 @@ Descriptor graph_convolution(const Window& window) {
       .set(CUDNN_ATTR_CONVOLUTION_CONV_MODE, CUDNN_TYPE_CONVOLUTION_MODE, CUDNN_CROSS_CORRELATION)
       .set(CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS, CUDNN_TYPE_INT64, int64_t{2})
       .set(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS, {rows.pad, columns.pad})
-      .set(CUDNN_ATTR_CONVOLUTION_POST_PADDINGS, {rows.pad, columns.pad})
+      .set(CUDNN_ATTR_CONVOLUTION_POST_PADDINGS, {rows.end_pad(), columns.end_pad()})
       .set(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, {rows.stride, columns.stride})
       .set(CUDNN_ATTR_CONVOLUTION_DILATIONS, {rows.dilation, columns.dilation})
       .finalize("describing a convolution");

@@ -25,13 +25,14 @@ struct Sum {
   Term term;
 };
 
-using Body = std::variant<Fill, Broadcast, Scaled, Combine, Product, Maximum, WhereEqual, Shift,
-                          Stretch, StretchAndShift, Rectify, RectifyBackward, Squash,
-                          SquashBackward, Leak, LeakBackward, StoredAverage, InverseDeviation,
-                          NormaliseBackward, DivideByPower, Regularise, AverageSquare, AdamStep,
-                          CopyChannels, Unfold, Fold, Patch, Pool, PoolBackward, NeighbourSum,
-                          SoftmaxAcross, SoftmaxAcrossBackward, Drop, AddToTotals, Sum<Scaled>,
-                          Sum<Product>, Sum<SquaredDeviation>, Sum<LeakSlopeGradient>>;
+using Body =
+    std::variant<Fill, Broadcast, Scaled, Combine, Product, Maximum, WhereEqual, Shift, Stretch,
+                 StretchAndShift, Rectify, RectifyBackward, Squash, SquashBackward, Clamp,
+                 ClampBackward, HardSwish, HardSwishBackward, Resample, Leak, LeakBackward,
+                 StoredAverage, InverseDeviation, NormaliseBackward, DivideByPower, Regularise,
+                 AverageSquare, AdamStep, CopyChannels, Unfold, Fold, Patch, Pool, PoolBackward,
+                 NeighbourSum, SoftmaxAcross, SoftmaxAcrossBackward, Drop, AddToTotals, Sum<Scaled>,
+                 Sum<Product>, Sum<SquaredDeviation>, Sum<LeakSlopeGradient>>;
 
 template <class Parameter>
 PRUNE_PORTABLE Parameter fetch(const View& view, int64_t index, int c) {

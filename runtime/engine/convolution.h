@@ -35,7 +35,8 @@ struct ConvolutionProblem {
     for (const Shape& shape : {input, output})
       numbers.insert(numbers.end(), {shape.c, shape.h, shape.w});
     for (const WindowAxis& axis : {window.y, window.x})
-      numbers.insert(numbers.end(), {axis.size, axis.stride, axis.pad, axis.dilation});
+      numbers.insert(numbers.end(),
+                     {axis.size, axis.stride, axis.pad, axis.dilation, axis.extra_pad});
     return numbers;
   }
 

@@ -53,19 +53,10 @@ class DenseKernel final : public LinearKernel {
   }
 };
 
-class ConvolutionKernel final : public LinearKernel {
+/// What a convolution and its transpose share: a pass for each direction that they need.
+class PassKernel : public LinearKernel {
  public:
-  explicit ConvolutionKernel(const KernelSpec& spec) : LinearKernel(spec) {
-    ConvolutionProblem problem =
-        spec.backend.problem_of(spec.node, spec.inputs[0], spec.output, spec.program.execution);
-    problem.relu = spec.relu;
-    problem.weight_changes = learns();
-    const Candidate& chosen = choose(problem).candidate();
-    input_layout_ = chosen.input_layout;
-    output_layout_ = chosen.output_layout;
-    if (spec.input_gradient) choose(going_back(problem, chosen, Direction::backward_data));
-    if (learns()) choose(going_back(problem, chosen, Direction::backward_filter));
-  }
+  using LinearKernel::LinearKernel;
 
   int64_t workspace_bytes() const override {
     int64_t bytes = 0;
@@ -88,6 +79,32 @@ class ConvolutionKernel final : public LinearKernel {
     }
   }
 
+ protected:
+  ChosenPass& choose(const ConvolutionProblem& problem) {
+    return passes_[static_cast<int>(problem.direction)].emplace(
+        spec_.backend, spec_.node.name, problem, spec_.program.execution, weight());
+  }
+  ChosenPass& pass(Direction direction) { return *passes_[static_cast<int>(direction)]; }
+
+ private:
+  std::array<std::optional<ChosenPass>, kDirections.size()> passes_;
+  bool loaded_before_ = false;
+};
+
+class ConvolutionKernel final : public PassKernel {
+ public:
+  explicit ConvolutionKernel(const KernelSpec& spec) : PassKernel(spec) {
+    ConvolutionProblem problem =
+        spec.backend.problem_of(spec.node, spec.inputs[0], spec.output, spec.program.execution);
+    problem.relu = spec.relu;
+    problem.weight_changes = learns();
+    const Candidate& chosen = choose(problem).candidate();
+    input_layout_ = chosen.input_layout;
+    output_layout_ = chosen.output_layout;
+    if (spec.input_gradient) choose(going_back(problem, chosen, Direction::backward_data));
+    if (learns()) choose(going_back(problem, chosen, Direction::backward_filter));
+  }
+
   void forward(const Operands& operands) override {
     pass(Direction::forward)
         .run({operands.inputs[0], weight(), operands.output,
@@ -104,21 +121,47 @@ class ConvolutionKernel final : public LinearKernel {
         .run({operands.inputs[0], spec_.parameter_gradients[0].data, dy});
     sum_bias_gradient(dy);
   }
+};
 
- private:
-  ChosenPass& choose(const ConvolutionProblem& problem) {
-    return passes_[static_cast<int>(problem.direction)].emplace(
-        spec_.backend, spec_.node.name, problem, spec_.program.execution, weight());
+/// Runs the convolution from its output to its input backward, and the reverse.
+class DeconvolutionKernel final : public PassKernel {
+ public:
+  explicit DeconvolutionKernel(const KernelSpec& spec) : PassKernel(spec) {
+    const auto& op = *spec.node.as<Deconvolution>();
+    const Node reverse{
+        spec.node.name, Convolution{spec.inputs[0].c, op.window, op.groups, false}, {}, {}};
+    const ConvolutionProblem problem =
+        spec.backend.problem_of(reverse, spec.output, spec.inputs[0], spec.program.execution);
+    const Candidate& chosen = choose(problem).candidate();
+    input_layout_ = chosen.output_layout;
+    output_layout_ = chosen.input_layout;
+    choose(going_back(problem, chosen, Direction::backward_data));
+    if (learns()) choose(going_back(problem, chosen, Direction::backward_filter));
   }
-  ChosenPass& pass(Direction direction) { return *passes_[static_cast<int>(direction)]; }
 
-  std::array<std::optional<ChosenPass>, kDirections.size()> passes_;
-  bool loaded_before_ = false;
+  std::string algorithm(Direction) const override { return {}; }
+
+  void forward(const Operands& o) override {
+    pass(Direction::backward_data).run({o.output, weight(), o.inputs[0]});
+    add_bias_and_rectify(o.output);
+  }
+
+  void backward(const Operands& o) override {
+    const View& dy = o.output_gradient;
+    if (spec_.input_gradient) pass(Direction::forward).run({dy, weight(), o.input_gradients[0]});
+    if (!learns()) return;
+    pass(Direction::backward_filter).run({dy, spec_.parameter_gradients[0].data, o.inputs[0]});
+    sum_bias_gradient(dy);
+  }
 };
 
 }  // namespace
 
 KernelPtr make_dense(const KernelSpec& spec) { return std::make_unique<DenseKernel>(spec); }
+KernelPtr make_deconvolution(const KernelSpec& spec) {
+  return std::make_unique<DeconvolutionKernel>(spec);
+}
+
 KernelPtr make_convolution(const KernelSpec& spec) {
   return std::make_unique<ConvolutionKernel>(spec);
 }

@@ -101,6 +101,31 @@ struct SquashBackward {
   }
 };
 
+struct Clamp {
+  Ramp ramp;
+  PRUNE_PORTABLE float operator()(float x) const {
+    return -larger(-larger(ramp.slope * x + ramp.offset, ramp.low), -ramp.high);
+  }
+};
+
+struct ClampBackward {
+  Ramp ramp;
+  PRUNE_PORTABLE float operator()(float dy, float x) const {
+    const float y = ramp.slope * x + ramp.offset;
+    return dy * (y > ramp.low && y < ramp.high ? ramp.slope : 0);
+  }
+};
+
+struct HardSwish {
+  PRUNE_PORTABLE float operator()(float x) const { return x * Clamp{Ramp::hard_sigmoid()}(x); }
+};
+
+struct HardSwishBackward {
+  PRUNE_PORTABLE float operator()(float dy, float x) const {
+    return dy * Clamp{Ramp::hard_sigmoid()}(x) + x * ClampBackward{Ramp::hard_sigmoid()}(dy, x);
+  }
+};
+
 struct Leak {
   PRUNE_PORTABLE float operator()(float x, Channel slope) const { return leaky(x, slope.value); }
 };

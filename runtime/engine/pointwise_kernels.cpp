@@ -13,6 +13,10 @@ class ActivationKernel final : public Kernel {
   void forward(const Operands& o) override {
     if (op_.kind == Activation::Kind::relu)
       return launch(body::Rectify{op_.negative_slope}, o.output, o.inputs[0]);
+    if (op_.kind == Activation::Kind::ramp)
+      return launch(body::Clamp{op_.ramp}, o.output, o.inputs[0]);
+    if (op_.kind == Activation::Kind::hard_swish)
+      return launch(body::HardSwish{}, o.output, o.inputs[0]);
     launch(body::Squash{op_.kind}, o.output, o.inputs[0]);
   }
 
@@ -20,6 +24,10 @@ class ActivationKernel final : public Kernel {
     const View& dx = o.input_gradients[0];
     if (op_.kind == Activation::Kind::relu)
       return launch(body::RectifyBackward{op_.negative_slope}, dx, o.output_gradient, o.inputs[0]);
+    if (op_.kind == Activation::Kind::ramp)
+      return launch(body::ClampBackward{op_.ramp}, dx, o.output_gradient, o.inputs[0]);
+    if (op_.kind == Activation::Kind::hard_swish)
+      return launch(body::HardSwishBackward{}, dx, o.output_gradient, o.inputs[0]);
     launch(body::SquashBackward{op_.kind}, dx, o.output_gradient, o.output);
   }
 
@@ -134,6 +142,36 @@ class EltwiseKernel final : public Kernel {
   const Eltwise& op_ = *spec_.node.as<Eltwise>();
 };
 
+/// In any layout, an image's factors lie in the order of its channels.
+class GateKernel final : public Kernel {
+ public:
+  using Kernel::Kernel;
+
+  void forward(const Operands& o) override { stretch(o.output, o.inputs[0], o.inputs[1]); }
+
+  void backward(const Operands& o) override {
+    if (o.input_gradients[0].data != nullptr)
+      stretch(o.input_gradients[0], o.output_gradient, o.inputs[1]);
+    if (o.input_gradients[1].data == nullptr) return;
+    launch(body::Fill{0}, o.input_gradients[1]);
+    for (int image = 0; image < batch(); ++image) {
+      launch(body::Sum<body::Product>{}, of_image(o.input_gradients[1], image),
+             o.output_gradient.images(image, 1), o.inputs[0].images(image, 1));
+    }
+  }
+
+ private:
+  static View of_image(const View& factors, int image) {
+    return View::vector(factors.channel(image, 0), factors.shape.c);
+  }
+
+  void stretch(const View& result, const View& x, const View& factors) const {
+    for (int image = 0; image < batch(); ++image)
+      launch(body::Stretch{}, result.images(image, 1), x.images(image, 1),
+             of_image(factors, image));
+  }
+};
+
 class DropoutKernel final : public Kernel {
  public:
   using Kernel::Kernel;
@@ -158,6 +196,7 @@ KernelPtr make_activation(const KernelSpec& spec) {
 KernelPtr make_prelu(const KernelSpec& spec) { return std::make_unique<PReluKernel>(spec); }
 KernelPtr make_scale(const KernelSpec& spec) { return std::make_unique<ScaleKernel>(spec); }
 KernelPtr make_eltwise(const KernelSpec& spec) { return std::make_unique<EltwiseKernel>(spec); }
+KernelPtr make_gate(const KernelSpec& spec) { return std::make_unique<GateKernel>(spec); }
 KernelPtr make_dropout(const KernelSpec& spec) { return std::make_unique<DropoutKernel>(spec); }
 
 }  // namespace prune::engine

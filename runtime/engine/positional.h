@@ -69,12 +69,13 @@ struct Patch {
 struct Pool {
   Window window;
   bool max;
+  bool counts_padding = true;
 
   constexpr PoolingExtent rows(int y, const View& input) const {
-    return pooling_extent(window.y, y, input.shape.h);
+    return pooling_extent(window.y, y, input.shape.h, counts_padding);
   }
   constexpr PoolingExtent columns(int x, const View& input) const {
-    return pooling_extent(window.x, x, input.shape.w);
+    return pooling_extent(window.x, x, input.shape.w, counts_padding);
   }
 
   PRUNE_PORTABLE float operator()(At at, const View& input) const {
@@ -121,6 +122,30 @@ struct PoolBackward {
       }
     }
     return true;
+  }
+};
+
+/// A sparse linear map along each axis. A table holds where each output's taps begin, one past the
+/// last of them, and then the taps: an index and a weight each.
+struct Resample {
+  PRUNE_PORTABLE float operator()(At at, const View& input, const View& channels, const View& rows,
+                                  const View& columns) const {
+    float sum = 0;
+    for_each_tap(channels, at.c, [&](int c, float by_channel) {
+      for_each_tap(rows, at.y, [&](int y, float by_row) {
+        for_each_tap(columns, at.x, [&](int x, float by_column) {
+          sum += by_channel * by_row * by_column * input[{at.image, c, y, x}];
+        });
+      });
+    });
+    return sum;
+  }
+
+  template <class Visit>
+  PRUNE_PORTABLE static void for_each_tap(const View& table, int output, Visit visit) {
+    const int end = static_cast<int>(table.data[output + 1]);
+    for (int i = static_cast<int>(table.data[output]); i < end; i += 2)
+      visit(static_cast<int>(table.data[i]), table.data[i + 1]);
   }
 };
 

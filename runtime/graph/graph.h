@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -60,7 +61,8 @@ struct Graph {
   std::vector<Node> nodes;  ///< Each after the nodes that it reads from.
   std::vector<ValueId> inputs;
   std::vector<ValueId> outputs;  ///< The last is the network's answer.
-  std::string source;            ///< The network as its file had it, without weights.
+  /// The network as its file had it, without the nodes' parameters.
+  std::shared_ptr<const std::string> source;
 
   const Shape& shape(ValueId value) const { return values[value].shape; }
   ValueId add_value(std::string value_name, Shape value_shape = {});

@@ -8,8 +8,8 @@ std::string type_name(const Operator& op) {
                         [](const Dense&) { return "InnerProduct"; },
                         [](const Pooling&) { return "Pooling"; },
                         [](const Activation& activation) {
-                          if (activation.kind == Activation::Kind::relu) return "ReLU";
-                          return activation.kind == Activation::Kind::sigmoid ? "Sigmoid" : "TanH";
+                          return std::array{"ReLU", "Sigmoid", "TanH", "Clip",
+                                            "HardSwish"}[static_cast<int>(activation.kind)];
                         },
                         [](const PRelu&) { return "PReLU"; },
                         [](const BatchNorm&) { return "BatchNorm"; },
@@ -20,6 +20,12 @@ std::string type_name(const Operator& op) {
                         [](const Concat&) { return "Concat"; },
                         [](const Flatten&) { return "Flatten"; },
                         [](const Softmax&) { return "Softmax"; },
+                        [](const Deconvolution&) { return "Deconvolution"; },
+                        [](const Gate&) { return "Gate"; },
+                        [](const Pad&) { return "Pad"; },
+                        [](const Slice&) { return "Slice"; },
+                        [](const Crop&) { return "Crop"; },
+                        [](const Resize&) { return "Resize"; },
                         [](const Opaque& opaque) { return opaque.type.c_str(); },
                     },
                     op);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <limits>
 #include <string>
 #include <variant>
 #include <vector>
@@ -12,7 +14,9 @@ struct WindowAxis {
   int stride = 1;
   int pad = 0;
   int dilation = 1;
+  int extra_pad = 0;  ///< What the far end is padded by beyond `pad`. It may be negative.
 
+  constexpr int end_pad() const { return pad + extra_pad; }
   constexpr int span() const { return dilation * (size - 1) + 1; }
   /// The input coordinate under tap `tap` of output `position`; it may lie in the padding.
   constexpr int source(int position, int tap) const {
@@ -25,6 +29,7 @@ struct Window {
   WindowAxis y;
   WindowAxis x;
 
+  constexpr bool is_symmetric() const { return y.extra_pad == 0 && x.extra_pad == 0; }
   constexpr int taps() const { return y.size * x.size; }
   static Window square(int size, int stride = 1, int pad = 0) {
     return {{size, stride, pad}, {size, stride, pad}};
@@ -40,27 +45,52 @@ struct Convolution {
   bool bias = true;
 };
 
+/// The transpose of a convolution. Parameters: weight (inputs, outputs / groups, height, width),
+/// then the bias if any.
+struct Deconvolution {
+  int outputs = 0;
+  Window window;
+  int groups = 1;
+  bool bias = true;
+};
+
 /// Flattens its input. Parameters: weight (outputs, inputs), then the bias if any.
 struct Dense {
   int outputs = 0;
   bool bias = true;
 };
 
-/// An average divides by the window clipped to the padded input, as Caffe's does.
 struct Pooling {
   enum class Kind { max, average };
   Kind kind = Kind::max;
   Window window;
   bool global = false;
   bool round_up = true;
+  /// Whether an average divides by the window clipped to the padded input, or to the input itself.
+  bool counts_padding = true;
+};
+
+/// slope · x + offset, held between two bounds: Clip, ReLU6 and HardSigmoid.
+struct Ramp {
+  float slope = 1;
+  float offset = 0;
+  float low = -std::numeric_limits<float>::infinity();
+  float high = std::numeric_limits<float>::infinity();
+
+  static constexpr Ramp hard_sigmoid() { return {1.0F / 6, 0.5F, 0, 1}; }
 };
 
 struct Activation {
-  enum class Kind { relu, sigmoid, tanh };
+  enum class Kind { relu, sigmoid, tanh, ramp, hard_swish };
   Kind kind = Kind::relu;
   float negative_slope = 0;
+  Ramp ramp{};
 
   bool is_plain_relu() const { return kind == Kind::relu && negative_slope == 0; }
+  bool zeroes_negatives() const {
+    return is_plain_relu() ||
+           (kind == Kind::ramp && ramp.slope > 0 && ramp.offset == 0 && ramp.low == 0);
+  }
 };
 
 /// Parameter: a negative slope for each channel, or one for all.
@@ -101,6 +131,47 @@ struct Eltwise {
   float coefficient(size_t input) const { return coefficients.empty() ? 1 : coefficients[input]; }
 };
 
+/// Multiplies each channel of its first input by one number of its second: squeeze-and-excite.
+struct Gate {};
+
+// Arrays of three are for channels, rows and columns.
+
+struct Pad {
+  enum class Mode { zero, reflect, edge };
+  std::array<int, 3> before{};
+  std::array<int, 3> after{};
+  Mode mode = Mode::zero;
+};
+
+struct Slice {
+  /// A negative index counts from the end. With several `parts`, `begin` picks one of those.
+  struct Range {
+    int begin = 0;
+    int end = std::numeric_limits<int>::max();
+    int step = 1;
+    int parts = 1;
+
+    bool operator==(const Range&) const = default;
+  };
+  std::array<Range, 3> axes{};
+};
+
+/// Cuts its first input to the extents of its second, from `first_axis` on.
+struct Crop {
+  int first_axis = 1;
+  std::array<int, 3> offsets{};
+};
+
+struct Resize {
+  enum class Mode { linear, floor, ceil, nearest_down, nearest_up };
+  /// What lines up in input and output: the edges, the first pixels, or the first and last pixels.
+  enum class Grid { edges, starts, corners };
+  Mode mode = Mode::linear;
+  Grid grid = Grid::edges;
+  std::array<float, 2> scale{1, 1};
+  std::array<int, 2> size{};  ///< In place of `scale`, unless it is 0.
+};
+
 /// Along channels.
 struct Concat {};
 
@@ -116,7 +187,8 @@ struct Opaque {
 };
 
 using Operator = std::variant<Convolution, Dense, Pooling, Activation, PRelu, BatchNorm, Scale, Lrn,
-                              Dropout, Eltwise, Concat, Flatten, Softmax, Opaque>;
+                              Dropout, Eltwise, Concat, Flatten, Softmax, Deconvolution, Gate, Pad,
+                              Slice, Crop, Resize, Opaque>;
 
 /// Joins lambdas into one visitor for std::visit.
 template <class... Lambdas>

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/error.h"
+#include "runtime/graph/resampling.h"
 
 namespace prune {
 namespace {
@@ -15,13 +16,33 @@ struct Signature {
   std::vector<Dims> parameters{};
 };
 
-int slide(const WindowAxis& axis, int extent, bool round_up) {
-  if (std::min({axis.size, axis.stride, axis.dilation}) < 1 || axis.pad < 0 ||
-      std::max({axis.size, axis.stride, axis.dilation, axis.pad}) > kMaxWindowSetting) {
+void check(const WindowAxis& axis) {
+  const int64_t end_pad = int64_t{axis.pad} + axis.extra_pad;
+  if (std::min({axis.size, axis.stride, axis.dilation}) < 1 || axis.pad < 0 || end_pad < 0 ||
+      std::max<int64_t>({axis.size, axis.stride, axis.dilation, axis.pad, end_pad}) >
+          kMaxWindowSetting) {
     refuse("kernel {}, stride {}, dilation {} and pad {}: each must be from 1 (pad: 0) to {}",
            axis.size, axis.stride, axis.dilation, axis.pad, kMaxWindowSetting);
   }
-  const int room = extent + 2 * axis.pad - axis.span() + (round_up ? axis.stride - 1 : 0);
+}
+
+int checked_extent(double extent) {
+  if (!(extent >= 1 && extent <= kMaxTensorElements))
+    refuse("its output would be {} values along an axis", extent);
+  return static_cast<int>(extent);
+}
+
+/// The shape whose extent along each axis is extent(axis, the input's).
+template <class Extent>
+Shape by_axis(const Shape& input, Extent extent) {
+  return {checked_extent(extent(0, input.c)), checked_extent(extent(1, input.h)),
+          checked_extent(extent(2, input.w))};
+}
+
+int slide(const WindowAxis& axis, int extent, bool round_up) {
+  check(axis);
+  const int room =
+      extent + axis.pad + axis.end_pad() - axis.span() + (round_up ? axis.stride - 1 : 0);
   if (room < 0)
     refuse("a window of {} does not fit an input of {} padded by {}", axis.span(), extent,
            axis.pad);
@@ -34,15 +55,56 @@ class Inference {
       : inputs_(std::move(inputs)), in_(inputs_.front()) {}
 
   Signature operator()(const Convolution& op) const {
-    if (op.outputs < 1) refuse("it needs at least one output channel");
-    if (op.groups < 1 || in_.c % op.groups != 0 || op.outputs % op.groups != 0) {
-      refuse("{} groups do not divide {} input and {} output channels", op.groups, in_.c,
-             op.outputs);
-    }
+    check_groups(op.outputs, op.groups);
     const Shape output{op.outputs, slide(op.window.y, in_.h, false),
                        slide(op.window.x, in_.w, false)};
     return weighted(output, {op.outputs, in_.c / op.groups, op.window.y.size, op.window.x.size},
                     op.bias);
+  }
+
+  Signature operator()(const Deconvolution& op) const {
+    check_groups(op.outputs, op.groups);
+    const auto spread = [](const WindowAxis& axis, int input) {
+      check(axis);
+      return checked_extent((input - 1.0) * axis.stride + axis.span() - axis.pad - axis.end_pad());
+    };
+    return weighted({op.outputs, spread(op.window.y, in_.h), spread(op.window.x, in_.w)},
+                    {in_.c, op.outputs / op.groups, op.window.y.size, op.window.x.size}, op.bias);
+  }
+
+  Signature operator()(const Gate&) const {
+    if (inputs_[1] != Shape{in_.c, 1, 1})
+      refuse("it needs a factor for each of {} channels, not {}", in_.c, to_string(inputs_[1]));
+    return {in_};
+  }
+
+  Signature operator()(const Pad& op) const {
+    return {by_axis(
+        in_, [&](int axis, double input) { return input + op.before[axis] + op.after[axis]; })};
+  }
+
+  Signature operator()(const Slice& op) const {
+    return {by_axis(in_, [&](int axis, int input) {
+      const Slice::Range range = resolved(op.axes[axis], input);
+      return (range.end - range.begin - 1) / range.step + 1;
+    })};
+  }
+
+  Signature operator()(const Crop& op) const {
+    return {by_axis(in_, [&](int axis, int input) {
+      const int output = axis < op.first_axis ? input : extents_of(inputs_[1])[axis];
+      if (op.offsets[axis] < 0 || op.offsets[axis] > input - output)
+        refuse("it cannot cut {} from {} at offset {}", output, input, op.offsets[axis]);
+      return output;
+    })};
+  }
+
+  Signature operator()(const Resize& op) const {
+    return {by_axis(in_, [&](int axis, int input) -> double {
+      if (axis == 0) return input;
+      return op.size[axis - 1] > 0 ? op.size[axis - 1]
+                                   : double{static_cast<float>(input) * op.scale[axis - 1]};
+    })};
   }
 
   Signature operator()(const Dense& op) const {
@@ -107,6 +169,12 @@ class Inference {
   Signature operator()(const Opaque&) const { return {}; }
 
  private:
+  void check_groups(int outputs, int groups) const {
+    if (outputs < 1) refuse("it needs at least one output channel");
+    if (groups < 1 || in_.c % groups != 0 || outputs % groups != 0)
+      refuse("{} groups do not divide {} input and {} output channels", groups, in_.c, outputs);
+  }
+
   static Signature weighted(const Shape& output, const Dims& weight, bool bias) {
     Signature signature{output, {weight}};
     if (bias) signature.parameters.push_back({output.c});
@@ -125,7 +193,8 @@ void check_size(const Dims& dims) {
 
 void infer(Graph& graph, Node& node) {
   const bool joins = node.is<Eltwise>() || node.is<Concat>();
-  if (node.inputs.empty() || (!joins && node.inputs.size() > 1) || node.outputs.size() != 1) {
+  const size_t needed = node.is<Gate>() || node.is<Crop>() ? 2 : 1;
+  if (node.inputs.empty() || (!joins && node.inputs.size() != needed) || node.outputs.size() != 1) {
     refuse("a {} layer cannot have {} inputs and {} outputs", type_name(node.op),
            node.inputs.size(), node.outputs.size());
   }

@@ -46,7 +46,7 @@ class Golden : public ::testing::Test {
 TEST_F(Golden, UsesEveryOperator) {
   std::set<size_t> used;
   for (const Node& node : graph_.nodes) used.insert(node.op.index());
-  EXPECT_EQ(used.size(), std::variant_size_v<Operator> - 1) << "all but Opaque";
+  EXPECT_EQ(used.size(), std::variant_size_v<Operator> - 3) << "all but Opaque, Pad and Resize";
 }
 
 TEST_F(Golden, TheOracleAgreesWithCaffe) {

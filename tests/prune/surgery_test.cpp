@@ -22,10 +22,11 @@ Graph masked(Graph graph, const ChannelGroups& groups, const KeptChannels& kept)
     if (!is_refittable(graph, node)) continue;
     const std::vector<int> channels = groups.kept_of(node.input(), kept);
     const int64_t taps = linear_window(graph, node).taps();
-    const std::span<float> weight = node.parameters[0].tensor.mutable_values();
-    for (int64_t i = 0; i < std::ssize(weight); ++i) {
-      if (!contains(channels, i / taps % graph.shape(node.input()).c)) weight[i] = 0;
+    FloatMatrix weight = affine_of(node).weight;
+    for (int i = 0; i < weight.rows(); ++i) {
+      if (!contains(channels, i / taps)) std::fill(weight.row(i), weight.row(i + 1), 0.0F);
     }
+    set_weight(node, weight);
   }
   return graph;
 }
@@ -36,9 +37,10 @@ RC_GTEST_PROP(Narrowing, EqualsMaskingTheChannels, (uint64_t seed)) {
   KeptChannels kept = groups.everything();
   Random random(seed);
   for (size_t group = 0; group < kept.size(); ++group) {
-    const int width = groups.groups[group].width;
-    if (groups.groups[group].held.empty())
-      kept[group] = random.choose(1 + random.below(width), width);
+    const ChannelGroup& members = groups.groups[group];
+    if (!members.held.empty()) continue;
+    kept[group] = in_turns(random.choose(members.width, members.width), members);
+    kept[group].resize(members.blocks * (1 + random.below(members.width / members.blocks)));
     std::sort(kept[group].begin(), kept[group].end());
   }
   RC_ASSERT(relative_error(answer(narrowed(graph, groups, kept)),
@@ -81,13 +83,13 @@ TEST(Groups, ASumJoinsItsProducersAndAFlattenRepeatsChannels) {
 }
 
 TEST(Groups, SayWhyTheyAreHeld) {
-  const Graph graph = chain({3, 4, 4}, {Convolution{4, {}}, Lrn{}, Convolution{4, {}},
-                                        Convolution{4, {}, 2}, Convolution{2, {}}});
+  const Graph graph = chain(
+      {3, 4, 4}, {Convolution{4, {}}, Lrn{}, Convolution{4, {}}, Pad{{1}}, Convolution{2, {}}});
   const ChannelGroups groups = find_channel_groups(graph);
   EXPECT_EQ(groups.groups[groups.sole_group(graph.nodes[0].output())].held,
             "'n1' normalises across channels");
   EXPECT_EQ(groups.groups[groups.sole_group(graph.nodes[2].output())].held,
-            "'n3' is a grouped convolution");
+            "'n3' picks channels by position");
 }
 
 RC_GTEST_PROP(Splitting, PiecesEqualTheirMergedLayer, (uint64_t seed)) {

@@ -34,7 +34,14 @@ Operator random_convolution(Random& random, const Shape& input) {
 
 Operator random_operator(Random& random, const Shape& input) {
   const bool coin = random.below(2) == 0;
-  switch (random.below(20)) {
+  switch (random.below(23)) {
+    case 20:
+    case 21: {
+      const std::vector<Operator> unusual = unusual_operators();
+      if (input.c < 2 || input.size() > 1000 || std::min(input.h, input.w) < 3) return Activation{};
+      return unusual[random.below(static_cast<int>(unusual.size()))];
+    }
+    case 22: return Gate{};
     case 0: return Dense{pick(random, {2, 9, 16}), coin};
     case 1:
     case 2:
@@ -60,6 +67,27 @@ Operator random_operator(Random& random, const Shape& input) {
 }
 
 }  // namespace
+
+std::vector<Operator> unusual_operators() {
+  const Window lopsided{{3, 2, 0, 1, 1}, {2, 1, 1, 1, -1}};
+  return {Activation{Activation::Kind::ramp, 0, {1, 0, 0, 0.7F}},
+          Activation{Activation::Kind::ramp, 0, Ramp::hard_sigmoid()},
+          Activation{Activation::Kind::hard_swish},
+          Convolution{9, lopsided},
+          Convolution{16, {{3, 1, 0, 1, 2}, {3, 1, 2, 1, -1}}},
+          Pooling{Pooling::Kind::max, lopsided, false, false},
+          Pooling{Pooling::Kind::average, lopsided, false, false, false},
+          Deconvolution{5, Window::square(4, 2, 1)},
+          Deconvolution{16, lopsided, 1, false},
+          Pad{{2, 0, 1}, {1, 2, 0}},
+          Pad{{0, 2, 1}, {0, 1, 2}, Pad::Mode::reflect},
+          Pad{{0, 2, 0}, {0, 0, 1}, Pad::Mode::edge},
+          Slice{{{{}, {.step = 2}, {.step = 2}}}},
+          Slice{{{{1}, {0, -1}, {-2}}}},
+          Resize{Resize::Mode::linear, Resize::Grid::edges, {2, 3}},
+          Resize{Resize::Mode::linear, Resize::Grid::corners, {2, 2}},
+          Resize{Resize::Mode::floor, Resize::Grid::starts, {2, 2}}};
+}
 
 Graph graph_with_input(const Shape& input) {
   Graph graph;
@@ -99,6 +127,9 @@ Graph random_graph(uint64_t seed) {
           partners.push_back(value);
       }
       inputs.push_back(pick(random, partners));
+    }
+    if (std::holds_alternative<Gate>(op)) {
+      inputs.push_back(graph.append("gate" + std::to_string(last++), Dense{shape.c}, inputs));
     }
     graph.append("n" + std::to_string(last), op, inputs);
   }

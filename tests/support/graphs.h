@@ -16,6 +16,9 @@ Graph chain(const Shape& input, const std::vector<Operator>& operators);
 /// A finished graph with branches, drawn from every operator, at awkward widths.
 Graph random_graph(uint64_t seed);
 
+/// Operators of one input that suit any shape of 2×3×3 or more, beyond those of a VGG.
+std::vector<Operator> unusual_operators();
+
 /// Seeded values of mean 0 and variance 1.
 std::vector<float> random_values(int64_t count, uint64_t seed = 1);
 

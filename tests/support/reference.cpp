@@ -53,6 +53,72 @@ struct Element {
     return sum;
   }
 
+  double operator()(const Deconvolution& op) const {
+    const auto& [rows, columns] = op.window;
+    const int depth = in.shape.c / op.groups;
+    const int filters = op.outputs / op.groups;
+    double sum = bias(op.bias);
+    for (int k = c / filters * depth; k < (c / filters + 1) * depth; ++k) {
+      for (int i = 0; i < rows.size; ++i) {
+        for (int j = 0; j < columns.size; ++j) {
+          const int down = y + rows.pad - i * rows.dilation;
+          const int across = x + columns.pad - j * columns.dilation;
+          if (down % rows.stride != 0 || across % columns.stride != 0) continue;
+          sum += parameter(0, ((k * filters + c % filters) * rows.size + i) * columns.size + j) *
+                 in(k, down / rows.stride, across / columns.stride);
+        }
+      }
+    }
+    return sum;
+  }
+
+  double operator()(const Gate&) const { return own() * inputs[1](c, 0, 0); }
+
+  double operator()(const Pad& op) const {
+    const auto source = [&](int index, int extent) {
+      while (op.mode == Pad::Mode::reflect && extent > 1 && (index < 0 || index >= extent))
+        index = index < 0 ? -index : 2 * extent - 2 - index;
+      return op.mode == Pad::Mode::zero ? index : std::clamp(index, 0, extent - 1);
+    };
+    return in(source(c - op.before[0], in.shape.c), source(y - op.before[1], in.shape.h),
+              source(x - op.before[2], in.shape.w));
+  }
+
+  double operator()(const Slice& op) const {
+    const auto source = [](const Slice::Range& range, int index, int extent) {
+      if (range.parts > 1) return range.begin * extent / range.parts + index;
+      return (range.begin + extent) % extent + index * range.step;
+    };
+    return in(source(op.axes[0], c, in.shape.c), source(op.axes[1], y, in.shape.h),
+              source(op.axes[2], x, in.shape.w));
+  }
+
+  double operator()(const Crop& op) const {
+    return in(c + op.offsets[0], y + op.offsets[1], x + op.offsets[2]);
+  }
+
+  /// By whole factors.
+  double operator()(const Resize& op) const {
+    const auto weight = [&](int position, double factor, int extent, int index) -> double {
+      double source = (position + 0.5) / factor - 0.5;
+      if (op.grid == Resize::Grid::starts) source = position / factor;
+      if (op.grid == Resize::Grid::corners)
+        source = position * (extent - 1) / std::max(extent * factor - 1, 1.0);
+      source = std::clamp(source, 0.0, extent - 1.0);
+      if (op.mode == Resize::Mode::linear) return std::max(1 - std::abs(source - index), 0.0);
+      return index == (op.mode == Resize::Mode::floor ? std::floor(source) : std::round(source))
+                 ? 1
+                 : 0;
+    };
+    double sum = 0;
+    for (int i = 0; i < in.shape.h; ++i) {
+      for (int j = 0; j < in.shape.w; ++j)
+        sum += weight(y, op.scale[0], in.shape.h, i) * weight(x, op.scale[1], in.shape.w, j) *
+               in(c, i, j);
+    }
+    return sum;
+  }
+
   double operator()(const Dense& op) const {
     const int64_t size = in.shape.size();
     const float* weight = node.weight().data() + c * size;
@@ -68,9 +134,9 @@ struct Element {
     double peak = std::numeric_limits<float>::lowest();
     double sum = 0;
     int count = 0;
-    for (int i = top; i < top + rows.size && i < in.shape.h + rows.pad; ++i) {
-      for (int j = left; j < left + columns.size && j < in.shape.w + columns.pad; ++j) {
-        ++count;
+    for (int i = top; i < top + rows.size && i < in.shape.h + rows.end_pad(); ++i) {
+      for (int j = left; j < left + columns.size && j < in.shape.w + columns.end_pad(); ++j) {
+        count += op.counts_padding || in.has(c, i, j) ? 1 : 0;
         sum += in(c, i, j);
         if (in.has(c, i, j)) peak = std::max(peak, in(c, i, j));
       }
@@ -80,6 +146,9 @@ struct Element {
 
   double operator()(const Activation& op) const {
     if (op.kind == Activation::Kind::relu) return own() > 0 ? own() : op.negative_slope * own();
+    if (op.kind == Activation::Kind::ramp)
+      return std::clamp<double>(op.ramp.slope * own() + op.ramp.offset, op.ramp.low, op.ramp.high);
+    if (op.kind == Activation::Kind::hard_swish) return own() * std::clamp(own() + 3, 0.0, 6.0) / 6;
     return op.kind == Activation::Kind::sigmoid ? 1 / (1 + std::exp(-own())) : std::tanh(own());
   }
 

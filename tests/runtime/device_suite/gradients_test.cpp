@@ -120,6 +120,25 @@ TEST_P(DeviceTest, GradientsAddUpWhereBranchesMeet) {
   }
 }
 
+TEST_P(DeviceTest, UnusualOperatorsGoBackward) {
+  for (const Operator& op : unusual_operators()) {
+    SCOPED_TRACE(type_name(op));
+    expect_gradients(*device_, chain({2, 4, 3}, {Convolution{17, {}}, op}),
+                     GetParam().adjusted({2}), GetParam().tolerance);
+  }
+}
+
+TEST_P(DeviceTest, GatesAndCropsGoBothWays) {
+  Graph graph = graph_with_input({4, 5, 4});
+  const ValueId wide = graph.append("wide", Convolution{17, {}}, {0});
+  const ValueId gated =
+      graph.append("gate", Gate{}, {wide, graph.append("factors", Dense{17}, {0})});
+  graph.append("crop", Crop{1, {0, 2, 1}},
+               {gated, graph.append("small", Convolution{2, Window::square(3)}, {0})});
+  EXPECT_TRUE(always_matches_oracle(finished(graph)));
+  expect_gradients(*device_, finished(graph), GetParam().adjusted({2}), GetParam().tolerance);
+}
+
 TEST_P(DeviceTest, RandomGraphsGoBackward) {
   for (uint64_t seed = 0; seed < 25; ++seed) {
     SCOPED_TRACE(seed);

@@ -96,6 +96,13 @@ TEST_P(DeviceTest, RunsEveryOtherOperatorOfOneInput) {
   }
 }
 
+TEST_P(DeviceTest, ResamplesClampsAndPadsUnevenly) {
+  for (const Operator& op : unusual_operators())
+    EXPECT_TRUE(always_matches_oracle(after_convolution(op)));
+  EXPECT_TRUE(
+      always_matches_oracle(after_convolution(Deconvolution{19, Window::square(4, 2), 19})));
+}
+
 TEST_P(DeviceTest, JoinsBranches) {
   const std::vector<Operator> joins{Eltwise{}, Eltwise{Eltwise::Kind::sum, {0.5F, -2, 3}},
                                     Eltwise{Eltwise::Kind::product, {}},

@@ -1,0 +1,43 @@
+#pragma once
+
+// ONNX's protobuf messages. Private to proto/.
+
+#include <onnx/onnx_pb.h>
+
+#include <string>
+#include <vector>
+
+#include "proto/files.h"
+#include "runtime/graph/graph.h"
+
+namespace prune::onnx {
+
+namespace schema = ::onnx;
+using NodeProto = schema::NodeProto;
+using TensorProto = schema::TensorProto;
+
+/// The reader notes the rank of a node's output in this attribute of its source.
+constexpr const char* kRankAttribute = "prune_rank";
+
+/// With external data taken in.
+schema::ModelProto read_model_file(const Path& path);
+
+bool is_standard_domain(const std::string& domain);
+int opset_of(const schema::ModelProto& model);
+
+/// Its inputs, and every name that its subgraphs read.
+std::vector<std::string> names_read_by(const NodeProto& node);
+
+const schema::AttributeProto* find_attribute(const NodeProto& node, const std::string& name);
+int64_t integer_of(const NodeProto& node, const std::string& name, int64_t otherwise);
+float real_of(const NodeProto& node, const std::string& name, float otherwise);
+std::string text_of(const NodeProto& node, const std::string& name, const std::string& otherwise);
+Dims integers_of(const NodeProto& node, const std::string& name, const Dims& otherwise = {});
+
+void remove_attribute(NodeProto& node, const std::string& name);
+void set_integer(NodeProto& node, const std::string& name, int64_t value);
+void set_real(NodeProto& node, const std::string& name, float value);
+void set_text(NodeProto& node, const std::string& name, const std::string& value);
+void set_integers(NodeProto& node, const std::string& name, const Dims& values);
+
+}  // namespace prune::onnx

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+
+#include "runtime/graph/graph.h"
+
+namespace prune::onnx {
+
+/// The bytes of a graph that was read from ONNX, after any surgery. Its inputs, outputs, opset and
+/// metadata, and every node without parameters, come back as they were.
+std::string rewritten_model(const Graph& graph);
+
+/// The bytes of a graph from anywhere, with a symbolic batch. Throws InputError, naming the layer,
+/// for one that ONNX cannot express.
+std::string exported_model(const Graph& graph);
+
+}  // namespace prune::onnx
