@@ -160,6 +160,11 @@ Path locate_beside(const Path& file, const Path& named) {
   return !named.empty() && !exists(named, ignored) && exists(beside, ignored) ? beside : named;
 }
 
+std::string checksum_of(std::string_view bytes) {
+  return fmt::format("{:08x}",
+                     crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()));
+}
+
 std::string lower_case(std::string text) {
   for (char& letter : text)
     letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));

@@ -60,6 +60,9 @@ void write_file(const Path& path, std::string_view bytes);
 /// place.
 Path locate_beside(const Path& file, const Path& named);
 
+/// Eight characters that change if the bytes do: a CRC-32.
+std::string checksum_of(std::string_view bytes);
+
 std::string lower_case(std::string text);
 std::string_view trimmed(std::string_view text);
 

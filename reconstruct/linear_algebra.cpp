@@ -8,6 +8,8 @@
 namespace prune {
 namespace {
 
+thread_local double flops = 0;
+
 template <class T, class Gemm>
 void call_gemm(Gemm gemm, BasicMatrix<T>& result, T factor, const BasicMatrix<T>& a,
                const BasicMatrix<T>& b, Transpose transpose) {
@@ -20,6 +22,7 @@ void call_gemm(Gemm gemm, BasicMatrix<T>& result, T factor, const BasicMatrix<T>
     throw std::logic_error("matrices of these shapes cannot be multiplied");
   }
   if (result.empty() || inner == 0) return;
+  flops += 2.0 * result.rows() * result.columns() * inner;
   gemm(CblasRowMajor, left ? CblasTrans : CblasNoTrans, right ? CblasTrans : CblasNoTrans,
        result.rows(), result.columns(), inner, factor, a.row(0), a.columns(), b.row(0), b.columns(),
        1, result.row(0), result.columns());
@@ -36,6 +39,7 @@ void mirror_lower_triangle(Matrix& a) {
 
 Matrix solve_triangle(const Matrix& lower, CBLAS_TRANSPOSE transpose, Matrix b) {
   if (b.empty()) return b;
+  flops += 1.0 * b.rows() * b.rows() * b.columns();
   cblas_dtrsm(CblasRowMajor, CblasLeft, CblasLower, transpose, CblasNonUnit, b.rows(), b.columns(),
               1, lower.row(0), lower.columns(), b.row(0), b.columns());
   return b;
@@ -44,6 +48,7 @@ Matrix solve_triangle(const Matrix& lower, CBLAS_TRANSPOSE transpose, Matrix b) 
 /// Ascending eigenvalues. With job 'V', `a` is left with the eigenvectors as rows.
 std::vector<double> decompose(Matrix& a, char job) {
   std::vector<double> values(a.rows());
+  flops += (job == 'V' ? 4 : 4.0 / 3) * std::pow(a.rows(), 3);
   if (LAPACKE_dsyevd(LAPACK_COL_MAJOR, job, 'U', a.rows(), a.row(0), a.rows(), values.data()) !=
       0) {
     throw std::runtime_error("an eigendecomposition failed: the activations are not finite");
@@ -63,9 +68,12 @@ void add_product(FloatMatrix& result, float factor, const FloatMatrix& a, const 
   call_gemm(cblas_sgemm, result, factor, a, b, transpose);
 }
 
+double linear_algebra_flops() { return flops; }
+
 Matrix gram(const FloatMatrix& a) {
   const int d = a.columns();
   FloatMatrix lower(d, d);
+  flops += 1.0 * a.rows() * d * d;
   if (!a.empty())
     cblas_ssyrk(CblasRowMajor, CblasLower, CblasTrans, d, a.rows(), 1, a.row(0), d, 0, lower.row(0),
                 d);
@@ -87,6 +95,7 @@ Cholesky::Cholesky(const Matrix& a, double relative_ridge) {
       lower_(i, i) += ridge_;
       std::fill(lower_.row(i) + i + 1, lower_.row(i + 1), 0.0);
     }
+    flops += std::pow(n, 3) / 3;
     if (LAPACKE_dpotrf(LAPACK_COL_MAJOR, 'U', n, lower_.row(0), std::max(n, 1)) == 0) return;
   }
   throw std::runtime_error("a Cholesky factorisation failed: the activations are not finite");
@@ -101,6 +110,7 @@ Matrix Cholesky::solve_upper(Matrix b) const {
 }
 
 Matrix Cholesky::inverse() && {
+  flops += 2 * std::pow(lower_.rows(), 3) / 3;
   LAPACKE_dpotri(LAPACK_COL_MAJOR, 'U', lower_.rows(), lower_.row(0), lower_.rows());
   mirror_lower_triangle(lower_);
   return std::move(lower_);

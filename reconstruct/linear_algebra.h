@@ -5,6 +5,9 @@
 
 namespace prune {
 
+/// The operations of the products and factorisations that this thread has asked for so far.
+double linear_algebra_flops();
+
 enum class Transpose { none, left, right };
 
 /// result = factor · a·b + result, with one side transposed on request.

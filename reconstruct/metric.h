@@ -15,6 +15,9 @@ class Metric {
   explicit Metric(Matrix fisher)
       : fisher_(std::move(fisher)), factor_(Cholesky(fisher_, kDamping)) {}
 
+  /// Empty for the identity.
+  const Matrix& fisher() const { return fisher_; }
+
   /// The metric on some of the outputs.
   Metric restricted(std::span<const int> outputs) const {
     return factor_ ? Metric(fisher_.block(outputs, outputs)) : Metric();

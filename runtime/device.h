@@ -142,6 +142,10 @@ class Device {
   virtual std::unique_ptr<Gram> make_gram(int x_columns, int y_columns,
                                           const GramSharing& sharing = {}) = 0;
 
+  /// The operations of all its programs' runs and Gram products so far. A convolution counts as a
+  /// direct one.
+  double flops = 0;
+
   /// Told of every fallback.
   std::function<void(const std::string&)> warn = [](const std::string&) {};
 };

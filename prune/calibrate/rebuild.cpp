@@ -94,8 +94,9 @@ class Reservoir {
 class Rebuilder {
  public:
   Rebuilder(const Calibration& calibration, const Graph& original, const ChannelGroups& groups,
-            const Blueprint& blueprint, int64_t cache_bytes)
+            const Blueprint& blueprint, FitStore& store, int64_t cache_bytes)
       : calibration_(calibration),
+        store_(store),
         original_(original),
         groups_(groups),
         blueprint_(blueprint),
@@ -213,13 +214,17 @@ class Rebuilder {
         ranks.pieces() > 1
             ? blueprint_.metrics[index].restricted(groups_.kept_of(node.output(), blueprint_.kept))
             : Metric()};
-    Evidence evidence = gather(index, at, request, tick);
-    separate_groups(evidence.moments, groups_of(node));
+    std::optional<LayerFit> layer = store_.recall(blueprint_, index);
+    if (!layer) {
+      Evidence evidence = gather(index, at, request, tick);
+      separate_groups(evidence.moments, groups_of(node));
+      if (team().leads())
+        store_.record(blueprint_, index, layer.emplace(fit_layer(std::move(evidence), request)));
+    }
     split_layer(result_.graph, at, ranks);
-    if (team().leads()) {
-      LayerFit layer = fit_layer(std::move(evidence), request);
-      store_weights(result_.graph, at, std::move(layer.weights));
-      result_.errors[index] = layer.errors;
+    if (layer) {
+      store_weights(result_.graph, at, std::move(layer->weights));
+      result_.errors[index] = layer->errors;
     } else {
       set_bias(result_.graph.nodes[at + ranks.pieces() - 1], request.original.bias);
     }
@@ -237,6 +242,7 @@ class Rebuilder {
   }
 
   const Calibration& calibration_;
+  FitStore& store_;
   const Graph& original_;
   const ChannelGroups& groups_;
   const Blueprint& blueprint_;
@@ -248,8 +254,8 @@ class Rebuilder {
 }  // namespace
 
 Rebuilt rebuild(const Calibration& calibration, const Graph& original, const ChannelGroups& groups,
-                const Blueprint& blueprint, int64_t cache_bytes) {
-  return Rebuilder(calibration, original, groups, blueprint, cache_bytes).run();
+                const Blueprint& blueprint, FitStore& store, int64_t cache_bytes) {
+  return Rebuilder(calibration, original, groups, blueprint, store, cache_bytes).run();
 }
 
 }  // namespace prune

@@ -15,6 +15,14 @@ struct Blueprint {
   std::vector<Metric> metrics{};  ///< By node, on all its outputs.
 };
 
+/// Keeps each layer's fit as it is made, for a later run. Every member of the team calls `recall`.
+class FitStore {
+ public:
+  virtual ~FitStore() = default;
+  virtual std::optional<LayerFit> recall(const Blueprint& blueprint, int node) = 0;
+  virtual void record(const Blueprint& blueprint, int node, const LayerFit& fit) = 0;
+};
+
 struct Rebuilt {
   Graph graph;
   std::vector<std::optional<FitErrors>> errors;  ///< By node of the original.
@@ -23,6 +31,6 @@ struct Rebuilt {
 /// Fits each layer in turn from the compressed network's inputs to the original's outputs, so that
 /// errors are repaired instead of piling up. `cache_bytes` changes the time, never the result.
 Rebuilt rebuild(const Calibration& calibration, const Graph& original, const ChannelGroups& groups,
-                const Blueprint& blueprint, int64_t cache_bytes);
+                const Blueprint& blueprint, FitStore& store, int64_t cache_bytes);
 
 }  // namespace prune

@@ -52,11 +52,12 @@ Result sweep(const SweepOptions& options) {
   }
   Compression& compression = *setup.compression;
   compression.set_goal(values, setup.request.execution, setup.context);
-  const std::vector<Design> designs = compression.design(*setup.calibration, values);
+  Checkpoints checkpoints = setup.checkpoints(options, values);
+  const std::vector<Design> designs = compression.design(*setup.calibration, values, checkpoints);
   ModelSummary original{costs_of(setup.given.graph), {}};
   auto folder = folders.begin();
   for (size_t i = 0; i < designs.size(); ++i, ++folder) {
-    const Compressed compressed = compression.build(*setup.calibration, designs[i]);
+    const Compressed compressed = compression.build(*setup.calibration, designs[i], checkpoints);
     if (!setup.context.team->leads()) continue;
     save_model(compressed.graph, setup.model.format(), folder->staged("pruned"),
                setup.context.console);
@@ -75,6 +76,7 @@ Result sweep(const SweepOptions& options) {
   write_file(top.staged("report.json"), documents.json);
   write_file(top.staged("report.html"), documents.html);
   top.commit();
+  checkpoints.discard();
   return {documents.text + "Wrote the models and report.html to " + options.out.string() + "\n",
           documents.json};
 }

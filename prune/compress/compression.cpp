@@ -54,8 +54,18 @@ std::vector<Design> Compression::design(const Calibration& calibration,
   return designs;
 }
 
-Compressed Compression::build(const Calibration& calibration, const Design& design) const {
-  return described(rebuild(calibration, original(), subject_.groups, design.blueprint,
+std::vector<Design> Compression::design(const Calibration& calibration,
+                                        const std::vector<double>& values,
+                                        Checkpoints& checkpoints) const {
+  if (auto recalled = checkpoints.recall_designs()) return std::move(*recalled);
+  std::vector<Design> designs = design(calibration, values);
+  checkpoints.record_designs(designs);
+  return designs;
+}
+
+Compressed Compression::build(const Calibration& calibration, const Design& design,
+                              FitStore& store) const {
+  return described(rebuild(calibration, original(), subject_.groups, design.blueprint, store,
                            calibration.context.memory - memory_needs(calibration.images()).rebuild),
                    calibration, design);
 }
@@ -67,7 +77,7 @@ Compressed Compression::sketch(const Calibration& calibration, const Design& des
 }
 
 Compressed Compression::fastest_within(const Calibration& calibration, double points,
-                                       const std::vector<int>& images) const {
+                                       const std::vector<int>& images, FitStore& store) const {
   constexpr int kMostBuilds = 6;
   Context& context = calibration.context;
   Designer designer(recipe_, subject_, goal(), calibration,
@@ -79,7 +89,7 @@ Compressed Compression::fastest_within(const Calibration& calibration, double po
     context.team->broadcast(bounds);
     if (bounds[1] < 1.06 * bounds[0]) break;
     const double factor = std::min(std::sqrt(bounds[0] * bounds[1]), 2 * bounds[0]);
-    Compressed candidate = build(calibration, designer.design(factor));
+    Compressed candidate = build(calibration, designer.design(factor), store);
     const std::vector<Accuracy> both = evaluate({&original(), &candidate.graph}, calibration.source,
                                                 images, calibration_batch(original()), context);
     const bool labelled = both[0].top1 && !is_near_chance(original(), both[0]);

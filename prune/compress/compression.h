@@ -1,7 +1,7 @@
 #pragma once
 
 #include "prune/calibrate/budget.h"
-#include "prune/compress/designer.h"
+#include "prune/compress/checkpoints.h"
 
 namespace prune {
 
@@ -41,12 +41,16 @@ class Compression {
   /// One for each value of the target, from one survey.
   std::vector<Design> design(const Calibration& calibration,
                              const std::vector<double>& values) const;
-  Compressed build(const Calibration& calibration, const Design& design) const;
+  /// The same, or those of an interrupted run.
+  std::vector<Design> design(const Calibration& calibration, const std::vector<double>& values,
+                             Checkpoints& checkpoints) const;
+
+  Compressed build(const Calibration& calibration, const Design& design, FitStore& store) const;
   /// What `build` would give, with weights that mean nothing.
   Compressed sketch(const Calibration& calibration, const Design& design) const;
   /// The fastest model that loses at most `points` of top-1 on `images`, or of agreement.
   Compressed fastest_within(const Calibration& calibration, double points,
-                            const std::vector<int>& images) const;
+                            const std::vector<int>& images, FitStore& store) const;
 
  private:
   Compressed described(Rebuilt rebuilt, const Calibration& calibration, const Design& design) const;

@@ -36,12 +36,14 @@ Designer::Designer(const Recipe& recipe, const Subject& subject, const Goal* goa
           recipe.weighted ? nodes_to_weigh(subject) : std::vector<int>(), temperature_)),
       survey_(calibration, subject.original, subject.groups, subject.freedom, recipe.select,
               sensitivities_) {
-  if (goal != nullptr)
-    chooser_.emplace(calibration, subject.original, subject.groups, subject.freedom, survey_,
-                     temperature_, cache_bytes);
+  if (goal == nullptr) return;
+  const Progress progress(context_.console, "Curves", 1);
+  chooser_.emplace(calibration, subject.original, subject.groups, subject.freedom, survey_,
+                   temperature_, cache_bytes);
 }
 
 Design Designer::design(double factor) {
+  const Progress progress(context_.console, "Plan", 1);
   Design design{subject_.freedom.first(), {}};
   if (chooser_) {
     const Planned planned = goal_->meet(*chooser_, factor);

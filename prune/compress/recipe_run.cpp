@@ -28,14 +28,17 @@ std::vector<int> unfitted_images(RecipeSetup& setup) {
   return images;
 }
 
-Compressed compress(RecipeSetup& setup) {
+Compressed compress(RecipeSetup& setup, Checkpoints& checkpoints) {
   Compression& compression = *setup.compression;
   const Calibration& calibration = *setup.calibration;
   const Target target = setup.recipe.target.value_or(Target{});
   compression.set_goal({target.value}, setup.request.execution, setup.context);
   if (target.kind == Target::Kind::max_drop)
-    return compression.fastest_within(calibration, target.value, unfitted_images(setup));
-  return compression.build(calibration, compression.design(calibration, {target.value}).front());
+    return compression.fastest_within(calibration, target.value, unfitted_images(setup),
+                                      checkpoints);
+  return compression.build(calibration,
+                           compression.design(calibration, {target.value}, checkpoints).front(),
+                           checkpoints);
 }
 
 TargetOutcome outcome_of(RecipeSetup& setup, const Compressed& compressed) {
@@ -89,9 +92,11 @@ Result run_recipe(RecipeSetup& setup, const CompressOptions& options) {
       model_files(setup.model.format(), stem, {"plan.yaml", "report.json", "report.html"}),
       setup.inputs());
   const Path snapshot = options.out / "finetune.snapshot";
+  Checkpoints checkpoints =
+      setup.checkpoints(options, {setup.recipe.target.value_or(Target{}).value});
   RunReport report;
-  const Compressed compressed =
-      setup.compression ? compress(setup) : Compressed{folded(setup.model.graph), {}, {}};
+  const Compressed compressed = setup.compression ? compress(setup, checkpoints)
+                                                  : Compressed{folded(setup.model.graph), {}, {}};
   report.compress_seconds = context.stopwatch.seconds();
   std::vector<const Graph*> networks{&compressed.graph};
   if (setup.finetuning_data) {
@@ -122,6 +127,7 @@ Result run_recipe(RecipeSetup& setup, const CompressOptions& options) {
   write_file(folder.staged("report.json"), documents.json);
   write_file(folder.staged("report.html"), documents.html);
   folder.commit();
+  checkpoints.discard();
   if (report.trained) remove(snapshot);
   return {fmt::format("{}Wrote the model and report.html to {}\n", documents.text,
                       options.out.string()),

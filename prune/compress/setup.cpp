@@ -94,6 +94,21 @@ std::vector<Accuracy> RecipeSetup::judge(std::vector<const Graph*> networks) {
                   calibration_batch(original), context);
 }
 
+Checkpoints RecipeSetup::checkpoints(const CompressOptions& options,
+                                     const std::vector<double>& values) {
+  Recipe compressing = recipe;
+  compressing.finetune.reset();
+  compressing.source.test_data.clear();
+  const Target target = recipe.target.value_or(Target{});
+  const auto [spatial, channel, narrow] = recipe.methods;
+  const std::string settings = fmt::format(
+      "{} {} {} {} {} {} {} {} {} {} {}", to_yaml(compressing), static_cast<int>(target.kind),
+      fmt::join(values, ","), target.runtime, target.table.string(), request.execution.batch,
+      spatial, channel, narrow, recipe.round_to, images->size());
+  return {options.out / "compress.snapshot", fingerprint_of(settings, original), options.resume,
+          context};
+}
+
 std::string RecipeSetup::judged_on() const {
   return test_images       ? "test images"
          : recipe.finetune ? "held-out training images"

@@ -25,6 +25,9 @@ struct RecipeSetup {
   std::vector<Accuracy> judge(std::vector<const Graph*> networks);
   std::string judged_on() const;
 
+  /// For a run into `options.out` with these values of the target.
+  Checkpoints checkpoints(const CompressOptions& options, const std::vector<double>& values);
+
   Context context;
   TimingRequest request;
   Recipe recipe;

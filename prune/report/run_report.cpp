@@ -38,6 +38,15 @@ std::string target_text(const TargetOutcome& outcome) {
              : "";
 }
 
+double gflops_of(const Stage& stage) { return stage.flops / stage.seconds / 1e9; }
+
+Table stage_table(const std::vector<Stage>& stages) {
+  Table table({"Stage", ">Seconds", ">GFLOP/s"});
+  for (const Stage& stage : stages)
+    table.add({stage.name, decimal_text(stage.seconds, 1), decimal_text(gflops_of(stage), 0)});
+  return table;
+}
+
 Json report_json(const RunReport& report, const Explanation& explanation) {
   Json json{{"seed", report.seed},
             {"calibration_images", report.calibration_images},
@@ -99,9 +108,15 @@ Documents documents_of(const RunReport& report, const Console& console) {
     page.add_html(curves_svg(*report.trained, "held-out"));
   }
   explanation.add_to(page);
+  page.heading("Where this run's time went");
+  page.add_html(stage_table(console.stages()).html());
+  Json json = report_json(report, explanation);
+  for (const Stage& stage : console.stages())
+    json["stages"].push_back(
+        {{"name", stage.name}, {"seconds", stage.seconds}, {"gflops", gflops_of(stage)}});
   text += fmt::format("{}\n{}\n{}\n{}\n", timing_table(report.timings[1]).text(),
                       explanation.summary(), comparison.text(), method_text(report));
-  return {text, json_document(report_json(report, explanation), console), page.html()};
+  return {text, json_document(json, console), page.html()};
 }
 
 Documents dry_run_documents(const Costs& original, const Compressed& sketch,

@@ -51,14 +51,35 @@ void Console::status(const std::string& text) {
   if (stream_ != nullptr) *stream_ << kClearLine << printable(text) << std::flush;
 }
 
+void Console::add_to_stage(const Stage& work) {
+  auto stage = std::find_if(stages_.begin(), stages_.end(),
+                            [&](const Stage& one) { return one.name == work.name; });
+  if (stage == stages_.end()) stage = stages_.insert(stage, {work.name});
+  stage->seconds += work.seconds;
+  stage->flops += work.flops;
+}
+
+Stage Console::total() const {
+  Stage sum;
+  for (const Stage& stage : stages_) {
+    sum.seconds += stage.seconds;
+    sum.flops += stage.flops;
+  }
+  return sum;
+}
+
 Progress::Progress(Console& console, std::string title, double total)
     : console_(console), title_(std::move(title)), total_(total) {}
 
 Progress::~Progress() {
   try {
+    const Stage staged = console_.total();
+    const Stage own{title_, stopwatch_.seconds() - (staged.seconds - staged_before_.seconds),
+                    console_.flops() - flops_before_ - (staged.flops - staged_before_.flops)};
+    console_.add_to_stage(own);
     console_.note(fmt::format("{:<10} {} {}", title_,
                               std::uncaught_exceptions() > 0 ? "stopped after" : "done in",
-                              duration_text(stopwatch_.seconds())));
+                              duration_text(own.seconds)));
   } catch (const std::exception&) {
     return;  // A lost progress line is no failure.
   }

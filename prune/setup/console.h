@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <iosfwd>
 #include <string>
 
@@ -7,6 +8,13 @@
 #include "runtime/timing/stopwatch.h"
 
 namespace prune {
+
+/// All the work of one title, without that of stages inside it.
+struct Stage {
+  std::string name;
+  double seconds = 0;
+  double flops = 0;
+};
 
 /// Progress and warnings. With no stream it is silent, and still keeps the warnings.
 class Console {
@@ -23,7 +31,17 @@ class Console {
   void status(const std::string& text);
   bool is_terminal() const { return is_terminal_; }
 
+  /// In the order in which they first ended.
+  const std::vector<Stage>& stages() const { return stages_; }
+  void add_to_stage(const Stage& work);
+  /// The sums of all stages.
+  Stage total() const;
+
+  /// The operations done so far.
+  std::function<double()> flops = [] { return 0.0; };
+
  private:
+  std::vector<Stage> stages_;
   std::ostream* stream_;
   bool is_terminal_;
   Warnings warnings_;
@@ -48,6 +66,8 @@ class Progress {
   double done_ = 0;
   double shown_at_ = 0;
   Stopwatch stopwatch_;
+  Stage staged_before_ = console_.total();
+  double flops_before_ = console_.flops();
 };
 
 /// Control characters become visible, so that a layer's name cannot steer the terminal.

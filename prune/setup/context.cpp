@@ -8,6 +8,7 @@
 #include <sstream>
 
 #include "prune/setup/gpu.h"
+#include "reconstruct/linear_algebra.h"
 #include "runtime/cpu/cpu_device.h"
 #include "runtime/cpu/processor.h"
 #include "runtime/error.h"
@@ -65,6 +66,7 @@ Context::Context(const Options& options, const Path& gpu_profile)
                                     : parse_bytes(options.memory, "--memory")),
       seed(options.seed.value_or(0)) {
   device->warn = [this](const std::string& text) { console.warn(text); };
+  console.flops = [this] { return device->flops + linear_algebra_flops(); };
 }
 
 int64_t parse_bytes(const std::string& text, const std::string& flag) {

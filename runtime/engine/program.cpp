@@ -1,5 +1,6 @@
 #include "runtime/engine/optimiser.h"
 #include "runtime/engine/rows.h"
+#include "runtime/graph/costs.h"
 
 namespace prune::engine {
 namespace {
@@ -18,7 +19,11 @@ class BackendProgram final : public Program {
       : backend_(backend),
         graph_(std::move(graph)),
         spec_(std::move(spec)),
-        lowering_(backend, graph_, spec_, dropout_) {}
+        lowering_(backend, graph_, spec_, dropout_) {
+    for (const int index : graph_.schedule(spec_.inputs, spec_.outputs))
+      flops_ += 2.0 * spec_.execution.batch *
+                static_cast<double>(costs_of(graph_, graph_.nodes[index]).macs());
+  }
 
   void write(ValueId input, std::span<const float> values) override {
     fill(lowering_.value(input), values);
@@ -31,6 +36,7 @@ class BackendProgram final : public Program {
     return sample_patches(backend_, lowering_.value(value), window, positions);
   }
   double timed_run(int repeats) override {
+    backend_.flops += repeats * flops_;
     return run_steps(0, lowering_.forward_steps(), repeats);
   }
 
@@ -38,6 +44,7 @@ class BackendProgram final : public Program {
     fill(lowering_.seed(output), values);
   }
   double timed_backward(int repeats) override {
+    backend_.flops += repeats * flops_ * (spec_.gradients.parameters ? 2 : 1);
     return run_steps(lowering_.forward_steps(), lowering_.steps().size(), repeats);
   }
   void read_gradient(ValueId value, std::span<float> values) override {
@@ -98,6 +105,7 @@ class BackendProgram final : public Program {
   ProgramSpec spec_;
   DropoutKey dropout_;
   Lowering lowering_;
+  double flops_ = 0;  ///< Of one run.
 };
 
 }  // namespace

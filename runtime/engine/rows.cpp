@@ -110,6 +110,7 @@ class BackendGram final : public Gram {
       backend_.multiply({product, d_, n_ + 1}, x.t(), {y.get(), waiting_, n_ + 1}, false);
       add_to(xy_, product, n_ + 1, false);
     });
+    backend_.flops += 1.0 * waiting_ * d_ * (d_ + 2 * n_);
     count_ += std::exchange(waiting_, 0);
     y_.clear();
   }

@@ -1,3 +1,6 @@
+#include <set>
+#include <sstream>
+
 #include "proto/data/arrays.h"
 #include "prune/calibrate/activations.h"
 #include "prune/setup/model.h"
@@ -173,6 +176,44 @@ TEST_F(Compress, TheShippedRecipeKeepsTheExampleAccurate) {
   EXPECT_NEAR(report["original"]["conv_macs"].get<double>() /
                   report["compressed"]["conv_macs"].get<double>(),
               4.1, 0.1);
+}
+
+using Resuming = Workbench;
+
+TEST_F(Resuming, GoesOnFromTheLastFinishedLayerToTheSameModel) {
+  const std::string lines = "target: 2\nround_to: 1";
+  const auto stage_names = [](const nlohmann::json& report) {
+    std::vector<std::string> names;
+    for (const auto& stage : report["stages"]) names.push_back(stage["name"]);
+    return names;
+  };
+  const auto whole = run(lines, "whole");
+  EXPECT_THAT(stage_names(whole), ::testing::IsSupersetOf({"Survey", "Plan", "Rebuild"}));
+  EXPECT_FALSE(exists(at("whole/compress.snapshot")));
+
+  // A log that fails stops the run once every layer is fitted.
+  struct : std::stringbuf {
+    int sync() override { return str().find("Rebuild") == std::string::npos ? 0 : -1; }
+  } failing;
+  std::ostream log(&failing);
+  log.exceptions(std::ios::badbit);
+  CompressOptions options = recipe(lines);
+  options.log = &log;
+  EXPECT_ANY_THROW(compress(options));
+  std::set<Path> layers;
+  for (const auto& entry : std::filesystem::directory_iterator(at("out/compress.snapshot"))) {
+    if (entry.path().string().find("-layer-") != std::string::npos) layers.insert(entry);
+  }
+  ASSERT_GE(layers.size(), 3);
+  remove(*layers.rbegin());
+  write_file(*std::next(layers.rbegin()), read_bytes(*std::next(layers.rbegin())) + "?");
+
+  options.log = nullptr;
+  options.resume = true;
+  const auto resumed = nlohmann::json::parse(compress(options).json);
+  EXPECT_THAT(stage_names(resumed), ::testing::Not(::testing::Contains("Survey")));
+  EXPECT_THAT(resumed["warnings"].dump(), ::testing::HasSubstr("corrupt"));
+  EXPECT_EQ(read_bytes(at("out/pruned.caffemodel")), read_bytes(at("whole/pruned.caffemodel")));
 }
 
 }  // namespace
