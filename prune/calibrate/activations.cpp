@@ -36,11 +36,15 @@ int gradient_batch(const Graph& graph) {
   return static_cast<int>(std::clamp<int64_t>(kElements / all, 1, 25));
 }
 
+int even_batch(int batch, int64_t images) {
+  return images < 1 ? 1 : static_cast<int>((images - 1) / ((images - 1) / batch + 1) + 1);
+}
+
 Activations::Activations(Device& device, const ImageSource& source, std::vector<int> images,
                          int batch, int64_t cache_bytes)
     : device_(device),
       reader_(source, std::move(images), batch),
-      batch_(batch),
+      batch_(reader_.batches() == 1 ? static_cast<int>(reader_.indices(0).size()) : batch),
       free_bytes_(cache_bytes),
       stored_(reader_.batches()) {}
 

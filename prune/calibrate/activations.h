@@ -17,6 +17,9 @@ int calibration_batch(const Graph& graph);
 /// The same for a pass that keeps every value and its gradient.
 int gradient_batch(const Graph& graph);
 
+/// At most `batch`, and such that the last batch of these images is nearly full.
+int even_batch(int batch, int64_t images);
+
 /// Runs a network over fixed images, pass after pass, each a little further on. A batch resumes
 /// from the last cut that there was room to keep for it, or else from its images.
 class Activations {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "prune/calibrate/activations.h"
 #include "prune/calibrate/answers.h"
 #include "runtime/error.h"
 
@@ -123,6 +124,7 @@ class Scorer {
 std::vector<Accuracy> evaluate(const std::vector<const Graph*>& networks, const ImageSource& source,
                                const std::vector<int>& images, int batch, Context& context,
                                std::vector<float>* last_outputs) {
+  batch = even_batch(batch, std::ssize(images));
   std::vector<Scorer> scorers;
   for (const Graph* graph : networks) {
     scorers.emplace_back(*context.device, *graph, batch, last_outputs != nullptr);

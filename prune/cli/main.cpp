@@ -1,3 +1,4 @@
+#include <malloc.h>
 #include <unistd.h>
 
 #include <CLI/CLI.hpp>
@@ -233,6 +234,11 @@ class CommandLine {
 }  // namespace prune
 
 int main(int argc, char** argv) {
+#if defined(__GLIBC__)
+  // Every batch frees and takes megabytes. Handing them back would mean clearing their pages again.
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 128 << 20);
+#endif
   try {
     return prune::CommandLine().run({argv + 1, argv + argc});
   } catch (const std::invalid_argument& error) {
