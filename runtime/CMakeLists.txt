@@ -3,7 +3,6 @@ find_package(hwy CONFIG REQUIRED)
 
 # All that no one device owns. The CUDA module links this too.
 prune_sources(sources . graph engine timing train)
-set_source_files_properties(module.cpp PROPERTIES COMPILE_DEFINITIONS PRUNE_INSTALL_PREFIX="${CMAKE_INSTALL_PREFIX}")
 add_library(prune_engine STATIC ${sources})
 target_link_libraries(prune_engine
   PUBLIC prune_options fmt::fmt Threads::Threads

@@ -67,7 +67,7 @@ def check(args: argparse.Namespace, model: Path, shape: str, folder: Path) -> st
         prune(args, "convert", *flags, "--out", original)
     flags += ["--data", data, "--preprocess", folder / "plain.yaml", "--out", folder]
     flags += ["--set", "calibration.positions=16"]
-    kept, pruned = prune(args, "sweep", "--recipe", "prune2x.yaml", "--targets", "1,1.5", *flags)[
+    kept, pruned = prune(args, "sweep", "--recipe", args.recipe, "--targets", "1,1.5", *flags)[
         "points"
     ]
     models = [original, *(folder / p["folder"] / f"pruned{model.suffix}" for p in (kept, pruned))]
@@ -95,6 +95,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="+")
     parser.add_argument("--caffe-python", help="a Python that has pycaffe")
+    parser.add_argument("--recipe", default="prune2x.yaml", help="its target is replaced")
     parser.add_argument("--prune", default=SCRIPTS.parent / "build/bin/prune")
     args = parser.parse_args()
     print(

@@ -101,7 +101,7 @@ def residual() -> None:
     left, right = m.add("Split", x, outputs=2, axis=1, num_outputs=2)
     grown = m.conv(left, 6, 10)
     x = m.add("LeakyRelu", m.norm(m.add("Concat", grown, right, grown, axis=1), 26))
-    window = {"kernel_shape": [3, 3], "strides": [2, 2], "pads": [1, 1, 1, 1]}
+    window: Any = {"kernel_shape": [3, 3], "strides": [2, 2], "pads": [1, 1, 1, 1]}
     x = m.add("AveragePool", x, ceil_mode=1, count_include_pad=1, **window)
     batch = m.add("Gather", m.add("Shape", unfolded), m.constant(0))
     shape = m.add("Concat", m.add("Unsqueeze", batch, m.constant([0])), m.constant([26]), axis=0)

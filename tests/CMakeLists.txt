@@ -56,6 +56,11 @@ if(TARGET prune_tests)
   add_dependencies(prune_tests prune)
 endif()
 
+add_test(NAME package COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/check.sh ${PROJECT_BINARY_DIR})
+# Gives clang-tidy the example's flags.
+add_library(prune_package_example OBJECT EXCLUDE_FROM_ALL package/compress_example.cpp)
+target_link_libraries(prune_package_example PRIVATE prune_options)
+
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 add_test(NAME scripts
   COMMAND Python3::Interpreter -B -m unittest discover -s tests/scripts -p "*_test.py"

@@ -242,6 +242,7 @@ class Translator {
 
   Layer& join(const std::string& type) {
     std::vector<std::string> bottoms;
+    bottoms.reserve(node_->inputs.size());
     for (const ValueId value : node_->inputs)
       bottoms.push_back(reshaped(blobs_[value], blob_.is_matrix).name);
     Layer& layer = add(type);

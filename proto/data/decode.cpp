@@ -50,13 +50,22 @@ class JpegDecoder {
     for (size_t i = 0; stride == 4 && i < bytes_.size(); ++i) {
       if (i % 4 != 3) bytes_[i] = (bytes_[i] * bytes_[i | 3] + 127) / 255;
     }
-    return from_interleaved(bytes_,
-                            {std::min(stride, 3), static_cast<int>(info_.output_height),
-                             static_cast<int>(info_.output_width)},
-                            stride);
+    const Shape shape{std::min(stride, 3), static_cast<int>(info_.output_height),
+                      static_cast<int>(info_.output_width)};
+    return upright(from_interleaved(bytes_, shape, stride), exif());
   }
 
  private:
+  std::string_view exif() const {
+    for (jpeg_saved_marker_ptr marker = info_.marker_list; marker != nullptr;
+         marker = marker->next) {
+      const std::string_view block(reinterpret_cast<const char*>(marker->data),
+                                   marker->data_length);
+      if (block.starts_with("Exif") && block.size() > 6) return block.substr(6);
+    }
+    return {};
+  }
+
   [[noreturn]] static void fail(j_common_ptr info) {
     auto* self = static_cast<JpegDecoder*>(info->client_data);
     info->err->format_message(info, self->message_);
@@ -66,6 +75,7 @@ class JpegDecoder {
   bool read(std::string_view file) {
     if (setjmp(escape_) != 0) return false;
     jpeg_mem_src(&info_, reinterpret_cast<const unsigned char*>(file.data()), file.size());
+    jpeg_save_markers(&info_, JPEG_APP0 + 1, 0xffff);
     jpeg_read_header(&info_, TRUE);
     check_image_size(3, info_.image_height, info_.image_width);
     jpeg_start_decompress(&info_);
@@ -97,7 +107,11 @@ class PngDecoder {
   Image decode(std::string_view file) {
     unread_ = file;
     if (!read()) refuse("broken PNG: {}", message_);
-    return from_interleaved(bytes_, shape_, shape_.c);
+    png_bytep exif = nullptr;
+    png_uint_32 size = 0;
+    png_get_eXIf_1(png_, info_, &size, &exif);
+    return upright(from_interleaved(bytes_, shape_, shape_.c),
+                   {reinterpret_cast<const char*>(exif), size});
   }
 
  private:
@@ -153,7 +167,8 @@ void check_image_size(int64_t channels, int64_t height, int64_t width) {
 Image decode_image(std::string_view bytes) {
   if (bytes.starts_with("\xff\xd8")) return JpegDecoder().decode(bytes);
   if (bytes.starts_with("\x89PNG")) return PngDecoder().decode(bytes);
-  refuse("it is {}", bytes.empty() ? "empty" : "neither JPEG nor PNG");
+  if (bytes.starts_with("BM")) return decode_bmp(bytes);
+  refuse("it is {}", bytes.empty() ? "empty" : "not JPEG, PNG or BMP");
 }
 
 }  // namespace prune

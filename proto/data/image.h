@@ -19,8 +19,13 @@ struct Image {
   Order order = Order::rgb;
 };
 
-/// Decodes JPEG or PNG, told apart by content, into grey or RGB. The errors name no file.
+/// Decodes JPEG, PNG or BMP, told apart by content, into upright grey or RGB. The errors name no
+/// file.
 Image decode_image(std::string_view bytes);
+Image decode_bmp(std::string_view file);
+
+/// Turned as the orientation in this EXIF block, from its TIFF header on, says.
+Image upright(Image image, std::string_view exif);
 
 /// Refuses empty and absurdly large images before memory is taken for them.
 void check_image_size(int64_t channels, int64_t height, int64_t width);

@@ -1,6 +1,7 @@
 #include "proto/data/image_files.h"
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <sstream>
 
@@ -32,7 +33,10 @@ class ImageFiles final : public Dataset {
 
 bool has_image_extension(const Path& path) {
   const std::string extension = lower_case(path.extension().string());
-  return extension == ".jpg" || extension == ".jpeg" || extension == ".png";
+  // Those that cannot be decoded count too, so that they are named and not passed over in silence.
+  constexpr std::array kExtensions{".jpg", ".jpeg", ".jpe",  ".jfif", ".png", ".bmp",
+                                   ".gif", ".tif",  ".tiff", ".webp", ".heic"};
+  return std::find(kExtensions.begin(), kExtensions.end(), extension) != kExtensions.end();
 }
 
 std::vector<Path> visible_children(const Path& folder) {

@@ -85,7 +85,10 @@ Constant tabulated(const Dims& dims, int type, const std::function<double(Dims)>
   for (double& element : result.values) {
     element = value(index);
     if (type != TensorProto::FLOAT && type != TensorProto::DOUBLE) element = std::trunc(element);
-    for (size_t axis = dims.size(); axis-- > 0 && ++index[axis] == dims[axis];) index[axis] = 0;
+    for (size_t axis = dims.size(); axis-- > 0;) {
+      if (++index[axis] < dims[axis]) break;
+      index[axis] = 0;
+    }
   }
   return result;
 }

@@ -48,7 +48,8 @@ class ExternalData {
     const size_t length = number("length", size - std::min(offset, size));
     if (offset > size || length > size - offset)
       refuse("tensor '{}': its data file '{}' is cut short", tensor.name(), entries["location"]);
-    if ((total_ += length) > kMaxModelBytes) refuse("its weights are over the limit of 2 GiB");
+    total_ += length;
+    if (total_ > kMaxModelBytes) refuse("its weights are over the limit of 2 GiB");
     tensor.set_raw_data(file.bytes().data() + offset, length);
     tensor.clear_external_data();
     tensor.clear_data_location();

@@ -19,7 +19,9 @@ Probe::Probe(const Calibration& calibration, const Graph& original, int images, 
       temperature_(temperature),
       answers_(answers_of(original)),
       activations_(*calibration.context.device, calibration.source,
-                   probed_images(calibration, images), even_batch(calibration_batch(original), std::min(images, calibration.images())), cache_bytes),
+                   probed_images(calibration, images),
+                   even_batch(calibration_batch(original), std::min(images, calibration.images())),
+                   cache_bytes),
       expected_(run(original, 0)) {}
 
 std::vector<std::vector<float>> Probe::run(const Graph& graph, int first_change) {

@@ -54,8 +54,12 @@ Result test(const TestOptions& options) {
       options.iterations > 0
           ? static_cast<int>(std::min<int64_t>(images->size(), options.iterations * caffe_batch))
           : images->size();
+  const std::vector<int> usable =
+      usable_images(*images, first_indices(count), count, context.console);
+  if (std::ssize(usable) < count && !options.save_outputs.empty())
+    refuse("--save-outputs needs every image, so that its rows line up with them");
   std::vector<float> outputs;
-  const auto results = evaluate(networks, *images, first_indices(count), batch, context,
+  const auto results = evaluate(networks, *images, usable, batch, context,
                                 options.save_outputs.empty() ? nullptr : &outputs);
   if (!model.has_random_weights())
     warn_if_near_chance(model.graph, results.back(), context.console);

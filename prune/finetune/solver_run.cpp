@@ -32,7 +32,9 @@ struct Phase {
     settle_shapes(model);
     for (const Node& node : model.graph.nodes) require_runnable(model.graph, node);
     images = open_images(model, data, context);
-    draw_images(*images, kImagesChecked, context);
+    // A solver's batches are Caffe's, so no image may be skipped.
+    load_images(*images, first_indices(std::min(kImagesChecked, images->size())),
+                decoding_workers());
     task.emplace(model.graph, net.losses, *images, *model.data_layer, phase == caffe::Phase::train,
                  context.seed);
   }

@@ -12,6 +12,7 @@
 #include "runtime/cpu/cpu_device.h"
 #include "runtime/cpu/processor.h"
 #include "runtime/error.h"
+#include "runtime/module.h"
 
 namespace prune {
 namespace {
@@ -103,14 +104,7 @@ std::vector<int> parse_numbers(const std::string& text, const std::string& flag,
   return numbers;
 }
 
-Path shipped_file(const Path& relative) {
-  std::error_code ignored;
-  const Path beside_program =
-      std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path().parent_path() /
-      "share/prune" / relative;
-  return std::filesystem::exists(beside_program, ignored) ? beside_program
-                                                          : Path(PRUNE_DATA_FOLDER) / relative;
-}
+Path shipped_file(const Path& relative) { return installation_folder() / "share/prune" / relative; }
 
 Path locate_named(const Path& name, const Path& folder, const char* extension, const char* what) {
   if (name.has_parent_path()) return name;

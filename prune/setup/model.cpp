@@ -152,16 +152,44 @@ std::unique_ptr<ImageSource> open_images(const Model& model, const Path& data, C
                                               Preprocessor(preprocess, model.source.input_shape));
 }
 
-std::vector<int> draw_images(const ImageSource& images, int count, Context& context) {
-  constexpr size_t kAtOnce = 64;
-  const std::vector<int> drawn =
-      Random(context.seed).fork("images").choose(std::min(count, images.size()), images.size());
+std::vector<int> usable_images(const ImageSource& images, std::span<const int> indices, int count,
+                               Console& console) {
+  constexpr int kAtOnce = 64;
+  constexpr int kMostNamed = 20;
   const int workers = static_cast<int>(std::clamp(std::thread::hardware_concurrency(), 1U, 8U));
-  for (size_t begin = 0; begin < drawn.size(); begin += kAtOnce) {
-    load_images(images, std::span(drawn).subspan(begin, std::min(kAtOnce, drawn.size() - begin)),
-                workers);
+  const size_t tolerated = std::max<size_t>(2, std::min<size_t>(count, indices.size()) / 20);
+  std::vector<int> usable;
+  std::vector<std::string> faults;
+  while (!indices.empty() && std::ssize(usable) < count && faults.size() <= tolerated) {
+    std::vector<std::string> causes(
+        std::min<int64_t>({kAtOnce, std::ssize(indices), count - std::ssize(usable)}));
+    in_parallel(static_cast<int>(causes.size()), workers, [&](int i) {
+      try {
+        std::vector<float> values(images.shape().size());
+        images.load(indices[i], values);
+      } catch (const InputError& error) {
+        causes[i] = error.what();
+      }
+    });
+    for (size_t i = 0; i < causes.size(); ++i)
+      causes[i].empty() ? usable.push_back(indices[i]) : faults.push_back(causes[i]);
+    indices = indices.subspan(causes.size());
   }
-  return drawn;
+  if (faults.empty()) return usable;
+  const std::string tally =
+      fmt::format("{} of {} images", faults.size(), faults.size() + usable.size());
+  if (usable.empty() || faults.size() > tolerated)
+    refuse("{} cannot be used. The first is {}", tally, faults.front());
+  for (size_t i = 0; i < std::min<size_t>(faults.size(), kMostNamed); ++i)
+    console.warn("skipping " + faults[i]);
+  console.warn(tally + " were skipped");
+  return usable;
+}
+
+std::vector<int> draw_images(const ImageSource& images, int count, Context& context) {
+  return usable_images(images,
+                       Random(context.seed).fork("images").choose(images.size(), images.size()),
+                       count, context.console);
 }
 
 }  // namespace prune

@@ -34,7 +34,12 @@ Model load_model(ModelSource source, Weights weights, Context& context);
 /// The images at `data` as the model's inputs; with no path, those of its data layer.
 std::unique_ptr<ImageSource> open_images(const Model& model, const Path& data, Context& context);
 
-/// At most `count` of the images, drawn by the seed, and each checked to load.
+/// The first `count` of `indices` that load. The others are named in a warning, and are an error if
+/// they are many.
+std::vector<int> usable_images(const ImageSource& images, std::span<const int> indices, int count,
+                               Console& console);
+
+/// At most `count` usable images, drawn by the seed.
 std::vector<int> draw_images(const ImageSource& images, int count, Context& context);
 
 }  // namespace prune

@@ -54,5 +54,5 @@ set_target_properties(prune_cuda PROPERTIES
   CUDA_RUNTIME_LIBRARY Static
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/prune
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-install(TARGETS prune_cuda LIBRARY DESTINATION lib/prune)
+install(TARGETS prune_cuda LIBRARY DESTINATION lib/prune COMPONENT cuda)
 add_dependencies(prune prune_cuda)

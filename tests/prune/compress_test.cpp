@@ -187,19 +187,25 @@ TEST_F(Resuming, GoesOnFromTheLastFinishedLayerToTheSameModel) {
     for (const auto& stage : report["stages"]) names.push_back(stage["name"]);
     return names;
   };
-  const auto whole = run(lines, "whole");
+  // The log copies the folder as a kill would leave it, once every layer is fitted.
+  struct Watcher : std::stringbuf {
+    std::function<void()> on_rebuilt;
+    int sync() override {
+      if (on_rebuilt && str().find("Rebuild    done") != std::string::npos)
+        std::exchange(on_rebuilt, {})();
+      return 0;
+    }
+  } watcher;
+  watcher.on_rebuilt = [&] {
+    copy(at("whole"), at("out"), std::filesystem::copy_options::recursive);
+  };
+  std::ostream log(&watcher);
+  CompressOptions options = recipe(lines, "whole");
+  options.log = &log;
+  const auto whole = nlohmann::json::parse(compress(options).json);
   EXPECT_THAT(stage_names(whole), ::testing::IsSupersetOf({"Survey", "Plan", "Rebuild"}));
   EXPECT_FALSE(exists(at("whole/compress.snapshot")));
 
-  // A log that fails stops the run once every layer is fitted.
-  struct : std::stringbuf {
-    int sync() override { return str().find("Rebuild") == std::string::npos ? 0 : -1; }
-  } failing;
-  std::ostream log(&failing);
-  log.exceptions(std::ios::badbit);
-  CompressOptions options = recipe(lines);
-  options.log = &log;
-  EXPECT_ANY_THROW(compress(options));
   std::set<Path> layers;
   for (const auto& entry : std::filesystem::directory_iterator(at("out/compress.snapshot"))) {
     if (entry.path().string().find("-layer-") != std::string::npos) layers.insert(entry);
@@ -208,7 +214,7 @@ TEST_F(Resuming, GoesOnFromTheLastFinishedLayerToTheSameModel) {
   remove(*layers.rbegin());
   write_file(*std::next(layers.rbegin()), read_bytes(*std::next(layers.rbegin())) + "?");
 
-  options.log = nullptr;
+  options.out = at("out");
   options.resume = true;
   const auto resumed = nlohmann::json::parse(compress(options).json);
   EXPECT_THAT(stage_names(resumed), ::testing::Not(::testing::Contains("Survey")));

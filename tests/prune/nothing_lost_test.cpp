@@ -1,0 +1,77 @@
+#include <gmock/gmock.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <set>
+
+#include "prune/report/output_folder.h"
+#include "tests/prune/workbench.h"
+
+namespace prune::testing {
+namespace {
+
+using ::testing::HasSubstr;
+using NothingLost = Workbench;
+
+const std::vector<std::string> kNames{"model", "weights", "report"};
+
+void write_run(const Path& out, const std::string& mark) {
+  OutputFolder folder(out, kNames, {});
+  for (const std::string& name : kNames) write_file(folder.staged(name), mark);
+  folder.commit();
+}
+
+TEST_F(NothingLost, KillingTwoWritersAtAnyMomentLeavesOneWholeRun) {
+  write_run(at("out"), "first");
+  folder_.write("out/notes", "the user's own");
+  for (int trial = 0; trial < 60; ++trial) {
+    std::array<pid_t, 2> writers{};
+    for (pid_t& writer : writers) {
+      writer = fork();
+      for (int run = 0; writer == 0; ++run)
+        write_run(at("out"), fmt::format("{} {}", getpid(), run));
+    }
+    usleep(1000 + 370 * trial);
+    for (const pid_t writer : writers) kill(writer, SIGKILL);
+    for (const pid_t writer : writers) waitpid(writer, nullptr, 0);
+    for (const std::string& name : kNames)
+      ASSERT_EQ(read_bytes(at("out/" + name)), read_bytes(at("out/model"))) << trial;
+  }
+  write_run(at("out"), "last");
+  std::set<std::string> left;
+  for (const auto& entry : std::filesystem::directory_iterator(at("out")))
+    left.insert(entry.path().filename().string() + (entry.is_symlink() ? "@" : ""));
+  EXPECT_EQ(left, (std::set<std::string>{"model", "weights", "report", "notes"}));
+}
+
+TEST_F(NothingLost, AWriteThatFailsLeavesTheOldOutput) {
+  ASSERT_EQ(status_of("convert --model net.prototxt --out out/net.prototxt"), 0);
+  const std::string before =
+      read_bytes(at("out/net.prototxt")) + read_bytes(at("out/net.caffemodel"));
+  EXPECT_EQ(status_of("convert --model net.prototxt --pad-channels 32 --out out/net.prototxt",
+                      "trap '' XFSZ; ulimit -f 8;"),
+            1);
+  EXPECT_THAT(read_bytes(at("stderr")), HasSubstr("cannot be written"));
+  EXPECT_EQ(read_bytes(at("out/net.prototxt")) + read_bytes(at("out/net.caffemodel")), before);
+}
+
+TEST_F(NothingLost, ABrokenImageIsSkippedAndNamedAndManyAreAnError) {
+  const std::string image = read_bytes(Path(PRUNE_SOURCE_DIR) / "tests/data/images/RGB.bmp");
+  for (int i = 0; i < 10; ++i) folder_.write(fmt::format("photos/café {}.bmp", i), image);
+  for (const char* name : {"cut.bmp", ".DS_Store", "Thumbs.db"})
+    folder_.write(std::string("photos/") + name, image.substr(0, 60));
+  TestOptions options;
+  options.model = options.baseline = at("net.prototxt");
+  options.data = at("photos");
+  options.preprocess = folder_.write("steps.yaml", "resize: [8, 8]");
+  const auto result = nlohmann::json::parse(test(options).json);
+  EXPECT_EQ(result["images"], 10);
+  EXPECT_THAT(result["warnings"].dump(),
+              ::testing::AllOf(HasSubstr("cut.bmp"), HasSubstr("1 of 11 images")));
+  for (const char* name : {"a.webp", "b.png"}) folder_.write(std::string("photos/") + name, "?");
+  EXPECT_REFUSED(test(options), "3 of 13 images", "a.webp");
+}
+
+}  // namespace
+}  // namespace prune::testing
