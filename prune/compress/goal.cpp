@@ -96,11 +96,17 @@ void Goal::require_reachable(double factor) const {
 
 std::optional<Goal::Times> Goal::time(const Graph& graph) const {
   if (!runtime_) return std::nullopt;
-  // Each is run a few times in a row, as its user will, so that its weights are in the cache.
+  // Each is run many times in a row, as its user will. The first of them finds the other network's
+  // weights in the cache, which matters to a quick one, so it is not counted.
   const auto in_runs = [&](const Graph& one) {
+    constexpr double kBurstMs = 20;
     const Timed run = runtime_->prepare(one, batch_).run;
-    const int repeats = std::clamp(static_cast<int>(10 / run(2)), 1, 100);
-    return [run, repeats](int count) { return run(count * repeats) / repeats; };
+    run(1);
+    const int repeats = std::clamp(static_cast<int>(kBurstMs / run(1)), 1, 200);
+    return [run, repeats](int count) {
+      if (repeats > 1) run(2);
+      return run(count * repeats) / repeats;
+    };
   };
   const std::vector<Measurement> measured =
       measure({in_runs(subject_.given), in_runs(graph)}, {0.8, 0.005, 15});

@@ -181,7 +181,7 @@ TEST_F(Compress, TheShippedRecipeKeepsTheExampleAccurate) {
 using Resuming = Workbench;
 
 TEST_F(Resuming, GoesOnFromTheLastFinishedLayerToTheSameModel) {
-  const std::string lines = "target: 2\nround_to: 1";
+  const std::string lines = "target: 2\nround_to: 1\nlayers: {a: {keep: 9}}";
   const auto stage_names = [](const nlohmann::json& report) {
     std::vector<std::string> names;
     for (const auto& stage : report["stages"]) names.push_back(stage["name"]);
