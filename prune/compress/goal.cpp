@@ -115,7 +115,8 @@ std::optional<Goal::Times> Goal::time(const Graph& graph) const {
 }
 
 Planned Goal::meet(Chooser& chooser, double factor) const {
-  if (target_.counts_time() && runtime_) return correct_by_timing(chooser, factor);
+  if (target_.counts_time() && runtime_)
+    return correct_by_timing(chooser, factor * runtime_->margin());
   chooser.correct(chooser.choose(cost_, baseline_ / factor - fixed_).plan);
   return chooser.choose(cost_, baseline_ / factor - fixed_);
 }

@@ -22,6 +22,8 @@ class Runtime {
   virtual bool fuses_relu() const = 0;
   /// Whether a BatchNorm or Scale after a convolution or a dense layer is free.
   virtual bool folds_batch_norm() const { return false; }
+  /// How much more speed-up to ask of it, where it only stands in for the user's runtime.
+  virtual double margin() const { return 1; }
   virtual Prepared prepare(const Graph& graph, int batch) = 0;
 };
 
