@@ -143,8 +143,12 @@ def decoder() -> None:
 def detector() -> None:
     m = Model(17)
     x = m.add("Relu", m.conv("image", 3, 16, 3))
-    x = m.conv(m.add("Relu", m.conv(x, 16, 16, 3)), 16, 4)
-    x = m.add("Reshape", m.add("Transpose", x, perm=[0, 2, 3, 1]), m.constant([0, -1, 4]))
+    width = m.add("Cast", m.add("Gather", m.add("Shape", x), m.constant(1)), to=1)
+    x = m.add("Relu", m.conv(x, 16, 16, 3))
+    rows = m.add("Slice", m.add("Shape", x), m.constant([2]), m.constant([3]))
+    x = m.add("Div", m.conv(x, 16, 4), width)
+    shape = m.add("Concat", m.constant([0]), m.add("Mul", rows, rows), m.constant([4]), axis=0)
+    x = m.add("Reshape", m.add("Transpose", x, perm=[0, 2, 3, 1]), shape)
     m.save("detector", m.add("MatMul", m.add("Erf", x), m.weights(4, 2)), [64, 2])
 
 

@@ -309,17 +309,23 @@ class Translator {
     p.set_shift(offset);
   }
 
-  /// max(y, low) = low + relu(y - low), and min(y, high) = high - relu(high - y).
-  void clamp(Ramp ramp) {
-    const auto rectify = [&](float slope, float offset) {
-      if (slope != 1 || offset != 0) affine(slope, offset);
-      add("ReLU");
-    };
-    if (!std::isinf(ramp.low))
-      rectify(std::exchange(ramp.slope, 1), std::exchange(ramp.offset, ramp.low) - ramp.low);
-    if (!std::isinf(ramp.high))
-      rectify(-std::exchange(ramp.slope, -1), ramp.high - std::exchange(ramp.offset, ramp.high));
+  /// max(y, low) = y + relu(low - y), and min(y, high) = y - relu(y - high). These forms leave y
+  /// exact between the bounds, however far off those are.
+  void clamp(const Ramp& ramp) {
     if (ramp.slope != 1 || ramp.offset != 0) affine(ramp.slope, ramp.offset);
+    const auto take_back = [&](float sign, float bound) {
+      if (std::isinf(bound)) return;
+      const std::string whole = blob_.name;
+      affine(sign, -sign * bound);
+      add("ReLU");
+      Layer& layer = add("Eltwise");
+      layer.add_bottom(whole);
+      for (const float coefficient : {-sign, 1.0F})
+        layer.mutable_eltwise_param()->add_coeff(coefficient);
+    };
+    if (ramp.low == 0) add("ReLU");
+    if (ramp.low != 0) take_back(-1, ramp.low);
+    take_back(1, ramp.high);
   }
 
   const Graph& graph_;

@@ -205,8 +205,10 @@ void write_weights(const Graph& graph, const Path& path) {
     part.Clear();
     Layer& layer = *part.add_layer() = to_layer(graph, node);
     layer.clear_prune_text();
+    // Caffe gives a shared slope no axes, and refuses any other shape.
+    const bool scalar = node.is<PRelu>() && node.as<PRelu>()->shared && node.weight().size() == 1;
     for (const Parameter& parameter : node.parameters)
-      to_blob(parameter.tensor, *layer.add_blobs());
+      to_blob(scalar ? parameter.tensor.reshaped({}) : parameter.tensor, *layer.add_blobs());
     file.write(part.SerializeAsString());
   }
   file.commit();

@@ -71,8 +71,6 @@ std::string Assembly::add_step(const std::string& type, const std::vector<std::s
 }
 
 void Assembly::set_alias(const std::string& name, const std::string& value) {
-  helper_of_.erase(value);
-  if (name == value) return;
   helper_of_[name] = helpers_.size();
   helpers_.push_back(make_node("Identity", {value}, name));
 }

@@ -80,11 +80,14 @@ Constant from_attribute(const schema::AttributeProto& attribute) {
 /// The tensor whose element at each index is value(index).
 Constant tabulated(const Dims& dims, int type, const std::function<double(Dims)>& value) {
   require(count_of(dims) <= kMaxComputedValues, "it is too large to fold");
+  require(type != TensorProto::FLOAT16 && type < TensorProto::BFLOAT16,
+          "its weights are not 32-bit floats");
   Constant result{dims, std::vector<double>(count_of(dims)), type};
   Dims index(dims.size());
   for (double& element : result.values) {
     element = value(index);
-    if (type != TensorProto::FLOAT && type != TensorProto::DOUBLE) element = std::trunc(element);
+    if (type != TensorProto::DOUBLE)
+      element = type == TensorProto::FLOAT ? static_cast<float>(element) : std::trunc(element);
     for (size_t axis = dims.size(); axis-- > 0;) {
       if (++index[axis] < dims[axis]) break;
       index[axis] = 0;
@@ -196,6 +199,14 @@ Constant permuted(const Constant& data, Dims order) {
   });
 }
 
+Constant shape_of(const NodeProto& node, const Dims& dims) {
+  const auto bound = [&](const char* name, int64_t otherwise) {
+    return std::clamp<int64_t>(integer_of(node, name, otherwise), INT32_MIN, INT32_MAX);
+  };
+  return sliced({{std::ssize(dims)}, {dims.begin(), dims.end()}}, 0, bound("start", 0),
+                bound("end", INT32_MAX), 1);
+}
+
 }  // namespace
 
 Dims Constant::integers() const {
@@ -234,7 +245,8 @@ void Constants::fold(const NodeProto& node) {
     stored_[name] = stored_[node.input(0)];
   } else if (computed_values_ < kMaxComputedValues) {
     try {
-      computed_values_ += std::ssize(value.emplace(compute(node)).values);
+      value = compute(node);
+      computed_values_ += std::ssize(value->values);
     } catch (const NotUnderstood&) {
       value.reset();
     }
@@ -244,11 +256,7 @@ void Constants::fold(const NodeProto& node) {
 }
 
 void Constants::fold_shape(const NodeProto& node, const Dims& dims) {
-  const auto bound = [&](const char* name, int64_t otherwise) {
-    return std::clamp<int64_t>(integer_of(node, name, otherwise), INT32_MIN, INT32_MAX);
-  };
-  computed_[node.output(0)] = sliced({{std::ssize(dims)}, {dims.begin(), dims.end()}}, 0,
-                                     bound("start", 0), bound("end", INT32_MAX), 1);
+  computed_[node.output(0)] = shape_of(node, dims);
 }
 
 Constant Constants::at(const std::string& name) const {
@@ -299,6 +307,7 @@ Dims Constants::reshaped(const NodeProto& node, Dims dims) const {
   Dims given = list(node, "axes", 1);
   require(given.size() <= kMaxRank, "it has too many axes");
   if (node.op_type() == "Reshape") {
+    require(node.input_size() == 2 && !node.input(1).empty(), "it has no shape");
     for (size_t i = 0; i < given.size(); ++i) {
       if (given[i] == 0 && i < dims.size() && integer_of(node, "allowzero", 0) == 0)
         given[i] = dims[i];
@@ -323,15 +332,14 @@ Dims Constants::reshaped(const NodeProto& node, Dims dims) const {
   return dims;
 }
 
-Constant Constants::compute(const NodeProto& node) const {
+Constant Constants::compute(const NodeProto& node) {
   const std::string& type = node.op_type();
   require(is_standard_domain(node.domain()), "it cannot be folded");
   if (type == "Constant" && node.attribute_size() == 1) return from_attribute(node.attribute(0));
   std::vector<Constant> inputs;
-  int64_t values = 0;
   for (const std::string& name : node.input()) {
-    if (!name.empty()) values += std::ssize(inputs.emplace_back(at(name)).values);
-    require(values <= kMaxComputedValues, "it is too large to fold");
+    if (!name.empty()) computed_values_ += std::ssize(inputs.emplace_back(at(name)).values);
+    require(computed_values_ <= kMaxComputedValues, "it is too large to fold");
   }
   require(!inputs.empty(), "it cannot be folded");
   Constant& first = inputs[0];
@@ -340,7 +348,7 @@ Constant Constants::compute(const NodeProto& node) const {
     return tabulated(dims, to, [&](const Dims& index) { return element_at(first, index); });
   };
   if (type == "Identity") return first;
-  if (type == "Shape") return {{std::ssize(first.dims)}, {first.dims.begin(), first.dims.end()}};
+  if (type == "Shape") return shape_of(node, first.dims);
   if (type == "Cast") return spread(first.dims, static_cast<int>(integer_of(node, "to", 0)));
   if (type == "CastLike") return spread(first.dims, inputs.back().type);
   if (type == "Expand") return spread(broadcast(first.dims, inputs.back().integers()), first.type);

@@ -19,6 +19,8 @@ struct Constant {
 
   /// Held within ±2⁶².
   Dims integers() const;
+
+  bool operator==(const Constant&) const = default;
 };
 
 /// A node that is valid, perhaps, but that we cannot follow. It is kept as it is.
@@ -70,12 +72,12 @@ class Constants {
   Dims reshaped(const NodeProto& node, Dims dims) const;
 
  private:
-  Constant compute(const NodeProto& node) const;
+  Constant compute(const NodeProto& node);
 
   std::map<std::string, const TensorProto*> stored_;
   std::map<std::string, std::optional<Constant>> computed_;
   std::map<std::string, Tensor> weights_;
-  int64_t computed_values_ = 0;
+  int64_t computed_values_ = 0;  ///< Those read count too, since they are copied.
 };
 
 bool only_reshapes(const std::string& type);

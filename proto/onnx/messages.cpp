@@ -148,6 +148,11 @@ Dims integers_of(const NodeProto& node, const std::string& name, const Dims& oth
                               : otherwise;
 }
 
+bool pads_automatically(const NodeProto& node) {
+  const std::string mode = text_of(node, "auto_pad", "");
+  return mode.starts_with("SAME") || mode == "VALID";
+}
+
 void remove_attribute(NodeProto& node, const std::string& name) {
   for (int i = node.attribute_size(); i-- > 0;) {
     if (node.attribute(i).name() == name) node.mutable_attribute()->DeleteSubrange(i, 1);

@@ -34,6 +34,8 @@ float real_of(const NodeProto& node, const std::string& name, float otherwise);
 std::string text_of(const NodeProto& node, const std::string& name, const std::string& otherwise);
 Dims integers_of(const NodeProto& node, const std::string& name, const Dims& otherwise = {});
 
+bool pads_automatically(const NodeProto& node);
+
 void remove_attribute(NodeProto& node, const std::string& name);
 void set_integer(NodeProto& node, const std::string& name, int64_t value);
 void set_real(NodeProto& node, const std::string& name, float value);

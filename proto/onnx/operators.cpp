@@ -238,6 +238,8 @@ class Translator {
     const Dims more = integers_of(node_, "output_padding", {0, 0});
     require(more.size() == 2 && find_attribute(node_, "output_shape") == nullptr,
             "it gives an output shape");
+    require(more == Dims{0, 0} || !pads_automatically(node_),
+            "it has both automatic and output padding");
     slid.y.extra_pad -= small(more[0]);
     slid.x.extra_pad -= small(more[1]);
     require(std::min(slid.y.end_pad(), slid.x.end_pad()) >= 0,
@@ -275,10 +277,9 @@ class Translator {
   }
 
   Translation pooling() const {
-    Pooling op{
-        pooling_kind(), window(integers_of(node_, "kernel_shape")), false,
-        integer_of(node_, "ceil_mode", 0) != 0 && text_of(node_, "auto_pad", "NOTSET") == "NOTSET",
-        integer_of(node_, "count_include_pad", 0) != 0};
+    Pooling op{pooling_kind(), window(integers_of(node_, "kernel_shape")), false,
+               integer_of(node_, "ceil_mode", 0) != 0 && !pads_automatically(node_),
+               integer_of(node_, "count_include_pad", 0) != 0};
     for (const WindowAxis& axis : {op.window.y, op.window.x}) {
       require(axis.dilation == 1, "it is dilated");
       // There, a last window may lie wholly outside the input, and runtimes disagree about it.

@@ -22,7 +22,7 @@ constexpr int64_t kAnyBatch = 1000003;
 class GraphBuilder {
  public:
   explicit GraphBuilder(const schema::ModelProto& model)
-      : model_(model.graph()), opset_(opset_of(model)), constants_(model_) {}
+      : model_(model.graph()), opset_(opset_of(model)), constants_(model_), widened_(model_) {}
 
   /// The first input is the images. Other inputs have unknown shapes.
   Shape declared_input() {
@@ -62,6 +62,7 @@ class GraphBuilder {
       }
     }
     for (const auto& output : model_.output()) {
+      hold_widths_in(output.name());
       if (operands_.contains(output.name())) {
         graph_.outputs.push_back(operands_.at(output.name()).value);
       } else if (!constants_.has(output.name())) {
@@ -100,9 +101,42 @@ class GraphBuilder {
     return node.name().empty() && !node.output().empty() ? node.output(0) : node.name();
   }
 
-  std::string unique_name(std::string name) {
-    while (!names_.insert(name).second) name += "_";
-    return name;
+  std::string unique_name(const std::string& name) {
+    const int uses = ++name_uses_[name];
+    return uses == 1 ? name : unique_name(fmt::format("{}_{}", name, uses));
+  }
+
+  void fold(const NodeProto& node) {
+    constants_.fold(node);
+    std::set<ValueId> read;
+    for (const std::string& name : names_read_by(node)) {
+      if (shapes_read_.contains(name))
+        read.insert(shapes_read_[name].begin(), shapes_read_[name].end());
+    }
+    widened_.fold(node);
+    for (const std::string& name : node.output()) {
+      if (!read.empty()) shapes_read_[name] = read;
+    }
+  }
+
+  void fold_shape(const NodeProto& node, const Operand& operand) {
+    constants_.fold_shape(node, operand.dims);
+    Dims dims = operand.dims;
+    dims[1] += 7 * dims[1];
+    widened_.fold_shape(node, dims);
+    shapes_read_[node.output(0)] = {operand.value};
+  }
+
+  /// For a constant that will be written back as it is computed.
+  void hold_widths_in(const std::string& name) {
+    if (!shapes_read_.contains(name)) return;
+    bool depends = true;
+    try {
+      depends = constants_.at(name) != widened_.at(name);
+    } catch (const NotUnderstood&) {
+      depends = true;
+    }
+    for (const ValueId value : shapes_read_[name]) graph_.values[value].width_is_read |= depends;
   }
 
   bool add(const NodeProto& node) {
@@ -124,18 +158,18 @@ class GraphBuilder {
     const bool takes_type =
         node.op_type() == "CastLike" && node.input_size() == 2 && constants_.has(node.input(0));
     if (operands.empty()) {
-      constants_.fold(node);
+      fold(node);
       return false;
     }
     if (known && takes_type) {
-      constants_.fold(cast_to_float(node));
+      fold(cast_to_float(node));
       return false;
     }
     if (known && node.op_type() == "Shape") {
-      constants_.fold_shape(node, operands[0].dims);
+      fold_shape(node, operands[0]);
       return false;
     }
-    if (std::ssize(graph_.nodes) >= kMaxLayers)
+    if (std::ssize(graph_.nodes) + node.output_size() > kMaxLayers)
       refuse("it is over the limit of {} layers", kMaxLayers);
     try {
       require(known, "it follows a layer that cannot be run");
@@ -158,6 +192,7 @@ class GraphBuilder {
                   const std::vector<Operand>& operands) {
     Node node{unique_name(name_of(source)),     Opaque{source.op_type(), reason}, {}, {}, {},
               source.SerializePartialAsString()};
+    for (const std::string& name : names_read_by(source)) hold_widths_in(name);
     for (const Operand& operand : operands) node.inputs.push_back(operand.value);
     for (const std::string& name : source.output()) {
       if (!name.empty())
@@ -172,6 +207,11 @@ class GraphBuilder {
     require(splits || std::none_of(source.output().begin() + 1, source.output().end(),
                                    [&](const std::string& name) { return is_read(name); }),
             "its second output is used");
+    // The writer gives these two their widths anew.
+    for (int i = 0; i < source.input_size(); ++i) {
+      if (source.op_type() != "Reshape" && (source.op_type() != "Resize" || i != 3))
+        hold_widths_in(source.input(i));
+    }
     if (translation.swapped) std::swap(operands[0], operands[1]);
     Operand result = operands[0];
     for (size_t i = 0; i < translation.steps.size(); ++i) {
@@ -181,7 +221,11 @@ class GraphBuilder {
           source.output(splits ? static_cast<int>(i) : 0) + (last ? "" : "/normalised");
       Node node{unique_name(name_of(source)), step.op, {}, {graph_.add_value(name)}};
       for (const Operand& operand : operands) node.inputs.push_back(operand.value);
-      for (const Tensor& tensor : step.parameters) node.parameters.push_back({tensor});
+      for (const Tensor& tensor : step.parameters) {
+        node.parameters.push_back({tensor});
+        parameter_values_ += tensor.size();
+      }
+      if (4 * parameter_values_ > INT32_MAX) refuse("the weights are over the limit of 2 GiB");
       infer_node_shapes(graph_, node);
       if (node.is<BatchNorm>() && !all_finite(channel_affine(node).factor))
         refuse("its variance is negative");
@@ -225,11 +269,15 @@ class GraphBuilder {
   const schema::GraphProto& model_;
   int opset_;
   Constants constants_;
+  /// The same, had every value more channels. What differs there depends on a width.
+  Constants widened_;
+  std::map<std::string, std::set<ValueId>> shapes_read_;  ///< By constant.
+  int64_t parameter_values_ = 0;
   Graph graph_;
   Dims input_dims_;
   const NodeProto* transpose_ = nullptr;
   std::map<std::string, Operand> operands_;
-  std::set<std::string> names_;
+  std::map<std::string, int> name_uses_;
 };
 
 /// Removes the nodes that moved, and the constants that only became their parameters.

@@ -15,7 +15,7 @@ void set_window(NodeProto& node, const Window& window, bool dilated) {
   set_integers(node, "strides", {y.stride, x.stride});
   if (dilated) set_integers(node, "dilations", {y.dilation, x.dilation});
   // Automatic padding goes axis by axis, so it suits a split layer too, at any input size.
-  if (text_of(node, "auto_pad", "NOTSET") == "NOTSET")
+  if (!pads_automatically(node))
     set_integers(node, "pads", {y.pad, x.pad, y.end_pad(), x.end_pad()});
 }
 

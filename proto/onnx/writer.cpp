@@ -71,9 +71,9 @@ class Rewriter {
     // The pieces of a split layer share its source, and only the first reads what that did.
     const bool is_first = spelled_.insert(source.output(0)).second && !source.input().empty();
     const std::string input = is_first ? source.input(0) : graph_.values[node.input()].name;
-    // A folded layer writes its follower's output, and something may yet ask for its own one's
-    // shape.
-    assembly_.set_alias(source.output(0), output);
+    // Something may yet ask for the shape of a value that was folded away.
+    for (const ValueId value : node.folded_away)
+      assembly_.set_alias(graph_.values[value].name, output);
     source.set_name(node.name);
     source.clear_output();
     source.add_output(output);

@@ -32,6 +32,12 @@ Result convert(const ConvertOptions& options) {
   (format == model.format() ? save_model : save_converted)(graph, format, folder.staged(stem),
                                                            context.console);
   if (!has_weights) remove(folder.staged(stem + ".caffemodel"));
+  for (const std::string& name : model_files(format, stem, {})) {
+    const Path file = options.out.parent_path() / name;
+    if (exists(file) && !exists(folder.staged(name)))
+      refuse("{} would not belong to the new model: move it, or choose another name",
+             file.string());
+  }
   folder.commit();
   const Costs costs = costs_of(graph);
   return {fmt::format("Wrote {}: {} convolution MACs, from {}\n", options.out.string(),

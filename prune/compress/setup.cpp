@@ -101,10 +101,12 @@ Checkpoints RecipeSetup::checkpoints(const CompressOptions& options,
   compressing.source.test_data.clear();
   const Target target = recipe.target.value_or(Target{});
   const auto [spatial, channel, narrow] = recipe.methods;
-  const std::string settings = fmt::format(
-      "{} {} {} {} {} {} {} {} {} {} {}", to_yaml(compressing), static_cast<int>(target.kind),
-      fmt::join(values, ","), target.runtime, target.table.string(), request.execution.batch,
-      spatial, channel, narrow, recipe.round_to, images->size());
+  std::string settings = fmt::format("{} {} {} {} {} {} {} {} {} {} {}", to_yaml(compressing),
+                                     static_cast<int>(target.kind), fmt::join(values, ","),
+                                     target.runtime, target.table.string(), request.execution.batch,
+                                     spatial, channel, narrow, recipe.round_to, images->size());
+  for (const Node& node : original.nodes)
+    settings += fmt::format("{}{}", node.source, fmt::join(node.inputs, ","));
   return {options.out / "compress.snapshot", fingerprint_of(settings, original), options.resume,
           context};
 }

@@ -14,8 +14,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* kStagingPrefix = ".partial-";
-constexpr const char* kPointer = ".current";
+constexpr const char* kStagingPrefix = ".prune-partial-";
+constexpr const char* kPointer = ".prune-current";
 
 /// Replaces each name that leads through the pointer by its file, and removes the pointer.
 void settle_links(const Path& folder) {

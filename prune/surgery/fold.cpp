@@ -36,6 +36,8 @@ Graph folded(Graph graph) {
       if (!(follower.is<BatchNorm>() || follower.is<Scale>()) || !owns_parameters(graph, follower))
         break;
       if (layer.weight().has_values()) absorb(layer, channel_affine(follower));
+      layer.folded_away.push_back(layer.output());
+      graph.values[follower.output()].width_is_read |= graph.values[layer.output()].width_is_read;
       layer.outputs = follower.outputs;
       graph.nodes.erase(graph.nodes.begin() + next);
     }

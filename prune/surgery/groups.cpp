@@ -47,6 +47,9 @@ class GroupFinder {
     for (int index = 0; index < std::ssize(graph_.nodes); ++index) visit(index);
     for (const Node& node : graph_.nodes) tie_to_twin(node);
     for (const ValueId output : graph_.outputs) hold(output, "they are the network's output");
+    for (ValueId value = 0; value < std::ssize(graph_.values); ++value) {
+      if (graph_.values[value].width_is_read) hold(value, "the model computes with their number");
+    }
     drop_emptied_groups();
     return std::move(found_);
   }

@@ -16,6 +16,7 @@ using ValueId = int;
 struct Value {
   std::string name;  ///< Not unique: a chain of in-place Caffe layers shares one.
   Shape shape;
+  bool width_is_read = false;  ///< Whether the model computes with the number of its channels.
 };
 
 struct Parameter {
@@ -32,6 +33,7 @@ struct Node {
   std::vector<ValueId> outputs;
   std::vector<Parameter> parameters{};
   std::string source{};  ///< The layer as its file had it. Only the file's writer interprets it.
+  std::vector<ValueId> folded_away{};  ///< The outputs that it had before it took in its followers.
 
   template <class Op>
   const Op* as() const {

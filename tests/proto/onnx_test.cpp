@@ -58,6 +58,22 @@ TEST(Onnx, AnswersAsOnnxRuntimeDoesAfterEveryRoundTrip) {
   }
 }
 
+TEST(Onnx, NotesAWidthThatTheModelComputesWithButNotAHeight) {
+  const Graph graph = read_onnx(fixture("detector.onnx"));
+  std::vector<std::string> noted;
+  for (const Value& value : graph.values) {
+    if (value.width_is_read) noted.push_back(value.name);
+  }
+  EXPECT_THAT(noted, ::testing::ElementsAre("relu1:0"));
+}
+
+TEST(Onnx, AFarBoundLeavesValuesExactInCaffe) {
+  const Graph graph = through_caffe(
+      chain({3, 1, 1}, {Activation{Activation::Kind::ramp, 0, {1, 0, -1e9F, 3e38F}}}));
+  const std::vector<float> values{-0.1F, 0.3F, 7};
+  EXPECT_EQ(reference_forward(graph, values, 1)[graph.outputs.back()], values);
+}
+
 TEST(Onnx, ConversionNamesTheOperatorThatCannotGo) {
   EXPECT_REFUSED(caffe::translated(read_onnx(fixture("decoder.onnx"))), "'pad1'", "Pad");
   EXPECT_REFUSED(caffe::translated(read_onnx(fixture("detector.onnx"))), "Transpose");

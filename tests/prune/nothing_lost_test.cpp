@@ -56,6 +56,12 @@ TEST_F(NothingLost, AWriteThatFailsLeavesTheOldOutput) {
   EXPECT_EQ(read_bytes(at("out/net.prototxt")) + read_bytes(at("out/net.caffemodel")), before);
 }
 
+TEST_F(NothingLost, ConvertingRemovesNoFileBesideItsOutput) {
+  const Path own = folder_.write("copy_train_val.prototxt", "the user's own");
+  EXPECT_EQ(status_of("convert --model net.prototxt --out copy.prototxt"), 2);
+  EXPECT_EQ(read_bytes(own), "the user's own");
+}
+
 TEST_F(NothingLost, ABrokenImageIsSkippedAndNamedAndManyAreAnError) {
   const std::string image = read_bytes(Path(PRUNE_SOURCE_DIR) / "tests/data/images/RGB.bmp");
   for (int i = 0; i < 10; ++i) folder_.write(fmt::format("photos/café {}.bmp", i), image);
