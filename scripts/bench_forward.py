@@ -17,6 +17,7 @@ from pathlib import Path
 import ncnn
 import numpy as np
 import torch
+
 from time_in_onnxruntime import open_session
 from vgg16 import VGG16, vgg_prototxt
 

@@ -98,9 +98,8 @@ def main() -> int:
     parser.add_argument("--recipe", default="prune2x.yaml", help="its target is replaced")
     parser.add_argument("--prune", default=SCRIPTS.parent / "build/bin/prune")
     args = parser.parse_args()
-    print(
-        "| Model | Fewer MACs | Change with all kept | Checked in | Seconds |\n|---|--:|--:|---|--:|"
-    )
+    print("| Model | Fewer MACs | Change with all kept | Checked in | Seconds |")
+    print("|---|--:|--:|---|--:|")
     failures = 0
     for entry in args.models:
         name, _, shape = entry.partition(":")
