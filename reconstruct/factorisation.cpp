@@ -1,6 +1,9 @@
 #include "reconstruct/factorisation.h"
 
 #include <cmath>
+#include <utility>
+
+#include "reconstruct/indices.h"
 
 namespace prune {
 namespace {
@@ -38,8 +41,7 @@ Matrix horizontal_covariance(const Matrix& xx, int kw, Cholesky vertical) {
 }
 
 /// Applies V to a matrix with a row for each (channel, y, x), giving one for each (rank, x).
-template <class T>
-BasicMatrix<T> project_rows(BasicMatrix<T> rows, const BasicMatrix<T>& vertical) {
+Matrix project_rows(Matrix rows, const Matrix& vertical) {
   const int kw = rows.rows() / vertical.rows();
   const int columns = rows.columns();
   return product(vertical, std::move(rows).reshaped(vertical.rows(), kw * columns), Transpose::left)
@@ -51,21 +53,66 @@ BasicMatrix<T> project_rows(BasicMatrix<T> rows, const BasicMatrix<T>& vertical)
 SpatialFactoriser::SpatialFactoriser(const Matrix& xx, const FloatMatrix& weight, int kernel_width,
                                      const Metric& metric)
     : kernel_width_(kernel_width),
-      vertical_(vertical_covariance(xx, kernel_width), kWhiteningRidge) {
-  const int rows = weight.rows() / kernel_width;
-  const int n = weight.columns();
-  whitened_ =
-      product(vertical_.lower(), Matrix(weight).reshaped(rows, kernel_width * n), Transpose::left);
-  const Cholesky horizontal(horizontal_covariance(xx, kernel_width, vertical_), kWhiteningRidge);
-  const Matrix weighed = metric.weigh(Matrix(whitened_).reshaped(weight.rows(), n));
-  Matrix both(rows, kernel_width * n);
+      metric_(metric),
+      vertical_(vertical_covariance(xx, kernel_width), kWhiteningRidge),
+      horizontal_(horizontal_covariance(xx, kernel_width, vertical_), kWhiteningRidge),
+      whitened_(product(
+          vertical_.lower(),
+          Matrix(weight).reshaped(weight.rows() / kernel_width, kernel_width * weight.columns()),
+          Transpose::left)),
+      scatter_(scatter(whiten_right(whitened_))) {}
+
+Matrix SpatialFactoriser::whiten_right(const Matrix& rows) const {
+  const int n = rows.columns() / kernel_width_;
+  const Matrix weighed = metric_.weigh(Matrix(rows).reshaped(rows.rows() * kernel_width_, n));
+  Matrix both(rows.rows(), rows.columns());
   for (int i = 0; i < weighed.rows(); ++i) {
-    for (int tap = 0; tap < kernel_width; ++tap) {
-      const double factor = horizontal.lower()(i % kernel_width, tap);
-      for (int j = 0; j < n; ++j) both(i / kernel_width, tap * n + j) += factor * weighed(i, j);
+    for (int tap = 0; tap < kernel_width_; ++tap) {
+      const double factor = horizontal_.lower()(i % kernel_width_, tap);
+      for (int j = 0; j < n; ++j) both(i / kernel_width_, tap * n + j) += factor * weighed(i, j);
     }
   }
-  scatter_ = product(both, both, Transpose::right);
+  return both;
+}
+
+FloatMatrix SpatialFactoriser::refit_vertical(const SpatialSplit& split, const FloatMatrix& xx,
+                                              const FloatMatrix& weight) const {
+  constexpr int kSteps = 3;
+  const int rank = split.vertical.columns();
+  const int width = kernel_width_ * weight.columns();
+  const Cholesky right(scatter(whiten_right(Matrix(split.horizontal).reshaped(rank, width))), 1e-9);
+  const auto precondition = [&](const FloatMatrix& residual) {
+    return FloatMatrix(right.solve(vertical_.solve(Matrix(residual)).transposed()).transposed());
+  };
+  // What a change D in the whole weight is to V's normal equations: (G + λI) D F Hᵀ.
+  const FloatMatrix weighed =
+      FloatMatrix(metric_.lift(metric_.weigh(Matrix(split.horizontal)).transposed()).transposed())
+          .reshaped(rank, width);
+  const auto pull = [&](const FloatMatrix& change) {
+    FloatMatrix spread = product(xx, change);
+    spread.add(change, static_cast<float>(vertical_.ridge()));
+    return product(std::move(spread).reshaped(split.vertical.rows(), width), weighed,
+                   Transpose::right);
+  };
+
+  FloatMatrix vertical = split.vertical;
+  FloatMatrix miss = weight;
+  miss.add(merged(split), -1);
+  FloatMatrix residual = pull(miss);
+  FloatMatrix direction(vertical.rows(), rank);
+  double last_size = 1;
+  for (int step = 0; step < kSteps; ++step) {
+    const FloatMatrix descent = precondition(residual);
+    const double size = residual.dot(descent);
+    direction.scale(static_cast<float>(size / std::exchange(last_size, size)));
+    direction.add(descent);
+    const FloatMatrix response = pull(merged(SpatialSplit{direction, split.horizontal}));
+    const double curvature = direction.dot(response);
+    if (!(size > 0 && curvature > 0)) break;
+    vertical.add(direction, static_cast<float>(size / curvature));
+    residual.add(response, static_cast<float>(-size / curvature));
+  }
+  return vertical;
 }
 
 std::vector<double> SpatialFactoriser::error_curve() const {
@@ -95,14 +142,23 @@ Moments after_vertical(const Moments& moments, const FloatMatrix& vertical) {
 }
 
 FloatMatrix after_vertical(const FloatMatrix& x, const FloatMatrix& vertical) {
-  constexpr int kRowsAtOnce = 250;
-  FloatMatrix result(x.rows(), x.columns() / vertical.rows() * vertical.columns());
+  constexpr int kRowsAtOnce = 64;
+  const int kw = x.columns() / vertical.rows();
+  const int rank = vertical.columns();
+  FloatMatrix result(x.rows(), kw * rank);
+#pragma omp parallel for
   for (int begin = 0; begin < x.rows(); begin += kRowsAtOnce) {
-    const FloatMatrix part =
-        project_rows(x.row_range(begin, std::min(begin + kRowsAtOnce, x.rows())).transposed(),
-                     vertical)
-            .transposed();
-    std::copy(part.values().begin(), part.values().end(), result.row(begin));
+    // A row for each column of each patch.
+    FloatMatrix columns(std::min(kRowsAtOnce, x.rows() - begin) * kw, vertical.rows());
+    for (int i = 0; i < columns.rows(); ++i) {
+      const float* source = x.row(begin + i / kw) + i % kw;
+      for (int64_t j = 0; j < columns.columns(); ++j) columns.row(i)[j] = source[j * kw];
+    }
+    const FloatMatrix projected = product(columns, vertical);
+    for (int i = 0; i < columns.rows(); ++i) {
+      float* target = result.row(begin + i / kw) + i % kw;
+      for (int64_t j = 0; j < rank; ++j) target[j * kw] = projected.row(i)[j];
+    }
   }
   return result;
 }
@@ -133,5 +189,15 @@ ChannelSplit split_channels(const FloatMatrix& weight, const Matrix& output_cova
 }
 
 FloatMatrix merged(const ChannelSplit& split) { return product(split.thin, split.pointwise); }
+
+SpatialSplit leading_part(const SpatialSplit& split, int rank) {
+  const int kw = split.horizontal.rows() / split.vertical.columns();
+  return {split.vertical.columns_at(other_indices({}, rank)),
+          split.horizontal.row_range(0, rank * kw)};
+}
+
+ChannelSplit leading_part(const ChannelSplit& split, int rank) {
+  return {split.thin.columns_at(other_indices({}, rank)), split.pointwise.row_range(0, rank)};
+}
 
 }  // namespace prune

@@ -22,10 +22,19 @@ class SpatialFactoriser {
 
   std::vector<double> error_curve() const;
   SpatialSplit split(int rank) const;
+  /// A better V for this H, by the true covariance `xx`: a few steps of conjugate gradients, which
+  /// the Kronecker product preconditions. `xx` and `weight` are those given to the constructor.
+  FloatMatrix refit_vertical(const SpatialSplit& split, const FloatMatrix& xx,
+                             const FloatMatrix& weight) const;
 
  private:
+  /// Weighs rows of (kw · outputs) values by the horizontal covariance and the metric.
+  Matrix whiten_right(const Matrix& rows) const;
+
   int kernel_width_;
+  Metric metric_;
   Cholesky vertical_;
+  Cholesky horizontal_;
   Matrix whitened_;  ///< The weight, whitened on the left.
   Matrix scatter_;   ///< Its product with itself, whitened on the right too.
 };
@@ -53,5 +62,9 @@ ChannelSplit split_channels(const FloatMatrix& weight, const Matrix& output_cova
                             const Metric& metric);
 
 FloatMatrix merged(const ChannelSplit& split);
+
+/// The split that the same layer has at a lower rank.
+SpatialSplit leading_part(const SpatialSplit& split, int rank);
+ChannelSplit leading_part(const ChannelSplit& split, int rank);
 
 }  // namespace prune

@@ -77,20 +77,32 @@ class Fitter {
   void fit_from_moments() {
     Moments& moments = evidence_.moments;
     search_ridge([&](double ridge) { return refit(moments, request_.original.weight, ridge); });
-    if (request_.spatial_rank > 0) {
-      SpatialSplit split =
-          SpatialFactoriser(moments.xx, best_.weight, request_.kernel_width, request_.metric)
-              .split(request_.spatial_rank);
-      moments = after_vertical(moments, split.vertical);
-      evidence_.kept.x = after_vertical(evidence_.kept.x, split.vertical);
-      evidence_.held_out.x = after_vertical(evidence_.held_out.x, split.vertical);
-      take(refit(moments, split.horizontal, ridge_));
-      fit_.weights.vertical = std::move(split.vertical);
-    }
+    if (request_.spatial_rank > 0) split_spatially();
     if (request_.channel_rank > 0)
       take(through_means(constrain(best_.weight, moments.xx, split_), moments.x_mean,
                          moments.y_mean));
     moments = {};
+  }
+
+  /// Alternates between H and V. From then on the evidence is of what H sees.
+  void split_spatially() {
+    constexpr int kRounds = 2;
+    const Moments moments = std::move(evidence_.moments);
+
+    const FloatMatrix weight = std::move(best_.weight);
+    const FloatMatrix xx(moments.xx);
+    const SpatialFactoriser factoriser(moments.xx, weight, request_.kernel_width, request_.metric);
+    SpatialSplit split = factoriser.split(request_.spatial_rank);
+    for (int round = 0; round < kRounds; ++round) {
+      split.horizontal =
+          refit(after_vertical(moments, split.vertical), split.horizontal, ridge_).weight;
+      split.vertical = factoriser.refit_vertical(split, xx, weight);
+    }
+    evidence_.moments = after_vertical(moments, split.vertical);
+    evidence_.kept.x = after_vertical(evidence_.kept.x, split.vertical);
+    evidence_.held_out.x = after_vertical(evidence_.held_out.x, split.vertical);
+    take(refit(evidence_.moments, split.horizontal, ridge_));
+    fit_.weights.vertical = std::move(split.vertical);
   }
 
   FloatMatrix constrain(FloatMatrix weight, const Matrix& xx, ChannelSplit& split) const {

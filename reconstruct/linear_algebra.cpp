@@ -3,12 +3,13 @@
 #include <cblas.h>
 #include <lapacke.h>
 
+#include <atomic>
 #include <cmath>
 
 namespace prune {
 namespace {
 
-thread_local double flops = 0;
+std::atomic<double> flops = 0;
 
 template <class T, class Gemm>
 void call_gemm(Gemm gemm, BasicMatrix<T>& result, T factor, const BasicMatrix<T>& a,
@@ -30,6 +31,7 @@ void call_gemm(Gemm gemm, BasicMatrix<T>& result, T factor, const BasicMatrix<T>
 
 void mirror_lower_triangle(Matrix& a) {
   constexpr int kTile = 16;
+#pragma omp parallel for schedule(static, 1) if (a.rows() > 16 * kTile)
   for (int top = 0; top < a.rows(); top += kTile) {
     for (int j = top; j < a.rows(); ++j) {
       for (int i = top; i < std::min(top + kTile, j); ++i) a(i, j) = a(j, i);
@@ -82,6 +84,26 @@ Matrix gram(const FloatMatrix& a) {
   return result;
 }
 
+Matrix scatter(const Matrix& a) {
+  const int n = a.rows();
+  Matrix result(n, n);
+  flops += 1.0 * n * n * a.columns();
+  if (!a.empty())
+    cblas_dsyrk(CblasRowMajor, CblasLower, CblasNoTrans, n, a.columns(), 1, a.row(0), a.columns(),
+                0, result.row(0), n);
+  mirror_lower_triangle(result);
+  return result;
+}
+
+void subtract_gram(Matrix& symmetric, const Matrix& a) {
+  if (a.empty()) return;
+  const int n = a.columns();
+  flops += 1.0 * n * n * a.rows();
+  cblas_dsyrk(CblasRowMajor, CblasLower, CblasTrans, n, a.rows(), -1, a.row(0), n, 1,
+              symmetric.row(0), n);
+  mirror_lower_triangle(symmetric);
+}
+
 // LAPACK is called column-major, where its upper triangle is our lower: that saves a transposed
 // copy.
 Cholesky::Cholesky(const Matrix& a, double relative_ridge) {
@@ -90,11 +112,11 @@ Cholesky::Cholesky(const Matrix& a, double relative_ridge) {
   for (double relative = relative_ridge; relative < 1e6 && std::isfinite(scale);
        relative = std::max(10 * relative, 1e-12)) {
     ridge_ = relative * scale;
-    lower_ = a;
-    for (int i = 0; i < n; ++i) {
+    lower_ = Matrix(n, n);
+    lower_.for_each_row([&](int i) {
+      std::copy_n(a.row(i), i + 1, lower_.row(i));
       lower_(i, i) += ridge_;
-      std::fill(lower_.row(i) + i + 1, lower_.row(i + 1), 0.0);
-    }
+    });
     flops += std::pow(n, 3) / 3;
     if (LAPACKE_dpotrf(LAPACK_COL_MAJOR, 'U', n, lower_.row(0), std::max(n, 1)) == 0) return;
   }
@@ -111,7 +133,7 @@ Matrix Cholesky::solve_upper(Matrix b) const {
 
 Matrix Cholesky::inverse() && {
   flops += 2 * std::pow(lower_.rows(), 3) / 3;
-  LAPACKE_dpotri(LAPACK_COL_MAJOR, 'U', lower_.rows(), lower_.row(0), lower_.rows());
+  LAPACKE_dpotri(LAPACK_COL_MAJOR, 'U', lower_.rows(), lower_.row(0), std::max(lower_.rows(), 1));
   mirror_lower_triangle(lower_);
   return std::move(lower_);
 }

@@ -5,7 +5,7 @@
 
 namespace prune {
 
-/// The operations of the products and factorisations that this thread has asked for so far.
+/// The operations of the products and factorisations that this process has asked for so far.
 double linear_algebra_flops();
 
 enum class Transpose { none, left, right };
@@ -27,6 +27,10 @@ BasicMatrix<T> product(const BasicMatrix<T>& a, const BasicMatrix<T>& b,
 
 /// aᵀa, at half the cost of the general product.
 Matrix gram(const FloatMatrix& a);
+/// a aᵀ, likewise.
+Matrix scatter(const Matrix& a);
+/// symmetric -= aᵀa, likewise.
+void subtract_gram(Matrix& symmetric, const Matrix& a);
 
 /// L Lᵀ = A + λI, for a symmetric A with no negative eigenvalues beyond rounding.
 class Cholesky {

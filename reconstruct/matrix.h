@@ -9,13 +9,28 @@
 
 namespace prune {
 
+/// Asks for huge pages where the memory spans some. Fresh small pages take longer than most of the
+/// work that is done on them.
+void prefer_huge_pages(void* memory, size_t bytes);
+
+/// An empty vector with room for `size` values.
+template <class T>
+std::vector<T> reserved(int64_t size) {
+  std::vector<T> values;
+  values.reserve(size);
+  prefer_huge_pages(values.data(), size * sizeof(T));
+  return values;
+}
+
 /// A dense row-major matrix.
 template <class T>
 class BasicMatrix {
  public:
   BasicMatrix() = default;
   BasicMatrix(int rows, int columns)
-      : rows_(rows), columns_(columns), values_(int64_t{rows} * columns) {}
+      : rows_(rows), columns_(columns), values_(reserved<T>(int64_t{rows} * columns)) {
+    values_.resize(int64_t{rows} * columns);
+  }
   BasicMatrix(int rows, int columns, std::vector<T> values)
       : rows_(rows), columns_(columns), values_(std::move(values)) {
     if (std::ssize(values_) != int64_t{rows} * columns)
@@ -25,7 +40,9 @@ class BasicMatrix {
   explicit BasicMatrix(const BasicMatrix<Other>& other)
       : rows_(other.rows()),
         columns_(other.columns()),
-        values_(other.values().begin(), other.values().end()) {}
+        values_(reserved<T>(std::ssize(other.values()))) {
+    values_.assign(other.values().begin(), other.values().end());
+  }
 
   int rows() const { return rows_; }
   int columns() const { return columns_; }
@@ -47,35 +64,56 @@ class BasicMatrix {
 
   BasicMatrix rows_at(std::span<const int> indices) const {
     BasicMatrix result(static_cast<int>(indices.size()), columns_);
-    for (int i = 0; i < result.rows_; ++i) std::copy_n(row(indices[i]), columns_, result.row(i));
+    result.for_each_row([&](int i) { std::copy_n(row(indices[i]), columns_, result.row(i)); });
     return result;
   }
 
   BasicMatrix block(std::span<const int> rows, std::span<const int> columns) const {
     BasicMatrix result(static_cast<int>(rows.size()), static_cast<int>(columns.size()));
-    for (int i = 0; i < result.rows_; ++i) {
+    result.for_each_row([&](int i) {
       for (int j = 0; j < result.columns_; ++j) result(i, j) = (*this)(rows[i], columns[j]);
-    }
+    });
     return result;
   }
 
   BasicMatrix columns_at(std::span<const int> indices) const {
     BasicMatrix result(rows_, static_cast<int>(indices.size()));
-    for (int i = 0; i < rows_; ++i) {
+    result.for_each_row([&](int i) {
       for (int j = 0; j < result.columns_; ++j) result(i, j) = (*this)(i, indices[j]);
-    }
+    });
     return result;
+  }
+
+  void set_rows(std::span<const int> indices, const BasicMatrix& part) {
+    part.for_each_row([&](int i) { std::copy_n(part.row(i), columns_, row(indices[i])); });
+  }
+  void set_block(std::span<const int> rows, std::span<const int> columns, const BasicMatrix& part) {
+    part.for_each_row([&](int i) {
+      for (int j = 0; j < part.columns_; ++j) (*this)(rows[i], columns[j]) = part(i, j);
+    });
   }
 
   BasicMatrix transposed() const {
     constexpr int kTile = 16;
     BasicMatrix result(columns_, rows_);
-    for (int top = 0; top < rows_; top += kTile) {
-      for (int j = 0; j < columns_; ++j) {
+    for_each_row([&](int top) {
+      for (int j = 0; j < columns_ && top % kTile == 0; ++j) {
         for (int i = top; i < std::min(top + kTile, rows_); ++i) result(j, i) = (*this)(i, j);
       }
-    }
+    });
     return result;
+  }
+
+  /// Calls visit(i) for each row, on all threads if the matrix is large.
+  template <class Visit>
+  void for_each_row(Visit visit) const {
+    constexpr size_t kThreadedSize = 1 << 15;
+    if (values_.size() < kThreadedSize) {
+      for (int i = 0; i < rows_; ++i) visit(i);
+      return;
+    }
+#pragma omp parallel for
+    for (int i = 0; i < rows_; ++i) visit(i);
   }
 
   /// this += factor · other
@@ -93,11 +131,13 @@ class BasicMatrix {
     return sum;
   }
 
-  double squared_norm() const {
+  double dot(const BasicMatrix& other) const {
     double sum = 0;
-    for (const double value : values_) sum += value * value;
+    for (size_t i = 0; i < values_.size(); ++i)
+      sum += static_cast<double>(values_[i]) * other.values_[i];
     return sum;
   }
+  double squared_norm() const { return dot(*this); }
 
  private:
   int rows_ = 0;

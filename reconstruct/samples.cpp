@@ -12,9 +12,10 @@ std::vector<double> centre_columns(FloatMatrix& rows) {
     for (int j = 0; j < rows.columns(); ++j) mean[j] += rows(i, j);
   }
   for (double& sum : mean) sum /= std::max(rows.rows(), 1);
-  for (int i = 0; i < rows.rows(); ++i) {
-    for (int j = 0; j < rows.columns(); ++j) rows(i, j) -= static_cast<float>(mean[j]);
-  }
+  const std::vector<float> shift(mean.begin(), mean.end());
+  rows.for_each_row([&](int i) {
+    for (int j = 0; j < rows.columns(); ++j) rows(i, j) -= shift[j];
+  });
   return mean;
 }
 

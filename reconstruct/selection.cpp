@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "reconstruct/indices.h"
 #include "reconstruct/least_squares.h"
 
 namespace prune {
@@ -28,52 +29,37 @@ class RemainingFit {
   }
 
   /// Enough to score and drop just these channels.
-  RemainingFit only(std::span<const int> channels) const { return restricted(inputs_of(channels)); }
+  RemainingFit only(std::span<const int> channels) const {
+    return restricted(inputs_of(columns_, channels));
+  }
 
   /// Refits without these channels, by the Schur complement.
   void drop(std::span<const int> channels) {
-    const std::vector<int> gone = inputs_of(channels);
-    std::vector<int> staying(inputs());
-    std::iota(staying.begin(), staying.end(), 0);
-    for (const int input : gone) staying[input] = -1;
-    std::erase(staying, -1);
+    const std::vector<int> gone = inputs_of(columns_, channels);
+    const std::vector<int> staying = other_indices(gone, inputs());
     const Cholesky factor(inverse_.block(gone, gone), 0);
     const Matrix coupling = factor.solve_lower(inverse_.block(gone, staying));
     const Matrix lost = factor.solve_lower(weight_.rows_at(gone));
     *this = restricted(staying);
-    add_product(inverse_, -1, coupling, coupling, Transpose::left);
+    subtract_gram(inverse_, coupling);
     add_product(weight_, -1, coupling, lost, Transpose::left);
   }
 
  private:
   RemainingFit() = default;
 
-  std::vector<int> inputs_of(std::span<const int> channels) const {
-    std::vector<int> found;
-    for (const int channel : channels)
-      found.insert(found.end(), columns_[channel].begin(), columns_[channel].end());
-    return found;
-  }
-
   RemainingFit restricted(const std::vector<int>& kept) const {
     RemainingFit part;
     part.inverse_ = inverse_.block(kept, kept);
     part.weight_ = weight_.rows_at(kept);
     part.rebates_ = rebates_;
-    std::vector<int> renumbered(inputs(), -1);
-    for (size_t i = 0; i < kept.size(); ++i) renumbered[kept[i]] = static_cast<int>(i);
-    for (const auto& columns : columns_) {
-      auto& now = part.columns_.emplace_back();
-      for (const int input : columns) {
-        if (renumbered[input] >= 0) now.push_back(renumbered[input]);
-      }
-    }
+    part.columns_ = renumbered(columns_, kept, inputs());
     return part;
   }
 
   Matrix inverse_;
   Matrix weight_;
-  std::vector<std::vector<int>> columns_;
+  ChannelInputs columns_;
   std::vector<double> rebates_;
 };
 

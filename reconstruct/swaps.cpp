@@ -2,10 +2,14 @@
 // G + λI holds -H on S, and on the others their covariance given S; the matrix (G + λI) W0 holds
 // the refitted weight on S, and on the others their covariance with the residual. So one formula,
 // tr(Wⱼᵀ |Gⱼⱼ|⁻¹ Wⱼ), is what dropping a kept channel costs and what adding another gains.
+//
+// A sweep changes a diagonal block by that block's own entries alone. So exchanges are tried on
+// the small block of the channels near the edge, and only their outcome on the whole.
 
 #include <algorithm>
 #include <cmath>
 
+#include "reconstruct/indices.h"
 #include "reconstruct/least_squares.h"
 #include "reconstruct/selection.h"
 
@@ -14,24 +18,58 @@ namespace {
 
 class SweptFit {
  public:
-  explicit SweptFit(const Reader& reader)
-      : reader_(reader),
-        g_(*reader.xx),
-        ridge_(kDefaultRidge * (g_.trace() > 0 ? g_.trace() / g_.rows() : 1)) {
-    for (int i = 0; i < g_.rows(); ++i) g_(i, i) += ridge_;
-    w_ = product(g_, reader.weight);
+  /// With all inputs swept in but those of the `dropped` channels.
+  SweptFit(const Reader& reader, const std::vector<int>& dropped) : columns_(reader.columns) {
+    const Matrix& xx = *reader.xx;
+    const double ridge = kDefaultRidge * (xx.trace() > 0 ? xx.trace() / xx.rows() : 1);
+    for (const auto& at : columns_)
+      rebates_.push_back(ridge * reader.weight.rows_at(at).squared_norm());
+    const auto ridged = [&](const std::vector<int>& at) {
+      Matrix block = xx.block(at, at);
+      for (int i = 0; i < block.rows(); ++i) block(i, i) += ridge;
+      return block;
+    };
+    const std::vector<int> out = inputs_of(columns_, dropped);
+    const std::vector<int> in = other_indices(out, xx.rows());
+    Cholesky factor(ridged(in), 0);
+    const Matrix coupling = factor.solve_lower(xx.block(in, out));
+    const Matrix regression = factor.solve_upper(coupling);
+    Matrix unexplained = ridged(out);
+    subtract_gram(unexplained, coupling);
+    Matrix inverse = std::move(factor).inverse();
+    inverse.scale(-1);
+
+    g_ = Matrix(xx.rows(), xx.rows());
+    g_.set_block(in, in, inverse);
+    g_.set_block(in, out, regression);
+    g_.set_block(out, in, regression.transposed());
+    g_.set_block(out, out, unexplained);
+    Matrix refitted = reader.weight.rows_at(in);
+    add_product(refitted, 1, regression, reader.weight.rows_at(out));
+    w_ = Matrix(xx.rows(), refitted.columns());
+    w_.set_rows(in, refitted);
+    w_.set_rows(out, product(unexplained, reader.weight.rows_at(out)));
+  }
+
+  /// Enough to score and move just these channels.
+  SweptFit(const SweptFit& whole, const std::vector<int>& channels) : rebates_(whole.rebates_) {
+    const std::vector<int> at = inputs_of(whole.columns_, channels);
+    g_ = whole.g_.block(at, at);
+    w_ = whole.w_.rows_at(at);
+    columns_ = renumbered(whole.columns_, at, whole.g_.rows());
   }
 
   double worth(int channel, bool kept) const {
-    const std::vector<int>& at = reader_.columns[channel];
+    const std::vector<int>& at = columns_[channel];
     Matrix block = g_.block(at, at);
     if (kept) block.scale(-1);
-    return inverse_quadratic_form(std::move(block), w_.rows_at(at)) -
-           ridge_ * reader_.weight.rows_at(at).squared_norm();
+    return inverse_quadratic_form(std::move(block), w_.rows_at(at)) - rebates_[channel];
   }
 
-  /// Brings inputs into the fit, or takes them out of it.
-  void sweep(const std::vector<int>& at, bool in) {
+  /// Brings channels into the fit, or takes them out of it.
+  void sweep(const std::vector<int>& channels, bool in) {
+    const std::vector<int> at = inputs_of(columns_, channels);
+    if (at.empty()) return;
     const double sign = in ? 1 : -1;
     Matrix block = g_.block(at, at);
     block.scale(sign);
@@ -41,90 +79,113 @@ class SweptFit {
     add_product(g_, -sign, rows, rows, Transpose::left);
     add_product(w_, -sign, rows, weights, Transpose::left);
     const Matrix new_rows = factor.solve_upper(rows);
-    const Matrix new_weights = factor.solve_upper(weights);
-    const Matrix inverse = std::move(factor).inverse();
-    for (int i = 0; i < new_rows.rows(); ++i) {
-      for (int j = 0; j < g_.columns(); ++j) g_(j, at[i]) = g_(at[i], j) = new_rows(i, j);
-      std::copy_n(new_weights.row(i), w_.columns(), w_.row(at[i]));
-    }
-    for (int i = 0; i < inverse.rows(); ++i) {
-      for (int j = 0; j < inverse.rows(); ++j) g_(at[i], at[j]) = -sign * inverse(i, j);
-    }
+    g_.set_rows(at, new_rows);
+    g_.set_block(other_indices({}, g_.rows()), at, new_rows.transposed());
+    w_.set_rows(at, factor.solve_upper(weights));
+    Matrix inverse = std::move(factor).inverse();
+    inverse.scale(-sign);
+    g_.set_block(at, at, inverse);
   }
-
-  /// Sweeps in all inputs but those of the channels that are dropped.
-  void start(const std::vector<bool>& kept) {
-    std::vector<bool> dropped(g_.rows());
-    for (size_t channel = 0; channel < kept.size(); ++channel) {
-      for (const int input : reader_.columns[channel]) dropped[input] = !kept[channel];
-    }
-    std::vector<int> inputs;
-    for (int input = 0; input < g_.rows(); ++input) {
-      if (!dropped[input]) inputs.push_back(input);
-    }
-    sweep(inputs, true);
-  }
-
-  void move(int channel, bool in) { sweep(reader_.columns[channel], in); }
 
  private:
-  const Reader& reader_;
+  ChannelInputs columns_;
+  std::vector<double> rebates_;  ///< The ridge's own share, which is no error of the layer's.
   Matrix g_;
-  double ridge_;
   Matrix w_;
 };
 
 class Swapper {
  public:
-  Swapper(const SelectionProblem& problem, const std::vector<int>& channels)
-      : problem_(problem), kept_(problem.channels()) {
-    for (const int channel : channels) kept_[channel] = true;
-    for (const Reader& reader : problem.readers) fits_.emplace_back(reader).start(kept_);
+  Swapper(const SelectionProblem& problem, const std::vector<int>& kept)
+      : problem_(problem), kept_(kept), dropped_(other_indices(kept, problem.channels())) {
+    for (const Reader& reader : problem.readers) fits_.emplace_back(reader, dropped_);
+  }
+
+  std::vector<int> run() && {
+    constexpr int kMostRounds = 3;
+    for (int round = 1; round <= kMostRounds; ++round) {
+      Swapper edge = near_the_edge();
+      edge.exchange();
+      const std::vector<int> added = common(edge.kept_, dropped_);
+      const std::vector<int> lost = common(edge.dropped_, kept_);
+      if (added.empty()) break;
+      if (round == kMostRounds) fits_.clear();  // Nothing more will be scored.
+      move(added, true);
+      move(lost, false);
+    }
+    std::sort(kept_.begin(), kept_.end());
+    return std::move(kept_);
+  }
+
+ private:
+  explicit Swapper(const SelectionProblem& problem) : problem_(problem) {}
+
+  static bool is_among(int channel, const std::vector<int>& channels) {
+    return std::find(channels.begin(), channels.end(), channel) != channels.end();
+  }
+
+  static std::vector<int> common(std::vector<int> channels, const std::vector<int>& others) {
+    std::erase_if(channels, [&](int channel) { return !is_among(channel, others); });
+    return channels;
+  }
+
+  /// The kept channels from the least worth up, or the others from the most down.
+  std::vector<int> likeliest_to_move(bool kept) const {
+    const std::vector<int>& channels = kept ? kept_ : dropped_;
+    std::vector<double> scores(channels.size());
+#pragma omp parallel for
+    for (size_t i = 0; i < channels.size(); ++i) {
+      double worth = problem_.separate_costs[channels[i]];
+      for (const SweptFit& fit : fits_) worth += fit.worth(channels[i], kept);
+      scores[i] = kept ? worth : -worth;
+    }
+    std::vector<int> sorted = ascending_order(scores);
+    for (int& index : sorted) index = channels[index];
+    return sorted;
+  }
+
+  Swapper near_the_edge() const {
+    constexpr size_t kEachSide = 24;
+    Swapper edge(problem_);
+    std::vector<int> both;
+    for (const bool kept : {true, false}) {
+      std::vector<int>& side = kept ? edge.kept_ : edge.dropped_;
+      side = likeliest_to_move(kept);
+      side.resize(std::min(side.size(), kEachSide));
+      both.insert(both.end(), side.begin(), side.end());
+    }
+    for (const SweptFit& fit : fits_) edge.fits_.emplace_back(fit, both);
+    return edge;
   }
 
   /// Adds the most promising channel and drops the cheapest, until several in a row are themselves
   /// the cheapest.
-  std::vector<int> run() && {
-    constexpr int kPatience = 8;
+  void exchange() {
+    constexpr size_t kPatience = 8;
     std::vector<int> failed;
-    for (int trial = 0; trial < problem_.channels() && std::ssize(failed) < kPatience; ++trial) {
-      const int added = extreme(false, failed);
-      if (added < 0) break;
-      move(added);
-      const int dropped = extreme(true, {});
-      move(dropped);
+    for (int trial = 0; trial < 4 * problem_.channels() && failed.size() < kPatience; ++trial) {
+      std::vector<int> untried = likeliest_to_move(false);
+      std::erase_if(untried, [&](int channel) { return is_among(channel, failed); });
+      if (untried.empty()) break;
+      const int added = untried.front();
+      move({added}, true);
+      const int dropped = likeliest_to_move(true).front();
+      move({dropped}, false);
       dropped == added ? failed.push_back(added) : failed.assign(1, dropped);
     }
-    std::vector<int> channels;
-    for (int channel = 0; channel < problem_.channels(); ++channel) {
-      if (kept_[channel]) channels.push_back(channel);
-    }
-    return channels;
   }
 
- private:
-  /// The kept channel of least worth, or the other channel of most; -1 if there is none.
-  int extreme(bool kept, const std::vector<int>& excluded) const {
-    std::vector<double> scores(problem_.channels(), INFINITY);
-#pragma omp parallel for schedule(static, 4)
-    for (int channel = 0; channel < problem_.channels(); ++channel) {
-      if (kept_[channel] != kept || std::count(excluded.begin(), excluded.end(), channel) > 0)
-        continue;
-      double worth = problem_.separate_costs[channel];
-      for (const SweptFit& fit : fits_) worth += fit.worth(channel, kept);
-      scores[channel] = kept ? worth : -worth;
+  void move(const std::vector<int>& channels, bool in) {
+    for (const int channel : channels) {
+      std::erase(in ? dropped_ : kept_, channel);
+      (in ? kept_ : dropped_).push_back(channel);
     }
-    const auto best = std::min_element(scores.begin(), scores.end());
-    return *best < INFINITY ? static_cast<int>(best - scores.begin()) : -1;
-  }
-
-  void move(int channel) {
-    kept_[channel] = !kept_[channel];
-    for (SweptFit& fit : fits_) fit.move(channel, kept_[channel]);
+    for (SweptFit& fit : fits_) fit.sweep(channels, in);
   }
 
   const SelectionProblem& problem_;
-  std::vector<bool> kept_;
+  std::vector<int> kept_;
+  std::vector<int> dropped_;
   std::vector<SweptFit> fits_;
 };
 

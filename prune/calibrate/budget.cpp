@@ -1,6 +1,7 @@
 #include "prune/calibrate/budget.h"
 
 #include "prune/calibrate/activations.h"
+#include "prune/calibrate/side_by_side.h"
 #include "prune/calibrate/survey.h"
 #include "runtime/graph/costs.h"
 
@@ -38,9 +39,12 @@ MemoryNeeds estimate_memory(const Recipe& recipe, const Graph& graph, const Chan
     if (is_surveyed) {
       statistics += (wide ? 4 * rows * d : square + 4 * std::min(rows, kRowsInFlight) * d) +
                     4 * batch * graph.shape(node.input()).size();
-      selecting = std::max(selecting, 2 * square + 4 * weight);
+      if (split)
+        statistics += 4 * (2 * d * n + n * n + (freedom.spatial[index].back() > 0 ? d * d / 9 : 0));
+      selecting = std::max(
+          selecting, (2 * square + 4 * weight) * (d <= kSmallLayerInputs ? layers_at_once() : 1));
     }
-    fitting = std::max(fitting, 3 * square + 4 * weight + 4 * rows * (d + 3 * n) +
+    fitting = std::max(fitting, 7 * square / 2 + 4 * weight + 4 * rows * (d + 3 * n) +
                                     8 * std::min(rows, kRowsInFlight) * d);
   }
   // The original, the compressed copy of its convolutions, and a program's packed copy of those.

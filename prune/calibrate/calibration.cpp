@@ -13,6 +13,21 @@ int per_image(int64_t rows, size_t images) {
   return static_cast<int>((rows + images - 1) / images);
 }
 
+/// A row costs the square of its length, so narrow layers can afford more of them.
+int64_t affordable_rows(const Node& node, double operations, double fewest) {
+  return static_cast<int64_t>(
+      std::clamp(operations / std::pow(patch_size(node), 2), fewest, 120e3));
+}
+
+PositionSampler sampler_for(const Calibration& calibration, const Graph& graph, const Node& node,
+                            const char* purpose, int64_t rows) {
+  const int count = calibration.positions > 0
+                        ? calibration.positions
+                        : std::max(4, per_image(rows, calibration.fitted.size()));
+  return {Random(calibration.context.seed).fork(purpose).fork(node.name),
+          graph.shape(node.output()), count};
+}
+
 /// Teams of 1, 2, 4 or 8 take whole eighths of the images, and so do the same float arithmetic.
 /// 0 for any other team, or for too few images.
 int images_in_run(const Calibration& calibration) {
@@ -86,15 +101,13 @@ std::vector<Position> PositionSampler::in(std::span<const int> images) const {
 }
 
 PositionSampler fitting_sampler(const Calibration& calibration, const Graph& graph,
-                                const Node& node, const char* purpose) {
-  // A row costs the square of its length, so narrow layers can afford more of them.
-  const auto rows =
-      static_cast<int64_t>(std::clamp(1.5e11 / std::pow(patch_size(node), 2), 60e3, 120e3));
-  const int count = calibration.positions > 0
-                        ? calibration.positions
-                        : std::max(4, per_image(rows, calibration.fitted.size()));
-  return {Random(calibration.context.seed).fork(purpose).fork(node.name),
-          graph.shape(node.output()), count};
+                                const Node& node, bool split) { return sampler_for(calibration, graph, node, "rebuild", affordable_rows(node, 1.5e11, 60e3) / (split ? 3 : 1));
+}
+
+PositionSampler survey_sampler(const Calibration& calibration, const Graph& graph,
+                               const Node& node) {
+  return sampler_for(calibration, graph, node, "survey",
+                     affordable_rows(node, 2e10, std::min(8.0 * patch_size(node), 60e3)));
 }
 
 PositionSampler held_out_sampler(const Calibration& calibration, const Graph& graph,

@@ -44,9 +44,11 @@ class PositionSampler {
   int per_image_;
 };
 
-/// The sampler for the rows that a layer of so many inputs is fitted to. `purpose` varies the draw.
-PositionSampler fitting_sampler(const Calibration& calibration, const Graph& graph,
-                                const Node& node, const char* purpose);
+/// For the rows that a layer is fitted to. One that is `split` has fewer weights, and needs fewer.
+PositionSampler fitting_sampler(const Calibration& calibration, const Graph& graph, const Node& node, bool split);
+/// For the rows that rank its inputs and give its curves. Those need fewer than a fit does.
+PositionSampler survey_sampler(const Calibration& calibration, const Graph& graph,
+                               const Node& node);
 PositionSampler held_out_sampler(const Calibration& calibration, const Graph& graph,
                                  const Node& node);
 

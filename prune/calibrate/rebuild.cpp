@@ -57,10 +57,12 @@ struct Streams {
 /// Rows gathered on the host, up to a limit.
 class Reservoir {
  public:
-  Reservoir(int64_t capacity, int d, int n) : capacity_(capacity), d_(d), n_(n) {
-    x_.reserve(capacity * d);
-    y_.reserve(capacity * n);
-  }
+  Reservoir(int64_t capacity, int d, int n)
+      : capacity_(capacity),
+        d_(d),
+        n_(n),
+        x_(reserved<float>(capacity * d)),
+        y_(reserved<float>(capacity * n)) {}
 
   void add(const Rows& x, const FloatMatrix& y) {
     const int64_t room = capacity_ - std::ssize(y_) / n_;
@@ -135,12 +137,16 @@ class Rebuilder {
     return {one(), one()};
   }
 
+  PositionSampler sampler_of(int index) const {
+    return fitting_sampler(calibration_, original_, original_.nodes[index], blueprint_.ranks[index].spatial > 0);
+  }
+
   /// Roughly, in MACs for one image: the layer itself, and its rows' products.
   double work_of(int index) const {
     const Node& node = original_.nodes[index];
     const double d = std::min(patch_size(node), kMaxGramColumns);
     return static_cast<double>(costs_of(original_, node).macs()) +
-           fitting_sampler(calibration_, original_, node, "").per_image() * d * d / 4;
+           sampler_of(index).per_image() * d * d / 4;
   }
 
   /// Calls `take` with each batch's patches and the outputs wanted of them.
@@ -176,7 +182,7 @@ class Rebuilder {
     const Node& node = original_.nodes[index];
     const int d = request.original.weight.rows();
     const int n = request.original.weight.columns();
-    const PositionSampler sampler = fitting_sampler(calibration_, original_, node, "rebuild");
+    const PositionSampler sampler = sampler_of(index);
     const int64_t rows = sampler.per_image() * std::ssize(calibration_.fitted);
     const bool dual =
         d > kMaxGramColumns || (rows < d && request.spatial_rank == 0 && groups_of(node) == 1);

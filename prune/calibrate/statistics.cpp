@@ -16,7 +16,7 @@ class Gatherer {
       : team_(*calibration.context.team),
         node_(node),
         window_(linear_window(graph, node)),
-        sampler_(fitting_sampler(calibration, graph, node, "survey")) {
+        sampler_(survey_sampler(calibration, graph, node)) {
     const int d = patch_size(node);
     const bool few_rows = node.is<Dense>() && std::ssize(calibration.fitted) < d;
     capacity_ = d * calibration.own_rows(reservoir_rows(d), sampler_.per_image());

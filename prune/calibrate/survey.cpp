@@ -1,9 +1,10 @@
 #include "prune/calibrate/survey.h"
 
 #include <cmath>
+#include <mutex>
 
+#include "prune/calibrate/side_by_side.h"
 #include "prune/surgery/weights.h"
-#include "reconstruct/factorisation.h"
 #include "reconstruct/least_squares.h"
 #include "runtime/graph/shapes.h"
 
@@ -54,19 +55,35 @@ Survey::Survey(const Calibration& calibration, const Graph& graph, const Channel
   }
   if (open.empty()) return;
   Progress progress(calibration.context.console, "Select", static_cast<double>(open.size()));
-  for (const int group : open) {
+  std::mutex reporting;
+  for_groups(open, [&](int group) {
+    rankings_[group] = rank(group, selection);
+    const std::lock_guard lock(reporting);
     progress.set_detail(graph.nodes[groups.groups[group].producers.front()].name);
-    const SelectionProblem problem = selection_problem(group);
-    rankings_[group] =
-        selection == Selection::greedy
-            ? rank_greedily(problem)
-            : rank_in_order(problem, selection == Selection::lasso ? lasso_order(problem)
-                                                                   : magnitude_order(group));
-    if (groups.groups[group].blocks > 1)
-      rankings_[group] =
-          rank_in_order(problem, in_turns(rankings_[group].order, groups.groups[group]));
     progress.advance();
+  });
+}
+
+void Survey::for_groups(const std::vector<int>& groups,
+                        const std::function<void(int)>& work) const {
+  std::vector<int> inputs(groups.size());
+  for (size_t i = 0; i < groups.size(); ++i) {
+    // The readers' matrices are all held at once, so it is their areas that add.
+    for (const int reader : groups_.groups[groups[i]].readers)
+      inputs[i] = static_cast<int>(std::hypot(inputs[i], patch_size(graph_.nodes[reader])));
   }
+  side_by_side(inputs, [&](int i) { work(groups[i]); });
+}
+
+Ranking Survey::rank(int group, Selection selection) const {
+  const SelectionProblem problem = selection_problem(group);
+  Ranking ranking =
+      selection == Selection::greedy
+          ? rank_greedily(problem)
+          : rank_in_order(problem, selection == Selection::lasso ? lasso_order(problem)
+                                                                 : magnitude_order(group));
+  if (groups_.groups[group].blocks == 1) return ranking;
+  return rank_in_order(problem, in_turns(ranking.order, groups_.groups[group]));
 }
 
 SelectionProblem Survey::selection_problem(int group) const {
@@ -110,10 +127,14 @@ KeptChannels Survey::kept(const std::vector<int>& widths) const {
 
 KeptChannels Survey::kept_after_swaps(const std::vector<int>& widths) const {
   KeptChannels channels = kept(widths);
+  std::vector<int> narrowed;
   for (int group = 0; group < std::ssize(channels); ++group) {
     if (widths[group] < groups_.groups[group].width && groups_.groups[group].blocks == 1)
-      channels[group] = improve_by_swaps(selection_problem(group), channels[group]);
+      narrowed.push_back(group);
   }
+  for_groups(narrowed, [&](int group) {
+    channels[group] = improve_by_swaps(selection_problem(group), channels[group]);
+  });
   return channels;
 }
 
@@ -138,7 +159,17 @@ Matrix Survey::outputs_covariance(int node, const std::vector<int>& inputs,
                          : output_covariance(layer.moments.xx.block(inputs, inputs), weight);
 }
 
-RankCurves Survey::rank_curves(int node, const KeptChannels& kept) const {
+std::vector<RankCurves> Survey::rank_curves(const KeptChannels& kept, bool with_splits) const {
+  std::vector<int> inputs;
+  inputs.reserve(layers_.size());
+  for (const LayerStatistics& layer : layers_)
+    inputs.push_back(static_cast<int>(layer.moments.x_mean.size()));
+  std::vector<RankCurves> curves(layers_.size());
+  side_by_side(inputs, [&](int node) { curves[node] = rank_curves(node, kept, with_splits); });
+  return curves;
+}
+
+RankCurves Survey::rank_curves(int node, const KeptChannels& kept, bool with_splits) const {
   const bool spatial = freedom_.spatial[node].size() > 1;
   const bool channel = freedom_.channel[node].size() > 1;
   if (!spatial && !channel) return {};
@@ -150,14 +181,18 @@ RankCurves Survey::rank_curves(int node, const KeptChannels& kept) const {
   RankCurves curves;
   if (spatial) {
     const int kernel_width = linear_window(graph_, graph_.nodes[node]).x.size;
-    curves.spatial = scaled(
-        SpatialFactoriser(layer.moments.xx.block(inputs, inputs), weight, kernel_width, metric)
-            .error_curve(),
-        layer.importance);
+    const SpatialFactoriser factoriser(layer.moments.xx.block(inputs, inputs), weight, kernel_width,
+                                       metric);
+    curves.spatial = scaled(factoriser.error_curve(), layer.importance);
+    if (with_splits)
+      curves.spatial_split = factoriser.split(static_cast<int>(curves.spatial.size()) - 1);
   }
-  if (channel)
-    curves.channel = scaled(channel_error_curve(outputs_covariance(node, inputs, weight), metric),
-                            layer.importance);
+  if (channel) {
+    const Matrix covariance = outputs_covariance(node, inputs, weight);
+    curves.channel = scaled(channel_error_curve(covariance, metric), layer.importance);
+    if (with_splits)
+      curves.channel_split = split_channels(weight, covariance, weight.columns(), metric);
+  }
   return curves;
 }
 
@@ -185,19 +220,7 @@ Graph Survey::with_width(int group, int width) const {
   return graph;
 }
 
-Graph Survey::with_ranks(int node, const Ranks& ranks) const {
-  const LayerStatistics& layer = layers_[node];
-  FloatMatrix weight = affine_of(graph_.nodes[node]).weight;
-  if (ranks.spatial > 0) {
-    const int kernel_width = linear_window(graph_, graph_.nodes[node]).x.size;
-    weight = merged(SpatialFactoriser(layer.moments.xx, weight, kernel_width, layer.metric)
-                        .split(ranks.spatial));
-  }
-  if (ranks.channel > 0) {
-    weight = merged(split_channels(weight,
-                                   outputs_covariance(node, first_indices(weight.rows()), weight),
-                                   ranks.channel, layer.metric));
-  }
+Graph Survey::with_weight(int node, FloatMatrix weight) const {
   Graph graph = graph_;
   replace(graph, node, std::move(weight));
   return graph;

@@ -2,6 +2,7 @@
 
 #include "prune/calibrate/sensitivity.h"
 #include "prune/plan/freedom.h"
+#include "reconstruct/factorisation.h"
 #include "reconstruct/selection.h"
 
 namespace prune {
@@ -29,6 +30,9 @@ std::vector<LayerStatistics> gather_statistics(const Calibration& calibration, c
 struct RankCurves {
   std::vector<double> spatial;
   std::vector<double> channel;
+  // If asked for: the splits at their highest rank, of which every lower one is the leading part.
+  SpatialSplit spatial_split{};
+  ChannelSplit channel_split{};
 };
 
 /// Error against size, for every width and rank of the original network.
@@ -43,14 +47,18 @@ class Survey {
   KeptChannels kept(const std::vector<int>& widths) const;
   /// The same after a local search, which is too slow to run for every plan that is considered.
   KeptChannels kept_after_swaps(const std::vector<int>& widths) const;
-  /// For the layer once it has only the `kept` inputs and outputs.
-  RankCurves rank_curves(int node, const KeptChannels& kept) const;
+  /// By node, for each layer once it has only the `kept` inputs and outputs.
+  std::vector<RankCurves> rank_curves(const KeptChannels& kept, bool with_splits) const;
 
   // The original network with one change made in its weights alone, so that every shape stays.
   Graph with_width(int group, int width) const;
-  Graph with_ranks(int node, const Ranks& ranks) const;
+  Graph with_weight(int node, FloatMatrix weight) const;
 
  private:
+  /// Calls work(group) for each of these, several at once.
+  void for_groups(const std::vector<int>& groups, const std::function<void(int)>& work) const;
+  Ranking rank(int group, Selection selection) const;
+  RankCurves rank_curves(int node, const KeptChannels& kept, bool with_splits) const;
   SelectionProblem selection_problem(int group) const;
   std::vector<int> magnitude_order(int group) const;
   std::vector<int> kept_inputs(int node, const KeptChannels& kept) const;

@@ -6,7 +6,7 @@ namespace {
 /// Large enough to measure, and small enough that the network's response is still quadratic.
 constexpr double kProbedError = 0.03;
 /// All the probes together run about this many times the calibration images.
-constexpr int kProbeEffort = 6;
+constexpr int kProbeEffort = 4;
 constexpr int kFewestProbeImages = 16;
 
 double error_at(const std::vector<double>& curve, int size) {
@@ -37,11 +37,9 @@ Chooser::Chooser(const Calibration& calibration, const Graph& graph, const Chann
       groups_(groups),
       freedom_(freedom),
       survey_(survey),
+      curves_(survey.rank_curves(groups.everything(), true)),
       width_scales_(groups.groups.size(), 1),
       rank_scales_(graph.nodes.size()) {
-  const KeptChannels everything = groups.everything();
-  for (int node = 0; node < std::ssize(graph.nodes); ++node)
-    curves_.push_back(survey.rank_curves(node, everything));
   probe(nullptr);
 }
 
@@ -63,15 +61,20 @@ void Chooser::probe(const Plan* plan) {
                         plan ? plan->widths[group] : 0,
                         [=, this](int size) { return survey_.with_width(group, size); }});
     }
-    const auto& [spatial, channel] = curves_[node];
+    const std::vector<double>& spatial = curves_[node].spatial;
+    const std::vector<double>& channel = curves_[node].channel;
     if (!spatial.empty())
       trials.push_back({node, spatial, rank_scales_[node].spatial,
-                        plan ? plan->ranks[node].spatial : 0,
-                        [=, this](int size) { return survey_.with_ranks(node, {size, 0}); }});
+                        plan ? plan->ranks[node].spatial : 0, [=, this](int size) {
+                          return survey_.with_weight(
+                              node, merged(leading_part(curves_[node].spatial_split, size)));
+                        }});
     if (!channel.empty())
       trials.push_back({node, channel, rank_scales_[node].channel,
-                        plan ? plan->ranks[node].channel : 0,
-                        [=, this](int size) { return survey_.with_ranks(node, {0, size}); }});
+                        plan ? plan->ranks[node].channel : 0, [=, this](int size) {
+                          return survey_.with_weight(
+                              node, merged(leading_part(curves_[node].channel_split, size)));
+                        }});
   }
   if (trials.empty()) return;
   Progress progress(calibration_.context.console, "Probe", static_cast<double>(trials.size()));
@@ -103,14 +106,16 @@ PlanningProblem Chooser::problem(const CostModel& cost,
   return problem;
 }
 
+void Chooser::correct(const CostModel& cost, double budget) {
+  const Planned planned = plan_within(problem(cost, curves_), budget);
+  probe(&planned.plan);
+}
+
 Planned Chooser::choose(const CostModel& cost, double budget) const {
   const Planned first = plan_within(problem(cost, curves_), budget);
   // A narrowed layer needs less rank, so plan the ranks again with its own curves.
-  const KeptChannels kept = survey_.kept(first.plan.widths);
-  std::vector<RankCurves> curves(graph_.nodes.size());
-  for (int node = 0; node < std::ssize(curves); ++node)
-    curves[node] = survey_.rank_curves(node, kept);
-  PlanningProblem second = problem(cost, curves);
+  PlanningProblem second =
+      problem(cost, survey_.rank_curves(survey_.kept(first.plan.widths), false));
   for (size_t group = 0; group < second.widths.size(); ++group) {
     std::erase_if(second.widths[group],
                   [&](const Choice& choice) { return choice.size != first.plan.widths[group]; });

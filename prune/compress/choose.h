@@ -14,8 +14,8 @@ class Chooser {
           const Freedom& freedom, const Survey& survey, double temperature, int64_t cache_bytes);
 
   Planned choose(const CostModel& cost, double budget) const;
-  /// Probes each curve again where this plan lies on it.
-  void correct(const Plan& plan) { probe(&plan); }
+  /// Probes each curve again where the plan for this budget lies on it.
+  void correct(const CostModel& cost, double budget);
 
  private:
   struct Scales {

@@ -117,7 +117,7 @@ std::optional<Goal::Times> Goal::time(const Graph& graph) const {
 Planned Goal::meet(Chooser& chooser, double factor) const {
   if (target_.counts_time() && runtime_)
     return correct_by_timing(chooser, factor * runtime_->margin());
-  chooser.correct(chooser.choose(cost_, baseline_ / factor - fixed_).plan);
+  chooser.correct(cost_, baseline_ / factor - fixed_);
   return chooser.choose(cost_, baseline_ / factor - fixed_);
 }
 
@@ -140,7 +140,7 @@ Planned Goal::correct_by_timing(Chooser& chooser, double factor) const {
     budget = (attempt < 2 ? planned.cost : budget) *
              std::pow(speed_up / factor / kAim, attempt < 2 ? 1 : 0.7);
     if (attempt == 0) {
-      chooser.correct(planned.plan);
+      chooser.correct(cost_, budget);
       continue;
     }
     if (speed_up > fastest.first) fastest = {speed_up, planned};

@@ -110,6 +110,18 @@ bool run_quickly(const body::Fold& fold, const Views& views) {
   return true;
 }
 
+bool run_quickly(const body::AddToTotals& add, const Views& views) {
+  const View& matrix = views[2];
+  auto* totals = reinterpret_cast<double*>(views[1].data);
+#pragma omp parallel for schedule(static, 8) if (matrix.size() > kParallelElements)
+  for (int64_t y = 0; y < matrix.shape.h; ++y) {
+    for (int64_t i = y * matrix.shape.w + (add.upper_triangle ? y : 0);
+         i < (y + 1) * matrix.shape.w; ++i)
+      totals[i] += matrix.data[i];
+  }
+  return true;
+}
+
 bool run_quickly(const body::Patch& patch, const Views& views) {
   const View& rows = views[0];
   const View& source = views[1];

@@ -53,13 +53,22 @@ class CpuDevice final : public engine::Backend {
   }
 
   Buffer allocate(int64_t floats) override {
+    Buffer buffer = allocate_unset(floats);
+    constexpr int64_t kRun = 1 << 19;
+#pragma omp parallel for if (floats > 2 * kRun)
+    for (int64_t first = 0; first < floats; first += kRun)
+      std::fill_n(buffer.get() + first, std::min(kRun, floats - first), 0.0F);
+    return buffer;
+  }
+
+  Buffer allocate_unset(int64_t floats) override {
     constexpr int64_t kHugePage = 2 << 20;
     const int64_t alignment = 4 * floats >= kHugePage ? kHugePage : 64;
     const int64_t bytes = (4 * floats / alignment + 1) * alignment;
     Buffer buffer(static_cast<float*>(std::aligned_alloc(alignment, bytes)), std::free);
     if (!buffer) throw OutOfMemory(bytes);
     if (alignment == kHugePage) madvise(buffer.get(), bytes, MADV_HUGEPAGE);  // Only a hint.
-    std::fill_n(buffer.get(), floats, 0.0F);
+
     return buffer;
   }
 
@@ -95,6 +104,7 @@ class CpuDevice final : public engine::Backend {
   void multiply(const MatrixView& result, const MatrixView& a, const MatrixView& b,
                 bool add) override {
     const float keep = add ? 1 : 0;
+    if (b.columns == 1 && a.rows > 1) return multiply({result.data, 1, a.rows}, b.t(), a.t(), add);
     if (a.rows == 1) {
       const MatrixView stored = b.transposed ? b.t() : b;
       // With no other rows, OpenBLAS scales the old result by zero, which would keep a NaN.

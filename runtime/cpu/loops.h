@@ -20,6 +20,7 @@ bool run_quickly(const body::CopyChannels& copy, const Views& views);
 bool run_quickly(const body::Unfold& unfold, const Views& views);
 bool run_quickly(const body::Fold& fold, const Views& views);
 bool run_quickly(const body::Patch& patch, const Views& views);
+bool run_quickly(const body::AddToTotals& add, const Views& views);
 bool run_quickly(const body::Pool& pool, const Views& views);
 bool run_quickly(const body::PoolBackward& backward, const Views& views);
 

@@ -21,6 +21,8 @@ class Backend : public Device {
 
   /// Zeroed, and aligned to 64 bytes or more. Throws OutOfMemory.
   virtual Buffer allocate(int64_t floats) = 0;
+  /// The same, for memory that is written before it is read.
+  virtual Buffer allocate_unset(int64_t floats) { return allocate(floats); }
   /// Scratch memory, shared by all, that is valid until the next call. Throws OutOfMemory.
   virtual float* workspace(int64_t bytes) = 0;
   /// The host's memory is free for reuse on return.

@@ -15,7 +15,7 @@ class BackendRows final : public Rows {
       : backend_(backend),
         count_(count),
         columns_(columns),
-        values_(backend.allocate(int64_t{count} * columns)) {}
+        values_(backend.allocate_unset(int64_t{count} * columns)) {}
 
   int count() const override { return count_; }
   int columns() const override { return columns_; }
@@ -133,7 +133,7 @@ class BackendGram final : public Gram {
   int n_;
   int64_t count_ = 0;
   int waiting_ = 0;  ///< The rows of x_ and y_ that are not yet in the totals.
-  Buffer x_ = backend_.allocate(int64_t{kRowsPerProduct} * d_);
+  Buffer x_ = backend_.allocate_unset(int64_t{kRowsPerProduct} * d_);
   Buffer x_shift_ = backend_.allocate(d_);
   Buffer xx_ = backend_.allocate(int64_t{2} * d_ * d_);
   Buffer xy_ = backend_.allocate(int64_t{2} * d_ * (n_ + 1));

@@ -69,6 +69,19 @@ RC_GTEST_PROP(Swaps, EndWhereNoOneExchangeHelps, (uint64_t seed)) {
   }
 }
 
+TEST(Swaps, FindPlantedChannelsAmongMoreThanOneRoundTries) {
+  constexpr int kChannels = 80;
+  FloatMatrix weight = random_matrix(kChannels * kTaps, 8, 2);
+  std::vector<int> useful;
+  std::vector<int> useless;
+  for (int channel = 0; channel < kChannels; ++channel) {
+    (channel % 2 == 0 ? useful : useless).push_back(channel);
+    if (channel % 2 == 1) std::fill_n(weight.row(channel * kTaps), kTaps * weight.columns(), 0.0F);
+  }
+  const Layer layer(random_matrix(2000, kChannels * kTaps, 1), weight);
+  EXPECT_EQ(improve_by_swaps(layer.problem(), useless), useful);
+}
+
 RC_GTEST_PROP(Greedy, FirstDropIsTheBestOfAll, (uint64_t seed)) {
   const Layer layer(correlated_rows(200, 6 * kTaps, seed), random_matrix(6 * kTaps, 3, seed + 1));
   const double chosen = layer.error_keeping(rank_greedily(layer.problem()).kept(5));
