@@ -15,7 +15,7 @@ add_custom_target(prune_generated_headers DEPENDS ${generated}/proto/caffe/caffe
 add_library(prune_caffe_schema STATIC ${generated}/proto/caffe/caffe.pb.cc)
 add_dependencies(prune_caffe_schema prune_generated_headers)
 target_include_directories(prune_caffe_schema SYSTEM PUBLIC ${generated})
-target_compile_options(prune_caffe_schema PRIVATE -O1)
+target_compile_options(prune_caffe_schema PRIVATE $<$<CONFIG:Release>:-O1>)
 # Otherwise protobuf logs an error each time it meets a layer name that is not UTF-8.
 target_compile_definitions(prune_caffe_schema PRIVATE NDEBUG)
 target_link_libraries(prune_caffe_schema PUBLIC protobuf::libprotobuf)

@@ -15,7 +15,6 @@
 namespace prune {
 namespace {
 
-constexpr size_t kMaxTextBytes = size_t{256} << 20;
 constexpr size_t kMaxUnpackedBytes = size_t{1} << 30;
 
 std::string from_utf16(const Path& path, std::string_view bytes, const char* encoding) {
@@ -47,12 +46,13 @@ std::string to_utf8(const Path& path, std::string_view bytes) {
 
 }  // namespace
 
-MappedFile::MappedFile(const Path& path) {
+MappedFile::MappedFile(const Path& path, size_t most_mebibytes) {
   const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (descriptor < 0) refuse("{}: cannot be read: {}", path.string(), std::strerror(errno));
   struct stat status{};
   const bool regular = fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode);
-  void* data = regular && status.st_size > 0
+  const bool fits = static_cast<size_t>(status.st_size) <= most_mebibytes << 20;
+  void* data = regular && fits && status.st_size > 0
                    ? mmap(nullptr, status.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0)
                    : nullptr;
   const int cause = errno;
@@ -60,6 +60,8 @@ MappedFile::MappedFile(const Path& path) {
   if (!regular)
     refuse("{}: expected a file, but this is {}", path.string(),
            S_ISDIR(status.st_mode) ? "a folder" : "a pipe or device");
+  if (!fits)
+    refuse("{}: over the limit of {} MiB for a file of its kind", path.string(), most_mebibytes);
   if (data == MAP_FAILED) refuse("{}: cannot be read: {}", path.string(), std::strerror(cause));
   bytes_ = {static_cast<const char*>(data), static_cast<size_t>(status.st_size)};
 }
@@ -78,10 +80,8 @@ void refuse_placeholder(const Path& path, std::string_view bytes) {
   }
 }
 
-std::string read_text(const Path& path) {
-  const MappedFile file(path);
-  if (file.bytes().size() > kMaxTextBytes)
-    refuse("{}: over the limit of {} MiB for a text file", path.string(), kMaxTextBytes >> 20);
+std::string read_text(const Path& path, size_t most_mebibytes) {
+  const MappedFile file(path, most_mebibytes);
   std::string text = to_utf8(path, file.bytes());
   if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
   if (text.find('\0') != std::string::npos)
@@ -98,16 +98,20 @@ std::string read_text(const Path& path) {
 std::string read_maybe_gzipped(const Path& path) {
   const std::unique_ptr<gzFile_s, int (*)(gzFile)> file(gzopen(path.c_str(), "rb"), gzclose);
   if (!file) refuse("{}: cannot be read: {}", path.string(), std::strerror(errno));
-  std::string bytes;
-  std::string chunk(1 << 16, '\0');
-  for (int count = 0; (count = gzread(file.get(), chunk.data(), chunk.size())) > 0;) {
-    if (bytes.size() + count > kMaxUnpackedBytes)
+  // Measured first, so that a file over the limit takes no memory.
+  size_t size = 0;
+  std::string bytes(1 << 16, '\0');
+  for (int count = 0; (count = gzread(file.get(), bytes.data(), bytes.size())) > 0;) {
+    size += count;
+    if (size > kMaxUnpackedBytes)
       refuse("{}: over the limit of {} GiB unpacked", path.string(), kMaxUnpackedBytes >> 30);
-    bytes.append(chunk, 0, count);
   }
   int code = Z_OK;
   gzerror(file.get(), &code);
-  if (code != Z_OK) refuse("{}: the compressed data is truncated or corrupt", path.string());
+  bytes.resize(code == Z_OK ? size : 0);
+  if (code != Z_OK || gzrewind(file.get()) != 0 ||
+      gzfread(bytes.data(), 1, size, file.get()) != size)
+    refuse("{}: the compressed data is truncated or corrupt", path.string());
   return bytes;
 }
 

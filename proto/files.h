@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <string>
 #include <string_view>
@@ -10,10 +11,11 @@ namespace prune {
 using Path = std::filesystem::path;
 using Warnings = std::vector<std::string>;
 
-/// A regular file's bytes, mapped into memory. Throws InputError if it cannot be read.
+/// A regular file's bytes, mapped into memory. Throws InputError if it cannot be read, or is over
+/// the limit.
 class MappedFile {
  public:
-  explicit MappedFile(const Path& path);
+  explicit MappedFile(const Path& path, size_t most_mebibytes = SIZE_MAX >> 20);
   ~MappedFile();
   MappedFile(const MappedFile&) = delete;
   MappedFile& operator=(const MappedFile&) = delete;
@@ -28,7 +30,8 @@ class MappedFile {
 void refuse_placeholder(const Path& path, std::string_view bytes);
 
 /// A text file as UTF-8 with \n line ends, whatever its byte-order mark, UTF-16 form or line ends.
-std::string read_text(const Path& path);
+/// What is parsed into a tree takes many times its size, and so has a lower limit.
+std::string read_text(const Path& path, size_t most_mebibytes = 256);
 
 /// The bytes of a file, unpacked if it is gzipped.
 std::string read_maybe_gzipped(const Path& path);

@@ -47,7 +47,7 @@ struct Execution {
   int batch = 1;
   /// The convolution algorithm, wherever it applies. Empty leaves the choice to the device.
   std::string algorithm{};
-  /// Whether a ReLU may run inside the layer before it.
+  /// Whether a ReLU or a sum may run inside the layer before it.
   bool fuse = true;
   bool flush_denormals = true;
   /// In this direction, throws Unsupported sooner than run any other algorithm.

@@ -1,17 +1,22 @@
 #pragma once
 
+#include <vector>
+
 #include "runtime/device.h"
 
 namespace prune {
 
-/// One node to run, and the ReLU that runs inside it.
+/// One node to run, and those that run inside it: a sum, and then a ReLU.
 struct ScheduledNode {
   int index;
+  ValueId result;  ///< The output of the last of them.
   int fused_relu = -1;
-  ValueId result;  ///< The ReLU's output where there is one.
+  int fused_sum = -1;
+  ValueId addend = -1;  ///< The sum's other term. Nothing reads it later, so it may be overwritten.
 };
 
 /// The nodes that `spec` needs, in order. Throws InputError if one cannot be run.
-std::vector<ScheduledNode> schedule_with_fusion(const Graph& graph, const ProgramSpec& spec);
+std::vector<ScheduledNode> schedule_with_fusion(const Graph& graph, const ProgramSpec& spec,
+                                                bool convolutions_add);
 
 }  // namespace prune

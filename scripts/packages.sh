@@ -23,3 +23,12 @@ need_packages() {
   "${apt[@]}" update >&2
   "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >&2
 }
+
+# Builds the targets $3... with the build type $1 in the folder $2.
+build_with_clang() {
+  scripts/build prune_generated_headers
+  need_packages clang-19 libclang-rt-19-dev libomp-19-dev mold
+  cmake -S . -B "$2" -G Ninja --log-level=WARNING -DCMAKE_CXX_COMPILER=clang++-19 "-DCMAKE_BUILD_TYPE=$1" \
+    -DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=mold -DPRUNE_CUDA=OFF
+  cmake --build "$2" --parallel "$(nproc)" --target "${@:3}"
+}

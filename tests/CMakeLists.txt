@@ -8,7 +8,7 @@ find_package(ZLIB REQUIRED)
 set(CMAKE_CXX_FLAGS_RELEASE "-O0")
 
 add_library(prune_test_options INTERFACE)
-target_link_libraries(prune_test_options INTERFACE prune_proto GTest::gmock rapidcheck)
+target_link_libraries(prune_test_options INTERFACE prune_proto GTest::gmock rapidcheck OpenMP::OpenMP_CXX)
 
 prune_sources(sources support)
 add_library(prune_test_support STATIC ${sources})
@@ -50,11 +50,13 @@ prune_add_tests(runtime prune_device_suite)
 add_subdirectory(cuda)
 prune_add_tests(proto PNG::PNG JPEG::JPEG ZLIB::ZLIB ${LMDB_LIBRARY})
 prune_add_tests(reconstruct prune_reconstruct)
-prune_add_tests(prune prune_core)
+prune_add_tests(prune prune_core ZLIB::ZLIB)
 if(TARGET prune_tests)
   target_compile_definitions(prune_tests PRIVATE PRUNE_PROGRAM="$<TARGET_FILE:prune>")
   add_dependencies(prune_tests prune)
 endif()
+
+add_subdirectory(fuzz)
 
 add_test(NAME package COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/check.sh ${PROJECT_BINARY_DIR})
 # Gives clang-tidy the example's flags.

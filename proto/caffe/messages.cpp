@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "proto/wire_limits.h"
 #include "runtime/error.h"
 
 namespace prune::caffe {
@@ -49,27 +50,27 @@ class Complaints final : public google::protobuf::io::ErrorCollector {
 
 }  // namespace
 
-std::vector<std::string> read_text_message(const Path& path, google::protobuf::Message& message) {
+std::vector<std::string> parse_text_message(const Path& path, const std::string& text,
+                                            google::protobuf::Message& message) {
   Complaints complaints;
   google::protobuf::TextFormat::Parser parser;
   parser.RecordErrorsTo(&complaints);
   parser.AllowUnknownField(true);
   parser.AllowPartialMessage(true);
   parser.SetRecursionLimit(kMaxNesting);
-  if (!parser.ParseFromString(read_text(path), &message))
+  if (!parser.ParseFromString(text, &message))
     refuse("{}:{}: {}", path.string(), complaints.error_line, complaints.error);
   return complaints.unknown_fields;
 }
 
 void read_binary_message(const Path& path, const char* what, google::protobuf::Message& message) {
-  const MappedFile file(path);
+  const MappedFile file(path, kMaxMessageMebibytes);
   const std::string_view bytes = file.bytes();
   refuse_placeholder(path, bytes);
   if (bytes.empty()) refuse("{}: the file is empty", path.string());
   if (bytes.starts_with("\x89HDF"))
     refuse("{}: this is HDF5; only the binary protobuf form of a {} is read", path.string(), what);
-  if (bytes.size() > std::numeric_limits<int>::max())
-    refuse("{}: over protobuf's limit of 2 GiB", path.string());
+  require_few_parts(path, bytes);
   if (!message.ParsePartialFromArray(bytes.data(), static_cast<int>(bytes.size()))) {
     refuse("{}: the file is truncated, corrupt or not a {}", path.string(), what);
   }

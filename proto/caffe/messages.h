@@ -3,6 +3,7 @@
 
 #include "proto/caffe/caffe.pb.h"
 #include "proto/files.h"
+#include "proto/source.h"
 #include "runtime/graph/graph.h"
 
 namespace prune::caffe {
@@ -10,21 +11,16 @@ namespace prune::caffe {
 using Layer = schema::LayerParameter;
 using Net = schema::NetParameter;
 
-/// Parses a prototxt, and returns the names of the fields that Caffe 1.0 does not have.
-std::vector<std::string> read_text_message(const Path& path, google::protobuf::Message& message);
+inline std::string read_prototxt_text(const Path& path) { return read_text(path, 8); }
+
+/// Parses the `text` of a prototxt, and returns the names of the fields that Caffe 1.0 lacks.
+std::vector<std::string> parse_text_message(const Path& path, const std::string& text,
+                                            google::protobuf::Message& message);
 
 /// `what` names the kind of file, for the error.
 void read_binary_message(const Path& path, const char* what, google::protobuf::Message& message);
 
 std::string to_text(const google::protobuf::Message& message);
-
-template <class Message>
-Message from_source(const std::string& bytes) {
-  Message message;
-  if (!message.ParsePartialFromString(bytes))
-    throw std::logic_error("the graph does not come from a Caffe file");
-  return message;
-}
 
 inline Net net_of(const Graph& graph) {
   return from_source<Net>(graph.source ? *graph.source : "");

@@ -197,12 +197,13 @@ Graph build_graph(Net& net, Phase phase) {
 
 Net read_net(const Path& path, Warnings& warnings) {
   Net net;
-  const std::vector<std::string> unknown = read_text_message(path, net);
+  const std::string text = read_prototxt_text(path);
+  const std::vector<std::string> unknown = parse_text_message(path, text, net);
   if (net.layer().empty() && net.layers().empty()) {
     refuse("{}: it has no layers{}", path.string(),
            contains(unknown, "base_lr") ? "; it looks like a solver, not a network" : "");
   }
-  const std::vector<std::string> texts = layer_texts(read_text(path));
+  const std::vector<std::string> texts = layer_texts(text);
   for (int i = 0; i < net.layer_size(); ++i)
     net.mutable_layer(i)->set_prune_text(std::ssize(texts) == net.layer_size() ? texts[i] : "");
   if (!unknown.empty()) {

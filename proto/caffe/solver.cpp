@@ -168,7 +168,8 @@ Solver to_solver(const Path& path, const Settings& s, Warnings& warnings) {
 
 Solver read_solver(const Path& path, Warnings& warnings) {
   Settings settings;
-  const std::vector<std::string> unknown = read_text_message(path, settings);
+  const std::vector<std::string> unknown =
+      parse_text_message(path, read_prototxt_text(path), settings);
   if (contains(unknown, "layer") || contains(unknown, "layers"))
     refuse("{}: it looks like a network, not a solver", path.string());
   if (!unknown.empty())

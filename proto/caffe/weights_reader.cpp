@@ -16,19 +16,14 @@ Dims without_leading_ones(Dims dims) {
   return dims;
 }
 
-Tensor fit_blob(const Tensor& stored, const Dims& dims, bool transposed) {
-  const Dims expected = transposed ? Dims{dims[1], dims[0]} : dims;
+Tensor fit_blob(const Tensor& stored, const Dims& dims, bool is_transposed) {
+  const Dims expected = is_transposed ? Dims{dims[1], dims[0]} : dims;
   if (without_leading_ones(stored.dims()) != without_leading_ones(expected)) {
     refuse("the prototxt needs a blob of {}, but the file has {}", to_string(expected),
            to_string(stored.dims()));
   }
   if (!all_finite(stored.values())) refuse("its weights contain NaN or infinity");
-  if (!transposed) return stored.reshaped(dims);
-  Tensor tensor(dims);
-  const auto values = tensor.mutable_values();
-  for (int64_t i = 0; i < tensor.size(); ++i)
-    values[i] = stored.data()[i % dims[1] * dims[0] + i / dims[1]];
-  return tensor;
+  return is_transposed ? transposed(stored.reshaped(expected)) : stored.reshaped(dims);
 }
 
 /// For a layer that cannot be run, and will be written back.
@@ -44,11 +39,11 @@ void take_blobs(Layer& stored, Node& node) {
     refuse("the prototxt needs {} blobs, but the file has {}", node.parameters.size(),
            stored.blobs_size());
   }
-  const bool transposed =
+  const bool is_transposed =
       node.is<Dense>() && from_source<Layer>(node.source).inner_product_param().transpose();
   for (int i = 0; i < stored.blobs_size(); ++i) {
     Tensor& tensor = node.parameters[i].tensor;
-    tensor = fit_blob(to_tensor(stored.blobs(i)), tensor.dims(), transposed && i == 0);
+    tensor = fit_blob(to_tensor(stored.blobs(i)), tensor.dims(), is_transposed && i == 0);
   }
   Layer().Swap(&stored);  // Frees it, so that a large model is not held twice.
   if (node.is<BatchNorm>() && !all_finite(channel_affine(node).factor))

@@ -7,6 +7,7 @@
 #include <map>
 #include <sstream>
 
+#include "proto/data/bytes.h"
 #include "runtime/error.h"
 
 namespace prune {
@@ -60,11 +61,7 @@ class Array {
   }
 
   int64_t take_number(int width, bool big_endian) {
-    const std::string_view digits = take(width);
-    int64_t number = 0;
-    for (int i = 0; i < width; ++i)
-      number = number << 8 | static_cast<unsigned char>(digits[big_endian ? i : width - 1 - i]);
-    return number;
+    return *number_at(take(width), 0, width, big_endian);
   }
 
   void set_type(const std::string& code, bool big_endian) {

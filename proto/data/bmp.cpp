@@ -6,6 +6,7 @@
 
 #include "proto/data/bytes.h"
 #include "proto/data/image.h"
+#include "runtime/error.h"
 
 namespace prune {
 

@@ -4,8 +4,6 @@
 #include <optional>
 #include <string_view>
 
-#include "runtime/error.h"
-
 namespace prune {
 
 /// The unsigned number of up to 4 bytes at this offset, if the bytes reach that far.

@@ -98,7 +98,10 @@ std::unique_ptr<Dataset> open_image_folder(const Path& folder) {
 std::unique_ptr<Dataset> open_image_list(const Path& list, const Path& root) {
   if (has_image_extension(list) && exists(list))
     return std::make_unique<ImageFiles>(std::vector<Entry>{{list.string(), kNoLabel}});
+  constexpr int kMaxLines = 1 << 24;
   std::istringstream lines(read_text(list));
+  if (std::ranges::count(lines.view(), '\n') > kMaxLines)
+    refuse("{}: over the limit of {} lines", list.string(), kMaxLines);
   std::vector<Entry> entries;
   int number = 0;
   bool may_be_header = true;

@@ -4,6 +4,7 @@
 #include <charconv>
 #include <limits>
 
+#include "proto/wire_limits.h"
 #include "runtime/error.h"
 
 namespace prune::onnx {
@@ -85,10 +86,10 @@ Attribute& fresh_attribute(NodeProto& node, const std::string& name,
 }  // namespace
 
 schema::ModelProto read_model_file(const Path& path) {
-  const MappedFile file(path);
+  const MappedFile file(path, kMaxMessageMebibytes);
   const std::string_view bytes = file.bytes();
   refuse_placeholder(path, bytes);
-  if (bytes.size() > kMaxModelBytes) refuse("{}: over protobuf's limit of 2 GiB", path.string());
+  require_few_parts(path, bytes, schema::ModelProto::kGraphFieldNumber);
   schema::ModelProto model;
   if (!model.ParsePartialFromArray(bytes.data(), static_cast<int>(bytes.size())) ||
       model.graph().node().empty())

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "proto/files.h"
+#include "proto/source.h"
 #include "runtime/graph/graph.h"
 
 namespace prune::onnx {

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "runtime/error.h"
+#include "runtime/graph/parameters.h"
 
 namespace prune::onnx {
 namespace {
@@ -11,16 +12,6 @@ namespace {
 int small(int64_t number) {
   require(number > -(1 << 24) && number < 1 << 24, "a size of its is out of range");
   return static_cast<int>(number);
-}
-
-Tensor transposed(const Tensor& matrix) {
-  const int64_t rows = matrix.dims()[0];
-  const int64_t columns = matrix.dims()[1];
-  Tensor result({columns, rows});
-  const std::span<float> values = result.mutable_values();
-  for (int64_t i = 0; i < matrix.size(); ++i)
-    values[i] = matrix.data()[i % rows * columns + i / rows];
-  return result;
 }
 
 Tensor times(Tensor tensor, float factor) {

@@ -130,13 +130,16 @@ class GraphBuilder {
   /// For a constant that will be written back as it is computed.
   void hold_widths_in(const std::string& name) {
     if (!shapes_read_.contains(name)) return;
-    bool depends = true;
+    if (is_same_when_widened(name)) return;
+    for (const ValueId value : shapes_read_[name]) graph_.values[value].width_is_read = true;
+  }
+
+  bool is_same_when_widened(const std::string& name) const {
     try {
-      depends = constants_.at(name) != widened_.at(name);
+      return constants_.at(name) == widened_.at(name);
     } catch (const NotUnderstood&) {
-      depends = true;
+      return false;
     }
-    for (const ValueId value : shapes_read_[name]) graph_.values[value].width_is_read |= depends;
   }
 
   bool add(const NodeProto& node) {
@@ -287,13 +290,7 @@ void keep_the_rest(schema::GraphProto& model, const std::set<int>& taken, const 
     for (const std::string& name : names_read_by(node)) needed.insert(name);
   };
   for (const auto& output : model.output()) needed.insert(output.name());
-  for (const Node& node : graph.nodes) {
-    NodeProto source;
-    if (!source.ParsePartialFromString(node.source))
-      throw std::logic_error("a node lost its source");
-
-    note(source);
-  }
+  for (const Node& node : graph.nodes) note(from_source<NodeProto>(node.source));
   google::protobuf::RepeatedPtrField<NodeProto> nodes;
   for (int index = model.node_size(); index-- > 0;) {
     NodeProto& node = *model.mutable_node(index);

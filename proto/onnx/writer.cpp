@@ -10,14 +10,6 @@
 namespace prune::onnx {
 namespace {
 
-template <class Message>
-Message parsed(const std::string& bytes) {
-  Message message;
-  if (!message.ParsePartialFromString(bytes))
-    throw std::logic_error("the graph does not come from an ONNX file");
-  return message;
-}
-
 std::string bytes_of(const schema::ModelProto& model) {
   if (model.ByteSizeLong() > std::numeric_limits<int>::max())
     refuse("the model is over ONNX's limit of 2 GiB");
@@ -33,7 +25,7 @@ const Node* scale_after(const Graph& graph, const Node& node) {
 class Rewriter {
  public:
   explicit Rewriter(const Graph& graph)
-      : graph_(graph), assembly_(parsed<schema::ModelProto>(*graph.source), names_of(graph)) {}
+      : graph_(graph), assembly_(from_source<schema::ModelProto>(*graph.source), names_of(graph)) {}
 
   schema::ModelProto run() && {
     for (const Node& node : graph_.nodes) {
@@ -53,7 +45,7 @@ class Rewriter {
   }
 
   void add(const Node& node) {
-    auto source = parsed<NodeProto>(node.source);
+    auto source = from_source<NodeProto>(node.source);
     const int rank = static_cast<int>(integer_of(source, kRankAttribute, 4));
     remove_attribute(source, kRankAttribute);
     if (node.is<Flatten>() && source.op_type() == "Reshape") {

@@ -143,7 +143,8 @@ LayerTiming describe_layer(const Graph& graph, int index, const Program* whole,
 
 Graph isolate(const Graph& graph, int index, const Program& whole) {
   const int next = graph.sole_consumer(graph.nodes[index].output());
-  return graph.extract(next >= 0 && whole.algorithm_of(next) == Program::kFused
+  return graph.extract(next >= 0 && graph.nodes[next].is_plain_relu() &&
+                               whole.algorithm_of(next) == Program::kFused
                            ? std::vector{index, next}
                            : std::vector{index});
 }

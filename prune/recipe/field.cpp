@@ -15,8 +15,6 @@
 namespace prune {
 namespace {
 
-constexpr size_t kMaxYamlBytes = 1 << 20;
-
 /// Splits at dots, except inside a layer's name, where they are common.
 std::vector<std::string> key_parts(const std::string& key) {
   const size_t dot = key.find('.');
@@ -63,8 +61,6 @@ std::string without_leading_tabs(const std::string& text) {
 }
 
 YAML::Node parse(const std::string& text, const std::string& origin, bool numbered) {
-  if (text.size() > kMaxYamlBytes)
-    refuse("{}: it is over the limit of {} bytes", origin, kMaxYamlBytes);
   try {
     return YAML::Load(without_leading_tabs(text));
   } catch (const YAML::Exception& error) {
@@ -83,7 +79,7 @@ bool parse_number(std::string_view text, Number& value) {
 }  // namespace
 
 Field Field::load(const Path& file, const std::vector<std::string>& settings) {
-  YAML::Node root = parse(read_text(file), file.string(), true);
+  YAML::Node root = parse(read_text(file, 1), file.string(), true);
   if (!root.IsMap()) refuse("{}: it should hold 'key: value' lines", file.string());
   std::vector<std::string> set_keys;
   for (const std::string& setting : settings) {

@@ -4,6 +4,7 @@
 
 #include "prune/report/json.h"
 #include "runtime/error.h"
+#include "runtime/graph/shapes.h"
 
 namespace prune {
 namespace {
@@ -92,7 +93,12 @@ Json written(const T& value) {
 template <class T>
 void read_into(T& value, const Json& json) {
   if (json.is_null()) return;
-  if constexpr (kIsPlain<T>) {
+  if constexpr (std::is_same_v<T, int> || std::is_same_v<T, int64_t>) {
+    const auto number = json.get<int64_t>();
+    if (number < -1 || number > std::numeric_limits<T>::max())
+      refuse("the number {} is out of range", json.dump());
+    value = static_cast<T>(number);
+  } else if constexpr (kIsPlain<T>) {
     value = json.get<T>();
   } else if constexpr (std::is_enum_v<T>) {
     for (const int index : {0, 1, 2}) {
@@ -107,6 +113,16 @@ void read_into(T& value, const Json& json) {
     for_each_field(
         value, [&](const char* key, auto& member) { read_into(member, json.value(key, Json())); });
   }
+}
+
+/// Whether a model within our limits could have it. The diagnosis computes with these.
+bool is_possible(const LayerTiming& layer) {
+  const auto is_work = [](const auto& timed) {
+    return timed.macs >= 0 && timed.macs <= kMaxLayerMacs;
+  };
+  return is_work(layer) && std::ranges::all_of(layer.experiments, is_work) &&
+         layer.parameters <= 3 * kMaxTensorElements &&
+         std::max(layer.window.y.size, layer.window.x.size) <= kMaxWindowSetting;
 }
 
 Json finding_json(const Finding& finding) {
@@ -141,8 +157,8 @@ NetworkTiming read_timing(const Path& file) {
   read_json_file(file, "a file from 'prune time --json'", kJsonFormatVersion,
                  [&](const Json& json) {
                    timing.execution.channels_last = json.at("layout") == "nhwc";
-                   read_into(timing.execution.workspace_limit, json.at("workspace_limit"));
                    try {
+                     read_into(timing.execution.workspace_limit, json.at("workspace_limit"));
                      read_into(timing, json);
                    } catch (const InputError& error) {
                      refuse("{}: {}", file.string(), error.what());
@@ -151,6 +167,9 @@ NetworkTiming read_timing(const Path& file) {
   if (timing.layers.empty() || timing.execution.batch < 1 ||
       (!timing.predicted && !(timing.forward.summary.median > 0)))
     refuse("{}: it has no layers, batch or time", file.string());
+  if (timing.execution.batch > kMaxBatch || std::ssize(timing.layers) > kMaxLayers ||
+      !std::ranges::all_of(timing.layers, is_possible))
+    refuse("{}: its batch or its layers are over the limits", file.string());
   return timing;
 }
 

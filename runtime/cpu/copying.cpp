@@ -1,4 +1,4 @@
-// Quick loops for the bodies that only move values.
+// Quick loops for the bodies that move values, or add them up as they move them.
 
 #include <algorithm>
 

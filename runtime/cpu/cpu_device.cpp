@@ -136,6 +136,8 @@ class CpuDevice final : public engine::Backend {
     return choice_.ordered(problem, execution);
   }
 
+  bool convolutions_add() const override { return true; }
+
   int usual_layout(const Shape& shape, const Execution& execution) const override {
     return execution.algorithm == kPlainAlgorithm || shape.c <= 3 || shape.area() == 1
                ? engine::kChannelsFirst

@@ -29,6 +29,7 @@ struct Operation {
   explicit Operation(const ConvolutionProblem& p)
       : direction(p.direction),
         relu(p.relu),
+        adds(p.adds),
         x(activations(p.batch, p.input, p.input_layout)),
         y(activations(p.batch, p.output, p.output_layout)) {
     const auto& [rows, columns] = p.window;
@@ -45,6 +46,7 @@ struct Operation {
 
   Direction direction;
   bool relu;
+  bool adds;
   memory::desc x, y, plain_weight, any_weight, bias;
   memory::dims strides, gaps, pads, end_pads;
 };
@@ -69,6 +71,7 @@ typename Primitive::primitive_desc describe_one(const dnnl::engine& engine,
 dnnl::primitive_desc describe(const Operation& op, const dnnl::engine& engine) {
   constexpr auto kDirect = dnnl::algorithm::convolution_direct;
   dnnl::post_ops after;
+  if (op.adds) after.append_sum();
 #if DNNL_VERSION_MAJOR >= 3
   if (op.relu) after.append_eltwise(dnnl::algorithm::eltwise_relu, 0, 0);
 #else

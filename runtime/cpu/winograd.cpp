@@ -32,6 +32,7 @@ struct Division {
     job.input_vectors = covering(job.x.shape.c, kernels.lanes);
     job.output_vectors = job.y.blocks() * job.y.lanes / kernels.lanes;
     job.relu = p.relu;
+    job.adds = p.adds;
     tiles = p.batch * job.tiles_y * job.tiles_x;
 
     // A block's transformed inputs should stay in the second-level cache, yet large weights need

@@ -286,6 +286,7 @@ struct Tiling {
     const engine::View y = job.y;
     const int64_t image_size = y.image_size();
     const bool relu = job.relu;
+    const bool adds = job.adds;
     for (int vector = 0; vector < vectors_in(job, panel); ++vector) {
       const int channel = (panel * kPanelVectors + vector) * kLanes;
       const Vector bias = load(job.bias + channel);
@@ -313,9 +314,11 @@ struct Tiling {
               planes + at.image * image_size + (int64_t{at.y + i} * y.shape.w + at.x) * y.lanes;
 #pragma GCC unroll 4
           for (int j = 0; j < Width; ++j) {
+            if (j >= columns) continue;
+            Vector sum = row[j] + bias;
+            if (adds) sum = sum + load(target + j * y.lanes);
             // In this order the maximum keeps a NaN, so that an overflow is still noticed.
-            if (j < columns)
-              store(relu ? hn::Max(all(0), row[j] + bias) : row[j] + bias, target + j * y.lanes);
+            store(relu ? hn::Max(all(0), sum) : sum, target + j * y.lanes);
           }
         }
       }

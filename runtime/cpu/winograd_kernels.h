@@ -29,6 +29,7 @@ struct WinogradJob {
   float* weights = nullptr;     ///< Transformed: by panel, point, input and output.
   const float* bias = nullptr;  ///< For every lane of every output vector.
   bool relu = false;
+  bool adds = false;  ///< To what y holds.
 };
 
 /// A run of tiles, and the memory for their transformed inputs.

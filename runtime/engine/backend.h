@@ -49,6 +49,8 @@ class Backend : public Device {
   /// `everything` it may leave out those that are slow to find, unless `execution` names one.
   virtual std::vector<Candidate> candidates(const ConvolutionProblem& problem,
                                             const Execution& execution, bool everything) = 0;
+  /// Whether every candidate honours ConvolutionProblem::adds.
+  virtual bool convolutions_add() const { return false; }
   /// The layout in which a convolution would leave a value of this shape.
   virtual int usual_layout(const Shape& shape, const Execution& execution) const = 0;
 

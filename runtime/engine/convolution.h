@@ -27,6 +27,7 @@ struct ConvolutionProblem {
   int input_layout;
   int output_layout;
   bool weight_changes = false;  ///< Between runs, as in training.
+  bool adds = false;            ///< Whether the result is added to what y holds, before any ReLU.
 
   /// All that a choice of algorithm depends on.
   std::vector<int> key() const {
@@ -47,7 +48,7 @@ struct ConvolutionProblem {
 };
 
 /// Forward writes y. Backward-data reads y as a gradient and writes x's. Backward-filter reads x,
-/// and y as a gradient, and writes the weight's. Each overwrites what was there.
+/// and y as a gradient, and writes the weight's. Each overwrites what was there, unless it `adds`.
 struct ConvolutionOperands {
   View x;
   float* weight;  ///< Outputs by inputs by height by width.

@@ -17,6 +17,7 @@ struct KernelSpec {
   bool input_gradient;                      ///< Whether any input's gradient will be wanted.
   std::vector<View> parameters{};           ///< Each as a vector.
   std::vector<View> parameter_gradients{};  ///< Empty if they are not wanted.
+  bool adds = false;  ///< Whether to add to what the output holds. Asked only of convolution.
 };
 
 /// The memory that a kernel runs on. A gradient has its value's layout.

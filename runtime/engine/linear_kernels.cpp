@@ -97,6 +97,7 @@ class ConvolutionKernel final : public PassKernel {
     ConvolutionProblem problem =
         spec.backend.problem_of(spec.node, spec.inputs[0], spec.output, spec.program.execution);
     problem.relu = spec.relu;
+    problem.adds = spec.adds;
     problem.weight_changes = learns();
     const Candidate& chosen = choose(problem).candidate();
     input_layout_ = chosen.input_layout;

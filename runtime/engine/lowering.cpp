@@ -16,7 +16,8 @@ Lowering::Lowering(Backend& backend, const Graph& graph, const ProgramSpec& spec
       gradients_(graph.values.size()),
       needs_gradient_(graph.values.size()) {
   for (const ValueId value : spec.gradients.to) needs_gradient_[value] = true;
-  const std::vector<ScheduledNode> schedule = schedule_with_fusion(graph, spec);
+  const std::vector<ScheduledNode> schedule =
+      schedule_with_fusion(graph, spec, backend.convolutions_add());
   for (const ScheduledNode& scheduled : schedule) add_forward(scheduled);
   for (const ValueId input : spec.inputs)
     steps_.keep_always(value_in(input, values_[input].empty() ? kChannelsFirst : layout_of(input)));
@@ -68,7 +69,8 @@ void Lowering::add_forward(const ScheduledNode& scheduled) {
                   scheduled.fused_relu >= 0,
                   false,
                   layer.parameters,
-                  layer.parameter_gradients};
+                  layer.parameter_gradients,
+                  scheduled.fused_sum >= 0};
   for (const ValueId value : node.inputs) {
     spec.inputs.push_back(graph_.shape(value));
     spec.input_gradient = spec.input_gradient || needs_gradient_[value];
@@ -76,6 +78,7 @@ void Lowering::add_forward(const ScheduledNode& scheduled) {
   if (spec.input_gradient || !layer.parameter_gradients.empty())
     needs_gradient_[scheduled.result] = true;
   if (spec.relu) layers_[scheduled.fused_relu].fused = true;
+  if (spec.adds) layers_[scheduled.fused_sum].fused = true;
 
   layer.kernel = make_kernel(spec);
   if (!layer.kernel) {
@@ -86,7 +89,8 @@ void Lowering::add_forward(const ScheduledNode& scheduled) {
     kernel.load();
     for (const ValueId value : node.inputs)
       layer.operands.push_back(value_in(value, kernel.input_layout()));
-    layer.operands.push_back(steps_.add_slot(spec.output, kernel.output_layout()));
+    layer.operands.push_back(spec.adds ? value_in(scheduled.addend, kernel.output_layout())
+                                       : steps_.add_slot(spec.output, kernel.output_layout()));
     steps_.add(layer.operands, [&kernel](std::span<const View> views) {
       kernel.forward({views.first(views.size() - 1), views.back()});
     });

@@ -24,7 +24,8 @@ class UnfoldingPass final : public Pass {
         if (x_size() > 0) backend_.copy(x, given_x);
         if (columns_size() > 0) backend_.launch(body::Unfold{problem_.window}, {columns, x});
       }
-      if (problem_.direction != Direction::forward && y_size() > 0) backend_.copy(y, given_y);
+      if ((problem_.direction != Direction::forward || problem_.adds) && y_size() > 0)
+        backend_.copy(y, given_y);
       multiply(operands.weight, columns, y, image > 0);
       if (problem_.direction == Direction::forward && y_size() > 0) backend_.copy(given_y, y);
       if (problem_.direction == Direction::backward_data) {
@@ -55,7 +56,7 @@ class UnfoldingPass final : public Pass {
       const MatrixView patches{columns.channel(0, group * depth), depth, area};
       const MatrixView outputs{y.channel(0, group * filters), filters, area};
       switch (problem_.direction) {
-        case Direction::forward: backend_.multiply(outputs, w, patches, false); break;
+        case Direction::forward: backend_.multiply(outputs, w, patches, problem_.adds); break;
         case Direction::backward_data: backend_.multiply(patches, w.t(), outputs, false); break;
         case Direction::backward_filter:
           backend_.multiply(w, outputs, patches.t(), later_image);

@@ -76,6 +76,16 @@ Graph with_parameters(Graph graph, const std::vector<Tensor>& tensors) {
   return graph;
 }
 
+Tensor transposed(const Tensor& matrix) {
+  const int64_t rows = matrix.dims()[0];
+  const int64_t columns = matrix.dims()[1];
+  Tensor result({columns, rows});
+  const std::span<float> values = result.mutable_values();
+  for (int64_t i = 0; i < matrix.size(); ++i)
+    values[i] = matrix.data()[i % rows * columns + i / rows];
+  return result;
+}
+
 void randomise_parameters(Graph& graph, uint64_t seed) {
   for (Node& node : graph.nodes) {
     if (!is_runnable(graph, node)) continue;

@@ -13,6 +13,8 @@ struct ChannelAffine {
 /// What a BatchNorm or Scale node does at inference.
 ChannelAffine channel_affine(const Node& node);
 
+Tensor transposed(const Tensor& matrix);
+
 /// Gives every parameter seeded values under which activations keep their variance.
 void randomise_parameters(Graph& graph, uint64_t seed);
 

@@ -8,8 +8,6 @@
 namespace prune {
 namespace {
 
-constexpr int kMaxWindowSetting = 1 << 14;
-
 /// The output shape and parameter dimensions that an operator has on given inputs.
 struct Signature {
   Shape output;
@@ -207,6 +205,8 @@ void infer(Graph& graph, Node& node) {
   }
   const auto [output, parameters] = std::visit(Inference(inputs), node.op);
   check_size({output.c, output.h, output.w});
+  if (node.is<Convolution>() && element_count(parameters[0]) > kMaxLayerMacs / output.area())
+    refuse("it is over the limit of {} multiply-accumulates", kMaxLayerMacs);
   graph.values[node.output()].shape = output;
   node.parameters.resize(parameters.size());
   for (size_t i = 0; i < parameters.size(); ++i) {

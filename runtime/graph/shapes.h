@@ -7,6 +7,9 @@ namespace prune {
 /// The most elements in one parameter, or in one image's share of a value.
 constexpr int64_t kMaxTensorElements = int64_t{1} << 30;
 constexpr int kMaxLayers = 10000;
+/// For one layer and one image. No sum over layers or over a batch can then overflow.
+constexpr int64_t kMaxLayerMacs = int64_t{1} << 44;
+constexpr int kMaxWindowSetting = 1 << 14;
 
 /// Sets the shape of `node`'s output and the dimensions of its parameters.
 /// Throws InputError if its inputs, settings or existing parameter values do not fit.

@@ -34,6 +34,32 @@ RC_GTEST_PROP(SpatialSplit, RecoversAPlantedRank, (uint64_t seed)) {
   RC_ASSERT(curve[rank] < 1e-6 * curve[rank - 1]);
 }
 
+RC_GTEST_PROP(SpatialSplit, RefittingVFindsThePlantedOneForItsH, (uint64_t seed)) {
+  const FloatMatrix vertical = random_matrix(9, 2, seed);
+  SpatialSplit split{random_matrix(9, 2, seed + 1), random_matrix(2 * 3, 6, seed + 2)};
+  const FloatMatrix weight = compose(vertical, split.horizontal, 3);
+  const Matrix xx =
+      moments_of(samples_of(linear(weight), correlated_rows(300, 9 * 3, seed + 3))).xx;
+  const SpatialFactoriser factoriser(xx, weight, 3,
+                                     Metric(covariance(random_matrix(8, 6, seed + 4))));
+  for (int round = 0; round < 2; ++round)
+    split.vertical = factoriser.refit_vertical(split, FloatMatrix(xx), weight);
+  RC_ASSERT(relative_error(split.vertical.values(), vertical.values()) < 1e-2);
+}
+
+TEST(Splits, OfALowerRankAreTheLeadingPartsOfAHigher) {
+  const FloatMatrix weight = random_matrix(6 * 3, 5, 1);
+  const Matrix xx = moments_of(samples_of(linear(weight), correlated_rows(200, 6 * 3, 2))).xx;
+  const SpatialFactoriser factoriser(xx, weight, 3, {});
+  EXPECT_LT(relative_error(merged(leading_part(factoriser.split(6), 2)).values(),
+                           merged(factoriser.split(2)).values()),
+            1e-5);
+  const Matrix outputs = output_covariance(xx, weight);
+  EXPECT_LT(relative_error(merged(leading_part(split_channels(weight, outputs, 5, {}), 2)).values(),
+                           merged(split_channels(weight, outputs, 2, {})).values()),
+            1e-5);
+}
+
 TEST(SpatialSplit, SpendsItsRankOnInputsThatVary) {
   // The larger weights are on a channel that is nearly silent.
   FloatMatrix x = random_matrix(500, 4, 1);

@@ -27,6 +27,18 @@ TEST(CpuDevice, TheFixedRuleTakesWinogradOnlyWhereItSavesArithmetic) {
   EXPECT_EQ(first_choice({3, 56, 56}, Window::square(3, 1, 1)), "direct");
 }
 
+TEST(CpuDevice, AddsInsideAConvolutionOnlyOverATermThatIsSpent) {
+  Graph graph = residual_blocks({19, 9, 9}, 1);
+  const auto is_fused = [&] {
+    return cpu::make_device()
+               ->compile(graph, {graph.inputs, graph.outputs})
+               ->algorithm_of(graph.find("sum0")) == Program::kFused;
+  };
+  EXPECT_TRUE(is_fused());
+  graph.outputs.push_back(graph.append("late", Activation{}, {graph.nodes[0].output()}));
+  EXPECT_FALSE(is_fused());
+}
+
 TEST(CpuDevice, RecordsTheThreadsItWasGiven) {
   const auto device = cpu::make_device();
   const int before = std::stoi(device->description().at("threads"));

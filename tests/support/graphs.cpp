@@ -109,6 +109,21 @@ Graph chain(const Shape& input, const std::vector<Operator>& operators) {
   return finished(std::move(graph));
 }
 
+Graph residual_blocks(const Shape& input, int blocks) {
+  Graph graph = graph_with_input(input);
+  const Convolution wide{input.c, Window::square(3, 1, 1)};
+  ValueId trunk = graph.append("stem", wide, {0});
+  for (int block = 0; block < blocks; ++block) {
+    const std::string number = std::to_string(block);
+    ValueId branch = graph.append("first" + number, wide, {trunk});
+    branch =
+        graph.append("second" + number, block % 2 == 0 ? wide : Convolution{input.c, {}}, {branch});
+    trunk = graph.append("sum" + number, Eltwise{}, {trunk, branch});
+    trunk = graph.append("relu" + number, Activation{}, {trunk});
+  }
+  return finished(std::move(graph));
+}
+
 Graph random_graph(uint64_t seed) {
   Random random(seed);
   Graph graph =

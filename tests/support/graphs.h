@@ -13,6 +13,9 @@ Graph finished(Graph graph, uint64_t seed = 1);
 /// A finished graph of `operators`, one after another, named "n0", "n1"...
 Graph chain(const Shape& input, const std::vector<Operator>& operators);
 
+/// A finished graph of one convolution and then blocks, whose sums are named "sum0", "sum1"...
+Graph residual_blocks(const Shape& input, int blocks);
+
 /// A finished graph with branches, drawn from every operator, at awkward widths.
 Graph random_graph(uint64_t seed);
 

@@ -33,6 +33,13 @@ TEST_P(DeviceTest, FusesAReluUnlessForbiddenOrItsInputIsWanted) {
   EXPECT_TRUE(always_matches_oracle(graph));
 }
 
+TEST_P(DeviceTest, RunsResidualBlocksWhoeverElseReadsTheirShortcuts) {
+  Graph graph = residual_blocks({19, 9, 9}, 3);
+  EXPECT_TRUE(always_matches_oracle(graph));
+  graph.outputs.push_back(graph.append("late", Activation{}, {graph.nodes[0].output()}));
+  EXPECT_TRUE(always_matches_oracle(graph));
+}
+
 TEST_P(DeviceTest, PadsAShortBatchWithZeros) {
   const Graph graph = two_layers();
   const int64_t size = graph.shape(0).size();
