@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Export torchvision's classifiers, seeded, into a folder by both of PyTorch's exporters."""
 
-import sys
+import argparse
 from pathlib import Path
 
 import torch
@@ -21,7 +21,9 @@ MODELS = [
 
 
 def main() -> None:
-    folder = Path(sys.argv[1])
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    folder = parser.parse_args().folder
     folder.mkdir(parents=True, exist_ok=True)
     for name in MODELS:
         torch.manual_seed(0)

@@ -56,8 +56,17 @@ void PreprocessedImages::load_varied(int index, const Variation& variation,
                [&] { preprocessor_.apply(dataset_->image(index), values, variation); });
 }
 
-Shape first_image_shape(const Dataset& dataset) {
-  return naming_image(dataset, 0, [&] { return dataset.image(0).shape; });
+Image first_image(const Dataset& dataset) {
+  constexpr int kMostTried = 100;
+  std::exception_ptr first_error;
+  for (int index = 0; index < std::min(dataset.size(), kMostTried); ++index) {
+    try {
+      return naming_image(dataset, index, [&] { return dataset.image(index); });
+    } catch (const InputError&) {
+      if (!first_error) first_error = std::current_exception();
+    }
+  }
+  std::rethrow_exception(first_error);
 }
 
 }  // namespace prune

@@ -39,7 +39,7 @@ class PreprocessedImages final : public ImageSource {
   Preprocessor preprocessor_;
 };
 
-/// The stored shape of the first image.
-Shape first_image_shape(const Dataset& dataset);
+/// The first image that can be decoded. If none of the first few can, it throws the first's error.
+Image first_image(const Dataset& dataset);
 
 }  // namespace prune

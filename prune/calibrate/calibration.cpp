@@ -101,7 +101,9 @@ std::vector<Position> PositionSampler::in(std::span<const int> images) const {
 }
 
 PositionSampler fitting_sampler(const Calibration& calibration, const Graph& graph,
-                                const Node& node, bool split) { return sampler_for(calibration, graph, node, "rebuild", affordable_rows(node, 1.5e11, 60e3) / (split ? 3 : 1));
+                                const Node& node, bool split) {
+  return sampler_for(calibration, graph, node, "rebuild",
+                     affordable_rows(node, 1.5e11, 60e3) / (split ? 3 : 1));
 }
 
 PositionSampler survey_sampler(const Calibration& calibration, const Graph& graph,

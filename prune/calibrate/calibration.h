@@ -45,7 +45,8 @@ class PositionSampler {
 };
 
 /// For the rows that a layer is fitted to. One that is `split` has fewer weights, and needs fewer.
-PositionSampler fitting_sampler(const Calibration& calibration, const Graph& graph, const Node& node, bool split);
+PositionSampler fitting_sampler(const Calibration& calibration, const Graph& graph,
+                                const Node& node, bool split);
 /// For the rows that rank its inputs and give its curves. Those need fewer than a fit does.
 PositionSampler survey_sampler(const Calibration& calibration, const Graph& graph,
                                const Node& node);

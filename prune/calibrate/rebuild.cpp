@@ -1,6 +1,8 @@
 #include "prune/calibrate/rebuild.h"
 
 #include "prune/calibrate/activations.h"
+#include "prune/calibrate/answers.h"
+#include "prune/calibrate/softening.h"
 #include "prune/plan/freedom.h"
 #include "prune/surgery/narrow.h"
 #include "prune/surgery/weights.h"
@@ -119,6 +121,7 @@ class Rebuilder {
                          (fitted_.original.batches() + held_out_.original.batches()));
       });
     }
+    if (ends_with_class_scores()) soften(blueprint_.refitted.back());
     return std::move(result_);
   }
 
@@ -138,7 +141,8 @@ class Rebuilder {
   }
 
   PositionSampler sampler_of(int index) const {
-    return fitting_sampler(calibration_, original_, original_.nodes[index], blueprint_.ranks[index].spatial > 0);
+    return fitting_sampler(calibration_, original_, original_.nodes[index],
+                           blueprint_.ranks[index].spatial > 0);
   }
 
   /// Roughly, in MACs for one image: the layer itself, and its rows' products.
@@ -244,6 +248,35 @@ class Rebuilder {
       const Affine map = affine_of(result_.graph.nodes[at]);
       set_weight(copy, map.weight);
       set_bias(copy, map.bias);
+    }
+  }
+
+  bool ends_with_class_scores() const {
+    if (blueprint_.refitted.empty()) return false;
+    const Node& last = original_.nodes[blueprint_.refitted.back()];
+    return last.output() == original_.scores() && answers_of(original_).are_scores &&
+           original_.shape(last.output()).area() == 1 && twins_of(original_, last).size() <= 1;
+  }
+
+  void soften(int index) {
+    const ValueId scores = original_.nodes[index].output();
+    const size_t classes = original_.shape(scores).size();
+    Softening softening;
+    for (Streams* streams : {&fitted_, &held_out_}) {
+      streams->original.begin_pass(original_, {scores}, {});
+      streams->compressed.begin_pass(result_.graph, {scores}, {});
+      for (int batch = 0; batch < streams->original.batches(); ++batch) {
+        std::vector<float> wanted(streams->original.images(batch).size() * classes);
+        std::vector<float> given(wanted.size());
+        streams->original.run(batch).read(scores, wanted);
+        streams->compressed.run(batch).read(scores, given);
+        for (size_t at = 0; at < wanted.size(); at += classes)
+          softening.add({&wanted[at], classes}, {&given[at], classes});
+      }
+    }
+    const float factor = softening.best_factor(team());
+    for (Parameter& parameter : result_.graph.nodes[result_.graph.producer(scores)].parameters) {
+      for (float& value : parameter.tensor.mutable_values()) value *= factor;
     }
   }
 

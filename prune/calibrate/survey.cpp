@@ -76,7 +76,7 @@ void Survey::for_groups(const std::vector<int>& groups,
 }
 
 Ranking Survey::rank(int group, Selection selection) const {
-  const SelectionProblem problem = selection_problem(group, groups_.everything());
+  const SelectionProblem problem = selection_problem(group);
   Ranking ranking =
       selection == Selection::greedy
           ? rank_greedily(problem)
@@ -86,7 +86,7 @@ Ranking Survey::rank(int group, Selection selection) const {
   return rank_in_order(problem, in_turns(ranking.order, groups_.groups[group]));
 }
 
-SelectionProblem Survey::selection_problem(int group, const KeptChannels& kept) const {
+SelectionProblem Survey::selection_problem(int group) const {
   SelectionProblem problem{{}, std::vector<double>(groups_.groups[group].width)};
   for (const int index : groups_.groups[group].readers) {
     const Node& node = graph_.nodes[index];
@@ -94,9 +94,7 @@ SelectionProblem Survey::selection_problem(int group, const KeptChannels& kept) 
     std::vector<std::vector<int>> columns = groups_.places(node.input(), group);
     for (auto& channels : columns)
       channels = with_taps(channels, linear_window(graph_, node).taps());
-    const std::vector<int> outputs = groups_.kept_of(node.output(), kept);
-    const FloatMatrix weight =
-        layer.metric.restricted(outputs).weigh(affine_of(node).weight.columns_at(outputs));
+    const FloatMatrix weight = layer.metric.weigh(affine_of(node).weight);
     if (supports_refit(layer)) {
       problem.readers.push_back(
           {&layer.moments.xx, layer.moments.count, Matrix(weight), std::move(columns)});
@@ -128,15 +126,14 @@ KeptChannels Survey::kept(const std::vector<int>& widths) const {
 }
 
 KeptChannels Survey::kept_after_swaps(const std::vector<int>& widths) const {
-  const KeptChannels ranked = kept(widths);
-  KeptChannels channels = ranked;
+  KeptChannels channels = kept(widths);
   std::vector<int> narrowed;
   for (int group = 0; group < std::ssize(channels); ++group) {
     if (widths[group] < groups_.groups[group].width && groups_.groups[group].blocks == 1)
       narrowed.push_back(group);
   }
   for_groups(narrowed, [&](int group) {
-    channels[group] = improve_by_swaps(selection_problem(group, ranked), ranked[group]);
+    channels[group] = improve_by_swaps(selection_problem(group), channels[group]);
   });
   return channels;
 }

@@ -59,8 +59,7 @@ class Survey {
   void for_groups(const std::vector<int>& groups, const std::function<void(int)>& work) const;
   Ranking rank(int group, Selection selection) const;
   RankCurves rank_curves(int node, const KeptChannels& kept, bool with_splits) const;
-  /// Of the readers' outputs, only those that are `kept` count.
-  SelectionProblem selection_problem(int group, const KeptChannels& kept) const;
+  SelectionProblem selection_problem(int group) const;
   std::vector<int> magnitude_order(int group) const;
   std::vector<int> kept_inputs(int node, const KeptChannels& kept) const;
   /// The weight on these inputs that best gives the layer's outputs.

@@ -48,7 +48,7 @@ Shape guess_input_shape(const Model& model) {
   Preprocess preprocess = preprocess_of(model);
   const Path& data = model.source.data.empty() ? model.source.test_data : model.source.data;
   if (!data.empty() || (model.data_layer && is_there(locate(model, model.data_layer->source)))) {
-    return preprocessed_shape(preprocess, first_image_shape(*open_data(model, data)));
+    return preprocessed_shape(preprocess, first_image(*open_data(model, data)).shape);
   }
   const auto training = caffe::find_data_layer(model.graph, caffe::Phase::train);
   if (preprocess.crop == 0 && training) preprocess.crop = training->preprocess.crop;
@@ -134,7 +134,7 @@ std::unique_ptr<ImageSource> open_images(const Model& model, const Path& data, C
   std::unique_ptr<Dataset> dataset = open_data(model, data);
   Preprocess preprocess = preprocess_of(model);
   if (!model.source.preprocess && !model.data_layer &&
-      dataset->image(0).order != Image::Order::as_needed) {
+      first_image(*dataset).order != Image::Order::as_needed) {
     context.console.warn(
         "no preprocessing was given, so the model gets raw 0-255 pixels in Caffe's BGR order; see "
         "--preprocess");

@@ -113,7 +113,7 @@ TEST_F(Datasets, AnLmdbHoldsRawFloatAndEncodedDatums) {
 TEST_F(Datasets, ADamagedLmdbIsRefused) {
   write_lmdb(folder_.path(),
              {wire::number(1, 3) + wire::number(2, 1) + wire::number(3, 1) + wire::bytes(4, "\1")});
-  EXPECT_REFUSED(first_image_shape(*open_dataset(folder_.path())), "record 0", "holds 1");
+  EXPECT_REFUSED(first_image(*open_dataset(folder_.path())), "record 0", "holds 1");
   const Path file = folder_.path() / "data.mdb";
   resize_file(file, file_size(file) - 1);
   EXPECT_REFUSED(open_dataset(folder_.path()), "data.mdb", "truncated");

@@ -3,6 +3,7 @@
 
 #include "proto/data/arrays.h"
 #include "prune/calibrate/activations.h"
+#include "prune/calibrate/softening.h"
 #include "prune/setup/model.h"
 #include "runtime/graph/costs.h"
 #include "tests/prune/workbench.h"
@@ -53,6 +54,21 @@ TEST_F(Compress, EverySelectionGivesTheExactWidthAndFiniteWeights) {
     EXPECT_EQ(pruned.nodes[pruned.find("b")].weight().dims(), (Dims{16, 11, 3, 3}));
     EXPECT_EQ(pruned.nodes[pruned.find("fc")].weight().dims(), (Dims{6, 3 * 16}));
     EXPECT_LT(report["layers"][3]["error"]["final"], report["layers"][3]["error"]["without_refit"]);
+  }
+}
+
+TEST(Softening, UndoesOverconfidenceAndNothingElse) {
+  for (const auto& [planted, expected] :
+       {std::pair{1.0F, 1.0F}, {1 / 0.9F, 0.9F}, {0.5F, 1.0F}, {3.0F, 0.8F}}) {
+    Softening softening;
+    for (int image = 0; image < 8; ++image) {
+      const std::vector<float> scores = random_values(10, image);
+      std::vector<float> scaled = scores;
+      for (float& score : scaled) score *= planted;
+      softening.add(scores, scaled);
+    }
+    Team alone;
+    EXPECT_FLOAT_EQ(softening.best_factor(alone), expected) << planted;
   }
 }
 

@@ -79,5 +79,21 @@ TEST_F(NothingLost, ABrokenImageIsSkippedAndNamedAndManyAreAnError) {
   EXPECT_REFUSED(test(options), "3 of 13 images", "a.webp");
 }
 
+TEST_F(NothingLost, ABrokenFirstImageIsSkippedLikeAnyOther) {
+  const std::string image = read_bytes(Path(PRUNE_SOURCE_DIR) / "tests/data/images/RGB.bmp");
+  folder_.write("photos/0.bmp", image.substr(0, 60));
+  for (const char* name : {"photos/1.bmp", "photos/2.bmp"}) folder_.write(name, image);
+  const std::string layer = convolution_text("a", "data", 2);
+  make_model("bare", R"(input: "data" input_shape { dim: [1, 3, 8, 8] })" + layer);
+  TestOptions options;
+  // It declares no input shape, so that is inferred from an image.
+  options.model = options.baseline =
+      folder_.write("bare.prototxt", R"(layer { name: "data" type: "Data" top: "data" })" + layer);
+  options.data = at("photos");
+  const auto result = nlohmann::json::parse(test(options).json);
+  EXPECT_EQ(result["images"], 2);
+  EXPECT_THAT(result["warnings"].dump(), HasSubstr("0.bmp"));
+}
+
 }  // namespace
 }  // namespace prune::testing
