@@ -1,4 +1,8 @@
-find_package(Protobuf REQUIRED)
+# Only protobuf's own package knows that new versions need Abseil, and Debian 12 does not ship it.
+find_package(Protobuf CONFIG QUIET)
+if(NOT Protobuf_FOUND)
+  find_package(Protobuf MODULE REQUIRED)
+endif()
 find_package(ONNX CONFIG REQUIRED)
 find_package(JPEG REQUIRED)
 find_package(PNG REQUIRED)

@@ -158,10 +158,14 @@ void write_file(const Path& path, std::string_view bytes) {
   writer.commit();
 }
 
-Path locate_beside(const Path& file, const Path& named) {
+bool is_there(const Path& path) {
   std::error_code ignored;
+  return exists(path, ignored);
+}
+
+Path locate_beside(const Path& file, const Path& named) {
   const Path beside = file.parent_path() / named;
-  return !named.empty() && !exists(named, ignored) && exists(beside, ignored) ? beside : named;
+  return !named.empty() && !is_there(named) && is_there(beside) ? beside : named;
 }
 
 std::string checksum_of(std::string_view bytes) {

@@ -63,6 +63,9 @@ void write_file(const Path& path, std::string_view bytes);
 /// place.
 Path locate_beside(const Path& file, const Path& named);
 
+/// False too for a name that cannot be looked up, so that opening it gives the message.
+bool is_there(const Path& path);
+
 /// Eight characters that change if the bytes do: a CRC-32.
 std::string checksum_of(std::string_view bytes);
 

@@ -117,7 +117,7 @@ Snapshot SolverSnapshots::read(const Path& state) const {
   auto [snapshot, weights] = read_state(state);
   const Path beside = state.parent_path() / weights.filename();
   Graph graph = graph_;
-  read_weights(exists(beside) ? beside : weights, graph);
+  read_weights(is_there(beside) ? beside : weights, graph);
   snapshot.parameters = parameters_of(graph);
   return std::move(snapshot);
 }
@@ -151,7 +151,7 @@ std::string RollingSnapshot::save(const Snapshot& snapshot) {
 }
 
 std::optional<std::pair<Snapshot, std::string>> RollingSnapshot::latest(uint64_t fingerprint) {
-  if (!exists(file_)) return std::nullopt;
+  if (!is_there(file_)) return std::nullopt;
   Snapshot snapshot = read_state(file_).first;
   if (snapshot.fingerprint != fingerprint) refuse_foreign(file_);
   return std::pair{std::move(snapshot), file_.string()};

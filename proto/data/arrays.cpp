@@ -141,7 +141,7 @@ class ImageArray final : public Dataset {
     }
     shape_ = {static_cast<int>(dims[1]), static_cast<int>(dims[2]), static_cast<int>(dims[3])};
     labels_.assign(dims[0], kNoLabel);
-    if (const Path file = labels_beside(path); exists(file)) read_labels(file);
+    if (const Path file = labels_beside(path); is_there(file)) read_labels(file);
   }
 
   int size() const override { return static_cast<int>(labels_.size()); }

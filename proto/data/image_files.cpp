@@ -96,7 +96,7 @@ std::unique_ptr<Dataset> open_image_folder(const Path& folder) {
 }
 
 std::unique_ptr<Dataset> open_image_list(const Path& list, const Path& root) {
-  if (has_image_extension(list) && exists(list))
+  if (has_image_extension(list) && is_there(list))
     return std::make_unique<ImageFiles>(std::vector<Entry>{{list.string(), kNoLabel}});
   constexpr int kMaxLines = 1 << 24;
   std::istringstream lines(read_text(list));

@@ -18,10 +18,10 @@ std::string in_quotes(const std::string& text) {
 }
 
 std::string path_text(const Path& path) {
-  return path == kRandomWeights
-             ? kRandomWeights
-             : in_quotes(
-                   std::filesystem::weakly_canonical(std::filesystem::absolute(path)).string());
+  if (path == kRandomWeights) return kRandomWeights;
+  std::error_code unreadable;
+  const Path resolved = weakly_canonical(absolute(path), unreadable);
+  return in_quotes((unreadable ? absolute(path) : resolved).string());
 }
 
 std::string preprocess_text(const Preprocess& p) {

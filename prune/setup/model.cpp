@@ -13,11 +13,6 @@
 namespace prune {
 namespace {
 
-bool is_there(const Path& path) {
-  std::error_code ignored;
-  return std::filesystem::exists(path, ignored);
-}
-
 Path locate(const Model& model, const Path& named) {
   return locate_beside(model.source.model, named);
 }
