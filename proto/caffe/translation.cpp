@@ -168,7 +168,7 @@ class Translator {
       cut(axis, ranges[axis].begin, count, extents[axis]);
     }
     if (ranges[0].step > 1) refuse("Caffe cannot step over channels");
-    if (ranges[1].step * ranges[2].step > 1)
+    if (ranges[1].step > 1 || ranges[2].step > 1)
       pool({Pooling::Kind::max, {{1, ranges[1].step}, {1, ranges[2].step}}});
   }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <cmath>
 #include <sstream>
 
 #include "runtime/error.h"
@@ -66,18 +67,19 @@ std::string_view unquoted(std::string_view text) {
              : text;
 }
 
-/// Splits off a last field that is a whole number.
+/// Splits off a last field that is a whole number, which NumPy and pandas may write as 3.0.
 Entry parse_line(std::string_view line) {
   constexpr std::string_view kSeparators = " \t,;";
   line = line.substr(0, line.find_last_not_of(kSeparators) + 1);
   const size_t split = line.find_last_of(kSeparators);
   if (split != std::string_view::npos) {
     const std::string_view field = unquoted(line.substr(split + 1));
-    int label = 0;
+    double label = 0;
     const auto [end, error] = std::from_chars(field.data(), field.data() + field.size(), label);
-    if (error == std::errc() && end == field.data() + field.size()) {
+    if (error == std::errc() && end == field.data() + field.size() && label == std::floor(label) &&
+        std::abs(label) < 2e9) {
       return {std::string(unquoted(line.substr(0, line.find_last_not_of(kSeparators, split) + 1))),
-              std::max(label, kNoLabel)};
+              std::max(static_cast<int>(label), kNoLabel)};
     }
   }
   return {std::string(unquoted(line)), kNoLabel};

@@ -52,6 +52,7 @@ Slice::Range resolved(Slice::Range range, int extent) {
   for (int* index : {&range.begin, &range.end})
     *index = std::clamp(*index < 0 ? *index + extent : *index, 0, extent);
   if (range.step < 1 || range.begin >= range.end) refuse("its slice of {} values is empty", extent);
+  range.step = std::min(range.step, range.end - range.begin);
   return range;
 }
 

@@ -87,6 +87,9 @@ TEST_F(Datasets, AListTakesSpacesCommasCommentsAndARoot) {
   EXPECT_THAT(contents(list), ElementsAre(Pair(1, 7), Pair(2, 3), Pair(2, kNoLabel)));
   EXPECT_THAT(contents(folder_.write("rooted.txt", "b.png 4"), folder_.path() / "images/"),
               ElementsAre(Pair(2, 4)));
+  EXPECT_THAT(contents(folder_.write("numpy.csv", "images/b.png,4.0\nimages/b.png,1.2e+01")),
+              ElementsAre(Pair(2, 4), Pair(2, 12)));
+  EXPECT_REFUSED(open_dataset(folder_.write("half.csv", "images/b.png,0.5")), "half.csv:1:");
   EXPECT_REFUSED(open_dataset(folder_.write("bad.txt", "images/b.png 1\ngone.png 2")),
                  "bad.txt:2:", "gone.png");
 }
