@@ -26,6 +26,8 @@ bool set_thread_flushing([[maybe_unused]] bool flush) {
 void set_flushing(bool flush) {
 #pragma omp parallel
   set_thread_flushing(flush);
+  // LLVM's OpenMP gives the calling thread its old mode back when a region ends.
+  set_thread_flushing(flush);
 }
 
 }  // namespace
