@@ -12,8 +12,8 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_FLAGS_RELEASE "-O2")
-# Two more build types, for Clang: see scripts/sanitize and scripts/fuzz.
-set(sanitizers "-fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS")
+# Two more build types, for Clang: see scripts/sanitize and scripts/fuzz. Warnings are Release's job.
+set(sanitizers "-w -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS")
 set(CMAKE_CXX_FLAGS_SANITIZE "-O0 ${sanitizers}")
 set(CMAKE_CXX_FLAGS_FUZZ "-O1 -gline-tables-only -fsanitize=fuzzer-no-link ${sanitizers}")
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
@@ -56,14 +56,6 @@ add_subdirectory(prune)
 add_subdirectory(runtime/mpi)
 if(PRUNE_CUDA)
   add_subdirectory(runtime/cuda)
-endif()
-
-if(CMAKE_BUILD_TYPE MATCHES "Sanitize|Fuzz")
-  # Without optimising, most of the time goes on the standard library's headers.
-  foreach(target prune_engine prune_proto prune_core)
-    target_precompile_headers(${target} PRIVATE <fmt/format.h>
-      <algorithm> <cmath> <filesystem> <functional> <future> <map> <numeric> <set> <span> <variant>)
-  endforeach()
 endif()
 
 if(PRUNE_TESTS)

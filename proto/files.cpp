@@ -1,50 +1,16 @@
 #include "proto/files.h"
 
 #include <fcntl.h>
-#include <iconv.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
 
 #include <cstring>
-#include <memory>
 
 #include "runtime/error.h"
 
 namespace prune {
-namespace {
-
-constexpr size_t kMaxUnpackedBytes = size_t{1} << 30;
-
-std::string from_utf16(const Path& path, std::string_view bytes, const char* encoding) {
-  std::string text(bytes.size() * 2, '\0');
-  char* in = const_cast<char*>(bytes.data());
-  char* out = text.data();
-  size_t in_left = bytes.size();
-  size_t out_left = text.size();
-  iconv_t converter = iconv_open("UTF-8", encoding);
-  if (reinterpret_cast<intptr_t>(converter) == -1)
-    refuse("{}: it is UTF-16; save it as UTF-8", path.string());
-  iconv(converter, &in, &in_left, &out, &out_left);
-  iconv_close(converter);
-  if (in_left > 0)
-    refuse("{}: it starts as UTF-16 text but is broken at byte {}", path.string(),
-           bytes.size() - in_left);
-  text.resize(text.size() - out_left);
-  return text;
-}
-
-std::string to_utf8(const Path& path, std::string_view bytes) {
-  if (bytes.size() < 2) return std::string(bytes);
-  if (bytes.starts_with("\xff\xfe") || (bytes[0] != 0 && bytes[1] == 0))
-    return from_utf16(path, bytes, "UTF-16LE");
-  if (bytes.starts_with("\xfe\xff") || (bytes[0] == 0 && bytes[1] != 0))
-    return from_utf16(path, bytes, "UTF-16BE");
-  return std::string(bytes);
-}
-
-}  // namespace
 
 MappedFile::MappedFile(const Path& path, size_t most_mebibytes) {
   const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -70,59 +36,15 @@ MappedFile::~MappedFile() {
   if (!bytes_.empty()) munmap(const_cast<char*>(bytes_.data()), bytes_.size());
 }
 
-void refuse_placeholder(const Path& path, std::string_view bytes) {
-  const std::string head = lower_case(std::string(trimmed(bytes.substr(0, 256))));
-  if (head.starts_with("version https://git-lfs")) {
-    refuse("{}: this is a Git LFS pointer, not the file itself; run 'git lfs pull'", path.string());
-  }
-  if (head.starts_with("<!doctype html") || head.starts_with("<html")) {
-    refuse("{}: this is a web page, not the file itself; download the raw file", path.string());
-  }
-}
-
-std::string read_text(const Path& path, size_t most_mebibytes) {
-  const MappedFile file(path, most_mebibytes);
-  std::string text = to_utf8(path, file.bytes());
-  if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
-  if (text.find('\0') != std::string::npos)
-    refuse("{}: expected text, but this is a binary file", path.string());
-  refuse_placeholder(path, text);
-  size_t kept = 0;
-  for (size_t i = 0; i < text.size(); ++i) {
-    if (text[i] != '\r' || text[i + 1] != '\n') text[kept++] = text[i] == '\r' ? '\n' : text[i];
-  }
-  text.resize(kept);
-  return text;
-}
-
-std::string read_maybe_gzipped(const Path& path) {
-  const std::unique_ptr<gzFile_s, int (*)(gzFile)> file(gzopen(path.c_str(), "rb"), gzclose);
-  if (!file) refuse("{}: cannot be read: {}", path.string(), std::strerror(errno));
-  // Measured first, so that a file over the limit takes no memory.
-  size_t size = 0;
-  std::string bytes(1 << 16, '\0');
-  for (int count = 0; (count = gzread(file.get(), bytes.data(), bytes.size())) > 0;) {
-    size += count;
-    if (size > kMaxUnpackedBytes)
-      refuse("{}: over the limit of {} GiB unpacked", path.string(), kMaxUnpackedBytes >> 30);
-  }
-  int code = Z_OK;
-  gzerror(file.get(), &code);
-  bytes.resize(code == Z_OK ? size : 0);
-  if (code != Z_OK || gzrewind(file.get()) != 0 ||
-      gzfread(bytes.data(), 1, size, file.get()) != size)
-    refuse("{}: the compressed data is truncated or corrupt", path.string());
-  return bytes;
-}
-
-FileWriter::FileWriter(Path path)
-    : path_(std::move(path)),
-      partial_(path_.parent_path() /
-               fmt::format(".{}.{}.partial", path_.filename().string(), getpid())) {
+FileWriter::FileWriter(Path path) : path_(std::move(path)) {
   std::error_code ignored;
   const auto status = std::filesystem::status(path_, ignored);
-  if (exists(status) && !is_regular_file(status))
-    partial_.clear();  // A device or pipe cannot be replaced.
+  if (is_regular_file(status) && is_symlink(path_, ignored)) path_ = canonical(path_);
+  create_directories(path_.parent_path(), ignored);
+  // A device or pipe cannot be replaced.
+  if (!exists(status) || is_regular_file(status))
+    partial_ =
+        path_.parent_path() / fmt::format(".{}.{}.partial", path_.filename().string(), getpid());
   descriptor_ = open((partial_.empty() ? path_ : partial_).c_str(),
                      O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
   if (descriptor_ < 0) refuse("{}: cannot be written: {}", path_.string(), std::strerror(errno));
@@ -158,6 +80,26 @@ void write_file(const Path& path, std::string_view bytes) {
   writer.commit();
 }
 
+void require_writable(const Path& file, const std::vector<Path>& inputs) {
+  std::error_code ignored;
+  for (const Path& input : inputs) {
+    if (std::filesystem::equivalent(file, input, ignored))
+      refuse(
+          "{} is an input of this run and would be overwritten: choose another place for the "
+          "output",
+          file.string());
+  }
+  if (std::filesystem::is_directory(file, ignored))
+    refuse("{} cannot be written: it is a folder", file.string());
+  Path existing = std::filesystem::absolute(file).parent_path();
+  while (!std::filesystem::exists(existing, ignored) && existing.has_relative_path())
+    existing = existing.parent_path();
+  if (!std::filesystem::is_directory(existing, ignored))
+    refuse("{} cannot be written: {} is not a folder", file.string(), existing.string());
+  if (access(existing.c_str(), W_OK | X_OK) != 0)
+    refuse("{} cannot be written: no permission for {}", file.string(), existing.string());
+}
+
 bool is_there(const Path& path) {
   std::error_code ignored;
   return exists(path, ignored);
@@ -171,20 +113,6 @@ Path locate_beside(const Path& file, const Path& named) {
 std::string checksum_of(std::string_view bytes) {
   return fmt::format("{:08x}",
                      crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()));
-}
-
-std::string lower_case(std::string text) {
-  for (char& letter : text)
-    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return text;
-}
-
-std::string_view trimmed(std::string_view text) {
-  constexpr std::string_view kSpace = " \t\r\n";
-  const size_t begin = text.find_first_not_of(kSpace);
-  return begin == std::string_view::npos
-             ? ""
-             : text.substr(begin, text.find_last_not_of(kSpace) + 1 - begin);
 }
 
 }  // namespace prune

@@ -26,17 +26,8 @@ class MappedFile {
   std::string_view bytes_;
 };
 
-/// Refuses what a failed download leaves in a file's place: a Git LFS pointer or a web page.
-void refuse_placeholder(const Path& path, std::string_view bytes);
-
-/// A text file as UTF-8 with \n line ends, whatever its byte-order mark, UTF-16 form or line ends.
-/// What is parsed into a tree takes many times its size, and so has a lower limit.
-std::string read_text(const Path& path, size_t most_mebibytes = 256);
-
-/// The bytes of a file, unpacked if it is gzipped.
-std::string read_maybe_gzipped(const Path& path);
-
-/// A file being written. Every failure, a full disk too, is an exception that names it.
+/// A file being written, in a folder that is made if need be. Every failure, a full disk too, is an
+/// exception that names it.
 class FileWriter {
  public:
   explicit FileWriter(Path path);
@@ -59,6 +50,9 @@ class FileWriter {
 /// Writes a file whole or not at all.
 void write_file(const Path& path, std::string_view bytes);
 
+/// Refuses an output file that is one of the inputs, or that cannot be written.
+void require_writable(const Path& file, const std::vector<Path>& inputs);
+
 /// Caffe reads the paths in `file` from the working folder; beside the file is the other likely
 /// place.
 Path locate_beside(const Path& file, const Path& named);
@@ -68,8 +62,5 @@ bool is_there(const Path& path);
 
 /// Eight characters that change if the bytes do: a CRC-32.
 std::string checksum_of(std::string_view bytes);
-
-std::string lower_case(std::string text);
-std::string_view trimmed(std::string_view text);
 
 }  // namespace prune

@@ -10,7 +10,7 @@ namespace prune {
 constexpr size_t kMaxMessageMebibytes = 2047;
 
 /// Refuses a binary protobuf file with too many parts before it is parsed: a layer takes three
-/// bytes in a file and hundreds in memory. The parts of the field numbered `body` count too.
-void require_few_parts(const Path& path, std::string_view bytes, int body = -1);
+/// bytes in a file and hundreds in memory. The parts of the fields numbered `bodies` count too.
+void require_few_parts(const Path& path, std::string_view bytes, const std::vector<int>& bodies);
 
 }  // namespace prune

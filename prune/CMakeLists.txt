@@ -16,7 +16,9 @@ target_link_libraries(prune PRIVATE prune_core CLI11::CLI11)
 
 # Parsing flags and writing reports take no time to run, and most of the time to optimise.
 prune_sources(unhurried commands recipe report)
-set_source_files_properties(${unhurried} ${command_line} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O0>)
+if(CMAKE_BUILD_TYPE STREQUAL Release)
+  set_source_files_properties(${unhurried} ${command_line} PROPERTIES COMPILE_OPTIONS -O0)
+endif()
 
 # The program finds shipped files at ../share/prune, in the build tree as when installed.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/prune)

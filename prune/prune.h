@@ -19,12 +19,15 @@ struct Options {
   std::filesystem::path test_data;
   std::filesystem::path preprocess;
   std::string input_shape;  ///< "3x224x224"
+  std::string outputs;      ///< "scores", "values" or "auto"
   std::string device;       ///< "cpu", "cuda" or "cuda:1"
   std::string memory;       ///< "4GB"
   std::string pin;          ///< The processors to run on: "0-3,8"
   int threads = 0;
   int batch = 0;
   std::optional<uint64_t> seed;
+  /// Files that the caller will write. A command refuses to start if it would read one.
+  std::vector<std::filesystem::path> reserved;
   std::ostream* log = nullptr;   ///< For progress and warnings.
   bool log_is_terminal = false;  ///< Whether progress may redraw its line.
 };

@@ -104,11 +104,13 @@ void subtract_gram(Matrix& symmetric, const Matrix& a) {
   mirror_lower_triangle(symmetric);
 }
 
+double ridge_scale(const Matrix& a) { return a.trace() > 0 ? a.trace() / a.rows() : 1; }
+
 // LAPACK is called column-major, where its upper triangle is our lower: that saves a transposed
 // copy.
 Cholesky::Cholesky(const Matrix& a, double relative_ridge) {
   const int n = a.rows();
-  const double scale = a.trace() > 0 ? a.trace() / n : 1;
+  const double scale = ridge_scale(a);
   for (double relative = relative_ridge; relative < 1e6 && std::isfinite(scale);
        relative = std::max(10 * relative, 1e-12)) {
     ridge_ = relative * scale;

@@ -59,4 +59,7 @@ std::vector<double> eigenvalues(Matrix a);
 /// The `count` leading eigenvectors as columns. Columns past the matrix's size are zero.
 Matrix leading_eigenvectors(Matrix a, int count);
 
+/// What a relative ridge is relative to: the mean diagonal, or 1 if that is zero.
+double ridge_scale(const Matrix& a);
+
 }  // namespace prune

@@ -31,12 +31,6 @@ Matrix covariance(const FloatMatrix& centred) {
   return result;
 }
 
-Moments moments_of(Samples samples) {
-  // A braced list is evaluated in order, so the rows are centred before they are multiplied.
-  return {samples.x.rows(), centre_columns(samples.x), centre_columns(samples.y),
-          covariance(samples.x), covariance(samples.x, samples.y)};
-}
-
 Affine through_means(FloatMatrix weight, std::span<const double> x_mean,
                      std::span<const double> y_mean) {
   std::vector<double> bias(y_mean.begin(), y_mean.end());

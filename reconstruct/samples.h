@@ -33,8 +33,6 @@ std::vector<double> centre_columns(FloatMatrix& rows);
 Matrix covariance(const FloatMatrix& x, const FloatMatrix& y);
 Matrix covariance(const FloatMatrix& centred);
 
-Moments moments_of(Samples samples);
-
 /// The map with this weight that takes the mean of x to the mean of y.
 Affine through_means(FloatMatrix weight, std::span<const double> x_mean,
                      std::span<const double> y_mean);

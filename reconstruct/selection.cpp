@@ -14,14 +14,13 @@ class RemainingFit {
  public:
   explicit RemainingFit(const Reader& reader) : weight_(reader.weight), columns_(reader.columns) {
     Cholesky factor(*reader.xx, kDefaultRidge);
-    for (const auto& columns : columns_)
-      rebates_.push_back(factor.ridge() * weight_.rows_at(columns).squared_norm());
+    rebates_ = reader.rebates(factor.ridge());
     inverse_ = std::move(factor).inverse();
   }
 
   int inputs() const { return weight_.rows(); }
 
-  /// tr(W_jᵀ H_jj⁻¹ W_j) - λ‖W0_j‖²: the ridge's own share is no error of the layer's.
+  /// tr(W_jᵀ H_jj⁻¹ W_j) - λ‖W0_j‖²
   double cost(int channel) const {
     const std::vector<int>& at = columns_[channel];
     return std::max(0.0, inverse_quadratic_form(inverse_.block(at, at), weight_.rows_at(at)) -
@@ -94,15 +93,11 @@ class Elimination {
  private:
   std::vector<int> by_cost(const std::vector<RemainingFit>& fits,
                            const std::vector<int>& channels) const {
-    std::vector<double> costs(channels.size());
-#pragma omp parallel for if (channels.size() > 8)
-    for (size_t i = 0; i < channels.size(); ++i) {
-      costs[i] = problem_.separate_costs[channels[i]];
-      for (const RemainingFit& fit : fits) costs[i] += fit.cost(channels[i]);
-    }
-    std::vector<int> sorted = ascending_order(costs);
-    for (int& index : sorted) index = channels[index];
-    return sorted;
+    return sorted_by(channels, [&](int channel) {
+      double cost = problem_.separate_costs[channel];
+      for (const RemainingFit& fit : fits) cost += fit.cost(channel);
+      return cost;
+    });
   }
 
   std::vector<int> drop_batch(std::vector<int> candidates, int count, bool greedy) {
@@ -163,6 +158,23 @@ std::vector<int> ascending_order(const std::vector<double>& scores) {
   std::iota(order.begin(), order.end(), 0);
   std::stable_sort(order.begin(), order.end(), [&](int a, int b) { return scores[a] < scores[b]; });
   return order;
+}
+
+std::vector<double> Reader::rebates(double ridge) const {
+  std::vector<double> all;
+  all.reserve(columns.size());
+  for (const auto& at : columns) all.push_back(ridge * weight.rows_at(at).squared_norm());
+  return all;
+}
+
+std::vector<int> sorted_by(const std::vector<int>& channels,
+                           const std::function<double(int)>& score) {
+  std::vector<double> scores(channels.size());
+#pragma omp parallel for if (channels.size() > 8)
+  for (size_t i = 0; i < channels.size(); ++i) scores[i] = score(channels[i]);
+  std::vector<int> sorted = ascending_order(scores);
+  for (int& index : sorted) index = channels[index];
+  return sorted;
 }
 
 }  // namespace prune

@@ -1,16 +1,22 @@
 #pragma once
 // Which channels of a group to drop, and what that costs the layers that read them.
 
+#include <functional>
+
+#include "reconstruct/indices.h"
 #include "reconstruct/matrix.h"
 
 namespace prune {
 
 /// A layer that reads a group's channels.
 struct Reader {
-  const Matrix* xx;                       ///< The covariance of its patches.
-  int64_t rows;                           ///< How many patches that came from.
-  Matrix weight;                          ///< Inputs by outputs, weighed by the metric.
-  std::vector<std::vector<int>> columns;  ///< For each of the group's channels, its inputs.
+  const Matrix* xx;  ///< The covariance of its patches.
+  int64_t rows;      ///< How many patches that came from.
+  Matrix weight;     ///< Inputs by outputs, weighed by the metric.
+  ChannelInputs columns;
+
+  /// λ‖W0ⱼ‖² for each channel: the ridge's own share of a cost, which is no error of the layer's.
+  std::vector<double> rebates(double ridge) const;
 };
 
 struct SelectionProblem {
@@ -43,5 +49,9 @@ std::vector<int> lasso_order(const SelectionProblem& problem);
 
 /// Indices by ascending score; ties keep their order.
 std::vector<int> ascending_order(const std::vector<double>& scores);
+
+/// The channels by ascending score. Several threads call `score` at once.
+std::vector<int> sorted_by(const std::vector<int>& channels,
+                           const std::function<double(int)>& score);
 
 }  // namespace prune

@@ -21,9 +21,8 @@ class SweptFit {
   /// With all inputs swept in but those of the `dropped` channels.
   SweptFit(const Reader& reader, const std::vector<int>& dropped) : columns_(reader.columns) {
     const Matrix& xx = *reader.xx;
-    const double ridge = kDefaultRidge * (xx.trace() > 0 ? xx.trace() / xx.rows() : 1);
-    for (const auto& at : columns_)
-      rebates_.push_back(ridge * reader.weight.rows_at(at).squared_norm());
+    const double ridge = kDefaultRidge * ridge_scale(xx);
+    rebates_ = reader.rebates(ridge);
     const auto ridged = [&](const std::vector<int>& at) {
       Matrix block = xx.block(at, at);
       for (int i = 0; i < block.rows(); ++i) block(i, i) += ridge;
@@ -131,17 +130,11 @@ class Swapper {
 
   /// The kept channels from the least worth up, or the others from the most down.
   std::vector<int> likeliest_to_move(bool kept) const {
-    const std::vector<int>& channels = kept ? kept_ : dropped_;
-    std::vector<double> scores(channels.size());
-#pragma omp parallel for
-    for (size_t i = 0; i < channels.size(); ++i) {
-      double worth = problem_.separate_costs[channels[i]];
-      for (const SweptFit& fit : fits_) worth += fit.worth(channels[i], kept);
-      scores[i] = kept ? worth : -worth;
-    }
-    std::vector<int> sorted = ascending_order(scores);
-    for (int& index : sorted) index = channels[index];
-    return sorted;
+    return sorted_by(kept ? kept_ : dropped_, [&](int channel) {
+      double worth = problem_.separate_costs[channel];
+      for (const SweptFit& fit : fits_) worth += fit.worth(channel, kept);
+      return kept ? worth : -worth;
+    });
   }
 
   Swapper near_the_edge() const {

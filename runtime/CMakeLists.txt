@@ -13,4 +13,6 @@ add_library(prune_runtime STATIC ${sources})
 target_compile_options(prune_runtime PRIVATE $<IF:$<CONFIG:Release>,-O3,-O1> -fno-trapping-math)
 # It stands in for Caffe, whose own loops are not vectorised.
 set_source_files_properties(cpu/caffe_style.cpp PROPERTIES COMPILE_OPTIONS "-O2;-fno-tree-vectorize")
+# Highway includes this one again for each instruction set.
+set_source_files_properties(cpu/winograd_kernels.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_link_libraries(prune_runtime PUBLIC prune_engine PRIVATE prune_blas DNNL::dnnl hwy::hwy)

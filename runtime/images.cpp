@@ -1,25 +1,11 @@
 #include "runtime/images.h"
 
-#include <omp.h>
-
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
+#include "runtime/threads.h"
+
 namespace prune {
-
-void in_parallel(int count, int workers, const std::function<void(int)>& work) {
-  const auto do_share = [&](int worker) {
-    for (int i = worker; i < count; i += workers) work(i);
-  };
-  std::vector<std::future<void>> others;
-  for (int worker = 1; worker < workers; ++worker)
-    others.push_back(std::async(std::launch::async, do_share, worker));
-  do_share(0);
-  for (auto& other : others) other.get();
-}
-
-int decoding_workers() { return std::clamp(omp_get_max_threads() / 2, 1, 16); }
 
 std::vector<float> load_images(const ImageSource& source, std::span<const int> indices,
                                int workers) {
@@ -39,22 +25,15 @@ std::span<const int> BatchReader::indices(int batch) const {
 }
 
 std::vector<float> BatchReader::read(int batch) {
-  const int threads = omp_get_max_threads();
   const bool prefetched = std::exchange(ahead_batch_, -1) == batch;
   std::vector<float> values =
-      prefetched ? ahead_.get() : load_images(source_, indices(batch), threads);
+      prefetched ? ahead_.get() : load_images(source_, indices(batch), pool_size());
   if (batch + 1 < batches()) {
     ahead_batch_ = batch + 1;
-    ahead_ = std::async(std::launch::async, load_images, std::cref(source_), indices(batch + 1),
-                        decoding_workers());
+    ahead_ = in_background(
+        [this, batch] { return load_images(source_, indices(batch + 1), decoding_workers()); });
   }
   return values;
-}
-
-std::vector<int> first_indices(int count) {
-  std::vector<int> indices(count);
-  std::iota(indices.begin(), indices.end(), 0);
-  return indices;
 }
 
 }  // namespace prune

@@ -33,12 +33,6 @@ class ImageSource {
   void load(int index, std::span<float> values) const { load_varied(index, {}, values); }
 };
 
-/// Calls `work` for 0 to count - 1 on threads of its own, since OpenMP's are busy computing.
-void in_parallel(int count, int workers, const std::function<void(int)>& work);
-
-/// How many threads should decode beside those that compute.
-int decoding_workers();
-
 /// The images at `indices`, one after another, decoded by `workers` threads.
 std::vector<float> load_images(const ImageSource& source, std::span<const int> indices,
                                int workers);
@@ -60,8 +54,5 @@ class BatchReader {
   int ahead_batch_ = -1;
   std::future<std::vector<float>> ahead_;  ///< Last, so that it is waited for before the rest goes.
 };
-
-/// 0, 1, ... count - 1
-std::vector<int> first_indices(int count);
 
 }  // namespace prune

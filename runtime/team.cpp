@@ -14,7 +14,7 @@ int first_set(std::initializer_list<const char*> names, int otherwise) {
   return otherwise;
 }
 
-/// Moves centred products from the centre `a`, `b` to one that is `da`, `db` away.
+/// Moves centred products to a centre that is `da`, `db` away.
 void recentre(std::vector<double>& products, const std::vector<double>& da,
               const std::vector<double>& db, double count) {
 #pragma omp parallel for

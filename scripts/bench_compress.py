@@ -8,21 +8,15 @@ What follows `--` goes to every run. The models are left in OUT/RECIPE.
 
 import argparse
 import json
-import os
-import subprocess
 import sys
 from pathlib import Path
 
-PRUNE = Path(__file__).resolve().parent.parent / "build/bin/prune"
+from bench_common import PRUNE, peak_gigabytes
 
 
 def run(recipe: str, out: Path, flags: list[str]) -> str:
     folder = out / Path(recipe).stem
-    command = [str(PRUNE), "--recipe", recipe, "--out", str(folder), *flags]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status != 0:
-        sys.exit(f"{recipe} failed")
+    peak = peak_gigabytes(PRUNE, "--recipe", recipe, "--out", folder, *flags)
     report = json.loads((folder / "report.json").read_text())
     before, after = report["original"], report["compressed"]
     speed_up = before["time"]["forward_ms"]["median"] / after["time"]["forward_ms"]["median"]
@@ -34,7 +28,7 @@ def run(recipe: str, out: Path, flags: list[str]) -> str:
         "-" if after["top1"] is None else f"{after['top1']:.2f}",
         "-" if after["kl"] is None else f"{after['kl']:.4f}",
         f"{report['compress_seconds']:.0f}",
-        f"{usage.ru_maxrss * 1024 / 1e9:.2f}",
+        f"{peak:.2f}",
     ]
     return "| " + " | ".join(cells) + " |"
 

@@ -20,7 +20,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-PRUNE = Path(__file__).resolve().parent.parent / "build/bin/prune"
+from bench_common import PRUNE
 
 # Makes OpenBLAS slow on its first call, as a library that loads or compiles then would be.
 SLOW_START = """
@@ -175,7 +175,9 @@ def main() -> int:
             continue
         reports = [run.report() for run in runs]
         if None in reports:
-            print(f"| `{cause}` | cannot run here | |")
+            excused = any("--gpu-profile" in run.flags for run in runs)
+            print(f"| `{cause}` | {'cannot run here' if excused else 'FAILED'} | |")
+            passed = passed and excused
             continue
         found = [any(f["cause"] == cause for f in report["findings"]) for report in reports]
         print(f"| `{cause}` |", *("found |" if one else "not found |" for one in found), flush=True)

@@ -8,7 +8,6 @@ import json
 import os
 import re
 import statistics
-import subprocess
 import tempfile
 import time
 from collections.abc import Callable
@@ -18,17 +17,12 @@ import ncnn
 import numpy as np
 import torch
 
+from bench_common import PRUNE, run
 from time_in_onnxruntime import open_session
 from vgg16 import VGG16, vgg_prototxt
 
-PRUNE = Path(__file__).resolve().parent.parent / "build/bin/prune"
 THREADS = len(os.sched_getaffinity(0))
 Timer = Callable[[], float]
-
-
-def run(*command: object) -> subprocess.CompletedProcess[str]:
-    words = [str(word) for word in command]
-    return subprocess.run(words, check=True, capture_output=True, text=True)
 
 
 def in_process(forward: Callable[[], object], iterations: int) -> Timer:
@@ -51,7 +45,9 @@ def in_prune(model: Path, batch: int, iterations: int, threads: int = THREADS) -
 
 def in_caffe(caffe: str, model: Path) -> Timer:
     command = [caffe, "time", "-model", model, "-iterations", 1, "-phase", "TEST"]
-    return lambda: float(re.findall(r"Average Forward pass: ([\d.]+)", run(*command).stderr)[0])
+    return lambda: float(
+        re.findall(r"Average Forward pass: ([\d.]+)", run(*command, quiet=False).stderr)[0]
+    )
 
 
 def vgg_in_pytorch(batch: int) -> Callable[[], object]:

@@ -10,9 +10,6 @@ and scores that are already in OUT are not made again.
 import argparse
 import copy
 import functools
-import os
-import subprocess
-import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -27,7 +24,8 @@ import torch
 import torch_pruning
 from PIL import Image
 
-PRUNE = Path(__file__).resolve().parent.parent / "build/bin/prune"
+from bench_common import PRUNE, peak_gigabytes
+
 MEAN, STD = [123.675, 116.28, 103.53], [58.395, 57.12, 57.375]
 EXAMPLE = torch.zeros(1, 3, 224, 224)
 RECALIBRATION_IMAGES = 400
@@ -114,12 +112,9 @@ def by_prune(args: argparse.Namespace, original: Path, out: Path) -> None:
     command = [args.prune, "sweep", "--recipe", args.recipe, "--targets", args.ratios, "--out", out]
     command += ["--model", original, "--data", args.calibrate, "--preprocess", preprocess]
     start = time.perf_counter()
-    process = subprocess.Popen([*command, "--memory", "11GB"], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status != 0:
-        sys.exit("prune failed")
+    peak = peak_gigabytes(*command, "--memory", "11GB")
     minutes = (time.perf_counter() - start) / 60
-    print(f"prune took {minutes:.1f} minutes and {usage.ru_maxrss * 1024 / 1e9:.1f} GB.\n")
+    print(f"prune took {minutes:.1f} minutes and {peak:.1f} GB.\n")
 
 
 def ranks_of_labels(file: Path, test: Path) -> Any:

@@ -8,22 +8,18 @@ Models already in OUT are not made again.
 
 import argparse
 import json
-import os
 import statistics
-import subprocess
 import sys
 from pathlib import Path
 from typing import Any
 
-SCRIPTS = Path(__file__).resolve().parent
+from bench_common import PRUNE, SCRIPTS, run
+
 ROUNDS = 7
 
 
 def output_of(*command: object) -> Any:
-    words = [str(word) for word in command]
-    environment = os.environ | {"GLOG_minloglevel": "2"}
-    run = subprocess.run(words, env=environment, check=True, capture_output=True)
-    return json.loads(run.stdout)
+    return json.loads(run(*command).stdout)
 
 
 def sweep(args: argparse.Namespace, name: str, *flags: object) -> list[tuple[Path, Any]]:
@@ -73,9 +69,11 @@ def main() -> None:
     parser.add_argument("--runtimes", default="native,caffe,onnxruntime")
     parser.add_argument("--batches", default="1,32")
     parser.add_argument("--no-rivals", action="store_true", help="leave out the MAC sweep")
-    parser.add_argument("--prune", default=SCRIPTS.parent / "build/bin/prune")
+    parser.add_argument("--prune", default=PRUNE)
     parser.add_argument("--out", type=Path, default=Path("out/latency"))
     args = parser.parse_args(sys.argv[1:split])
+    if "caffe" in args.runtimes.split(",") and not args.caffe_python:
+        parser.error("the caffe runtime needs --caffe-python")
     args.flags = sys.argv[split + 1 :]
     steps = ",".join(str(half / 2) for half in range(3, 13))
     by_macs = (

@@ -9,8 +9,6 @@ MACs. Images are noise, and prototxts get random weights: this checks the surger
 
 import argparse
 import json
-import os
-import subprocess
 import sys
 import tempfile
 import time
@@ -21,18 +19,13 @@ import numpy as np
 import onnx
 import onnxruntime
 
-SCRIPTS = Path(__file__).resolve().parent
+from bench_common import PRUNE, SCRIPTS, run
+
 IMAGES = 4
 
 
-def run(*command: object) -> subprocess.CompletedProcess[str]:
-    environment = os.environ | {"GLOG_minloglevel": "2"}
-    words = [str(word) for word in command]
-    return subprocess.run(words, env=environment, capture_output=True, text=True, check=False)
-
-
 def prune(args: argparse.Namespace, *flags: object) -> Any:
-    result = run(args.prune, *flags, "--json", "-")
+    result = run(args.prune, *flags, "--json", "-", check=False)
     if result.returncode != 0:
         raise RuntimeError(result.stderr[-300:])
     return json.loads(result.stdout)
@@ -74,17 +67,20 @@ def check(args: argparse.Namespace, model: Path, shape: str, folder: Path) -> st
     if model.suffix == ".onnx":
         where, difference = "ONNX Runtime", onnx_difference(models, np.load(data)[:2])
     elif (
-        result := run(args.caffe_python, SCRIPTS / "compare_in_caffe.py", *models)
+        result := run(args.caffe_python, SCRIPTS / "compare_in_caffe.py", *models, check=False)
     ).returncode == 0:
         where, difference = "Caffe", float(result.stdout)
     elif (
-        run(args.caffe_python, SCRIPTS / "compare_in_caffe.py", original, original).returncode == 0
+        run(
+            args.caffe_python, SCRIPTS / "compare_in_caffe.py", original, original, check=False
+        ).returncode
+        == 0
     ):
         raise RuntimeError(result.stderr[-300:])
     else:
         where = "prune alone"
-        test = prune(args, "test", "--model", models[1], "--baseline", original, "--data", data)
-        difference = 0 if test["psnr"] is None else 10 ** (-test["psnr"] / 20)
+        both = ["--model", models[1], "--baseline", original, "--data", data]
+        difference = prune(args, "test", *both, "--outputs", "values")["output_error"] ** 0.5
     ratio = info["conv_macs"] / pruned["conv_macs"]
     if ratio < 1.5 or not difference < 1e-4:
         raise RuntimeError(f"ratio {ratio}, difference {difference}")
@@ -96,8 +92,10 @@ def main() -> int:
     parser.add_argument("models", nargs="+")
     parser.add_argument("--caffe-python", help="a Python that has pycaffe")
     parser.add_argument("--recipe", default="prune2x.yaml", help="its target is replaced")
-    parser.add_argument("--prune", default=SCRIPTS.parent / "build/bin/prune")
+    parser.add_argument("--prune", default=PRUNE)
     args = parser.parse_args()
+    if not args.caffe_python and not all(".onnx" in model for model in args.models):
+        parser.error("prototxts need --caffe-python")
     print("| Model | Fewer MACs | Change with all kept | Checked in | Seconds |")
     print("|---|--:|--:|---|--:|")
     failures = 0

@@ -18,7 +18,8 @@ from typing import Any
 import torch
 from torch import nn
 
-PRUNE = Path(__file__).resolve().parent.parent / "build/bin/prune"
+from bench_common import PRUNE
+
 STEPS = 20
 
 

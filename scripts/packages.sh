@@ -24,12 +24,13 @@ need_packages() {
   "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >&2
 }
 
-# Builds the targets $3... with the build type $1 in the folder $2.
+# Builds the targets $3... with the build type $1 in the folder $2. Each is one translation unit,
+# which is several times quicker to compile, so private names must differ within a target.
 build_with_clang() {
   scripts/build prune_generated_headers
   export ASAN_OPTIONS=allow_addr2line=1 UBSAN_OPTIONS=allow_addr2line=1:print_stacktrace=1
   need_packages clang-19 libclang-rt-19-dev libomp-19-dev mold
   cmake -S . -B "$2" -G Ninja --log-level=WARNING -DCMAKE_CXX_COMPILER=clang++-19 "-DCMAKE_BUILD_TYPE=$1" \
-    -DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=mold -DPRUNE_CUDA=OFF
+    -DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=mold -DPRUNE_CUDA=OFF -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0
   cmake --build "$2" --parallel "$(nproc)" --target "${@:3}"
 }

@@ -16,7 +16,7 @@ Filler filler_of(const Node& node, size_t parameter) {
   const auto either = [&](const auto& p) {
     return parameter == 0 ? p.weight_filler() : p.bias_filler();
   };
-  if (node.is<Convolution>()) return either(layer.convolution_param());
+  if (node.is<Convolution>() || node.is<Deconvolution>()) return either(layer.convolution_param());
   if (node.is<Dense>()) return either(layer.inner_product_param());
   if (node.is<Scale>() && parameter == 1) return layer.scale_param().bias_filler();
   if (layer.scale_param().has_filler()) return layer.scale_param().filler();
@@ -55,13 +55,11 @@ void fill_parameters(Graph& graph, uint64_t seed) {
     for (size_t k = 0; k < node.parameters.size(); ++k) {
       Parameter& parameter = node.parameters[k];
       if (parameter.tensor.has_values()) continue;
-      try {
+      naming(fmt::format("layer '{}'", node.name), [&] {
         fill(filler_of(node, k), parameter.tensor,
              parameter.shared_as.empty() ? Random(seed).fork(node.name).fork(k)
                                          : Random(seed).fork(parameter.shared_as));
-      } catch (const InputError& error) {
-        refuse("layer '{}': {}", node.name, error.what());
-      }
+      });
     }
   }
 }

@@ -63,6 +63,13 @@ Operator to_pooling(const Layer& layer) {
   const Settings& p = layer.pooling_param();
   if (p.pool() == Settings::STOCHASTIC) return unsupported(layer, "STOCHASTIC");
   if (layer.top_size() > 1) return unsupported(layer, "a mask output");
+  const auto require_one_form = [](const char* name, bool both, bool y, bool x) {
+    if (y != x || (both && y))
+      refuse("it must give its {} either for all axes, or for each of the two", name);
+  };
+  require_one_form("kernel", p.has_kernel_size(), p.has_kernel_h(), p.has_kernel_w());
+  require_one_form("stride", p.has_stride(), p.has_stride_h(), p.has_stride_w());
+  require_one_form("pad", p.has_pad(), p.has_pad_h(), p.has_pad_w());
   const Pair size = p.has_kernel_h() ? make_pair(p.kernel_h(), p.kernel_w())
                                      : make_pair(p.kernel_size(), p.kernel_size());
   const Pair stride =

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "proto/text.h"
 #include "proto/wire_limits.h"
 #include "runtime/error.h"
 
@@ -70,7 +71,9 @@ void read_binary_message(const Path& path, const char* what, google::protobuf::M
   if (bytes.empty()) refuse("{}: the file is empty", path.string());
   if (bytes.starts_with("\x89HDF"))
     refuse("{}: this is HDF5; only the binary protobuf form of a {} is read", path.string(), what);
-  require_few_parts(path, bytes);
+  require_few_parts(path, bytes,
+                    {Net::kLayerFieldNumber, Net::kLayersFieldNumber,
+                     schema::V1LayerParameter::kLayerFieldNumber});
   if (!message.ParsePartialFromArray(bytes.data(), static_cast<int>(bytes.size()))) {
     refuse("{}: the file is truncated, corrupt or not a {}", path.string(), what);
   }

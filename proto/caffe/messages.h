@@ -4,6 +4,7 @@
 #include "proto/caffe/caffe.pb.h"
 #include "proto/files.h"
 #include "proto/source.h"
+#include "proto/text.h"
 #include "runtime/graph/graph.h"
 
 namespace prune::caffe {

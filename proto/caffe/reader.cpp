@@ -10,7 +10,6 @@
 #include "proto/caffe/net_graph.h"
 #include "proto/caffe/upgrade.h"
 #include "runtime/error.h"
-#include "runtime/execution.h"
 #include "runtime/graph/shapes.h"
 
 namespace prune::caffe {
@@ -32,7 +31,8 @@ Shape declared_shape(const Layer& layer, int top) {
   const auto& shapes = layer.has_input_param() ? layer.input_param().shape() : dummy.shape();
   if (!shapes.empty()) {
     const auto& dims = shapes[std::min(top, shapes.size() - 1)].dim();
-    return top > 0 && dims.size() < 2 ? Shape{1, 1, 1} : to_shape({dims.begin(), dims.end()});
+    const bool labels = dims.size() == 1 || (top > 0 && dims.empty());
+    return labels ? Shape{1, 1, 1} : to_shape({dims.begin(), dims.end()});
   }
   if (top > 0) return {};
   if (!dummy.channels().empty() && !dummy.height().empty() && !dummy.width().empty()) {
@@ -60,6 +60,7 @@ class GraphBuilder {
       case Role::sink:
         for (const ValueId value : read_bottoms(layer))
           (layer.type() == "Silence" ? silenced_ : judged_).push_back(value);
+        note_meaning(layer);
         for (const std::string& top : layer.top()) write_top(top);
     }
   }
@@ -94,7 +95,17 @@ class GraphBuilder {
     return values;
   }
 
+  void note_meaning(const Layer& sink) {
+    if (sink.bottom().empty()) return;
+    Meaning& meaning = graph_.values[blobs_.at(sink.bottom(0))].meaning;
+    if (sink.type() == "SoftmaxWithLoss" && sink.softmax_param().axis() == 1)
+      meaning = Meaning::scores;
+    if (sink.type() == "EuclideanLoss" || sink.type() == "ContrastiveLoss")
+      meaning = Meaning::values;
+  }
+
   void add_source(const Layer& layer) {
+    if (layer.type() == "Parameter") refuse("weights that no layer owns are not supported");
     for (int top = 0; top < layer.top_size(); ++top)
       graph_.inputs.push_back(write_top(layer.top(top), declared_shape(layer, top)));
   }
@@ -144,32 +155,6 @@ class GraphBuilder {
   std::vector<ValueId> silenced_;
 };
 
-DataLayer describe_data_layer(const Layer& layer) {
-  const auto& transform = layer.transform_param();
-  const auto& list = layer.image_data_param();
-  const bool listed = layer.has_image_data_param();
-  DataLayer data{layer.name(),
-                 listed ? list.source() : layer.data_param().source(),
-                 list.root_folder(),
-                 static_cast<int>(listed ? list.batch_size() : layer.data_param().batch_size()),
-                 {},
-                 list.shuffle(),
-                 transform.mirror()};
-  Preprocess& preprocess = data.preprocess;
-  if (transform.force_gray() || !list.is_color()) {
-    preprocess.color = Color::gray;
-  } else if (transform.force_color() || listed) {
-    preprocess.color = Color::bgr;
-  }
-  preprocess.stretch_height = static_cast<int>(list.new_height());
-  preprocess.stretch_width = static_cast<int>(list.new_width());
-  preprocess.crop = static_cast<int>(transform.crop_size());
-  preprocess.mean.assign(transform.mean_value().begin(), transform.mean_value().end());
-  preprocess.mean_file = transform.mean_file();
-  preprocess.std = {1 / transform.scale()};
-  return data;
-}
-
 }  // namespace
 
 schema::Phase to_schema(Phase phase) {
@@ -183,11 +168,9 @@ Graph build_graph(Net& net, Phase phase) {
   GraphBuilder builder;
   for (Layer& layer : *net.mutable_layer()) {
     layer.clear_blobs();
-    try {
+    naming(fmt::format("layer '{}'", layer.name()), [&] {
       if (is_active(net, layer, to_schema(phase))) builder.add(layer);
-    } catch (const InputError& error) {
-      refuse("layer '{}': {}", layer.name(), error.what());
-    }
+    });
   }
   Graph graph = builder.finish();
   graph.name = net.name();
@@ -215,36 +198,7 @@ Net read_net(const Path& path, Warnings& warnings) {
 
 Graph read_prototxt(const Path& path, Phase phase, Warnings& warnings) {
   Net net = read_net(path, warnings);
-  try {
-    return build_graph(net, phase);
-  } catch (const InputError& error) {
-    refuse("{}: {}", path.string(), error.what());
-  }
-}
-
-int declared_batch(const Graph& graph) {
-  const Net net = net_of(graph);
-  int64_t batch = 1;
-  for (const Layer& layer : net.layer()) {
-    if (role_of(layer) != Role::source) continue;
-    const auto& shapes =
-        layer.has_input_param() ? layer.input_param().shape() : layer.dummy_data_param().shape();
-    batch = !shapes.empty() && !shapes[0].dim().empty() ? shapes[0].dim(0)
-                                                        : describe_data_layer(layer).batch;
-    if (is_active(net, layer, schema::TRAIN)) break;
-  }
-  return static_cast<int>(std::clamp<int64_t>(batch, 1, kMaxBatch));
-}
-
-std::optional<DataLayer> find_data_layer(const Graph& graph, Phase phase) {
-  const Net net = net_of(graph);
-  for (const Layer& layer : net.layer()) {
-    const bool reads_data =
-        layer.has_data_param() || layer.has_image_data_param() || layer.has_transform_param();
-    if (role_of(layer) == Role::source && reads_data && is_active(net, layer, to_schema(phase)))
-      return describe_data_layer(layer);
-  }
-  return std::nullopt;
+  return naming(path.string(), [&] { return build_graph(net, phase); });
 }
 
 }  // namespace prune::caffe

@@ -28,9 +28,11 @@ struct DataLayer {
   Preprocess preprocess;
   bool shuffle = false;
   bool mirror = false;
+  std::string labels{};  ///< Its second top, if it has one.
 };
 
-/// The batch that `caffe time` would run: that of the input or the training data layer, or 1.
+/// The batch of the Input or DummyData layer, or of the training Data or ImageData layer, or
+/// else 1.
 int declared_batch(const Graph& graph);
 
 /// The first data layer of a phase, if the graph's prototxt had one.

@@ -38,11 +38,7 @@ int datum_label(std::string_view record) {
 Tensor read_blob(const Path& path) {
   schema::BlobProto blob;
   read_binary_message(path, "mean file", blob);
-  try {
-    return to_tensor(blob);
-  } catch (const InputError& error) {
-    refuse("{}: {}", path.string(), error.what());
-  }
+  return naming(path.string(), [&] { return to_tensor(blob); });
 }
 
 }  // namespace prune::caffe

@@ -102,7 +102,6 @@ std::string SolverSnapshots::save(const Snapshot& snapshot) {
                      [&](const Path& input) { return equivalent(input, weights, ignored); }))
     weights.replace_filename(weights.stem().string() + "_again.caffemodel");
   const Path file = Path(weights).replace_extension(".solverstate");
-  create_directories(absolute(file).parent_path());
   // The state goes first and comes last, so that it is never beside another run's weights.
   remove(file);
   write_weights(with_parameters(graph_, snapshot.parameters), weights);

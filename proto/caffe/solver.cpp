@@ -7,6 +7,7 @@
 
 #include "proto/caffe/layers.h"
 #include "proto/caffe/net_graph.h"
+#include "proto/text.h"
 #include "runtime/error.h"
 
 namespace prune::caffe {
@@ -28,6 +29,7 @@ UpdateRule to_rule(const Settings& s) {
     refuse("regularization_type must be L1 or L2, not '{}'", s.regularization_type());
   if (!(s.momentum() >= 0 && s.momentum() < 1 && s.momentum2() >= 0 && s.momentum2() < 1))
     refuse("momentum and momentum2 must be from 0 to below 1");
+  if (!(s.delta() > 0)) refuse("delta must be above 0");
   return {static_cast<UpdateRule::Method>(found - names.begin()),
           s.momentum(),
           s.momentum2(),
@@ -74,11 +76,14 @@ Loss to_loss(const Layer& layer, const Graph& graph) {
                                : Loss::Divisor::batch};
 }
 
-void take_layer(const Layer& layer, PhaseNet& net) {
+void take_layer(const Layer& layer, const std::optional<DataLayer>& data, PhaseNet& net) {
   const auto& weights = layer.loss_weight();
   if (layer.type() == "SoftmaxWithLoss") {
     forbid(!layer.propagate_down().empty() && !layer.propagate_down(0), "propagate_down");
-    return net.losses.push_back(to_loss(layer, net.graph));
+    net.losses.push_back(to_loss(layer, net.graph));
+    if (data && layer.bottom(1) != data->labels)
+      refuse("its labels must be the second top of the first data layer, '{}'", data->name);
+    return;
   }
   if (layer.type().ends_with("Loss"))
     refuse("{} is not supported; only SoftmaxWithLoss is", layer.type());
@@ -98,9 +103,10 @@ PhaseNet to_phase_net(const Path& solver, const std::string& file, const Net& in
   std::string place = result.file.string();
   try {
     result.graph = build_graph(net, phase);
+    const std::optional<DataLayer> data = find_data_layer(result.graph, phase);
     for (const Layer& layer : net.layer()) {
       place = fmt::format("{}: layer '{}'", result.file.string(), layer.name());
-      if (is_active(net, layer, to_schema(phase))) take_layer(layer, result);
+      if (is_active(net, layer, to_schema(phase))) take_layer(layer, data, result);
     }
   } catch (const InputError& error) {
     refuse("{}: {}", place, error.what());
@@ -175,11 +181,7 @@ Solver read_solver(const Path& path, Warnings& warnings) {
   if (!unknown.empty())
     refuse("{}: stock Caffe has no such setting, so it cannot be honoured: {}", path.string(),
            fmt::join(unknown, ", "));
-  try {
-    return to_solver(path, settings, warnings);
-  } catch (const InputError& error) {
-    refuse("{}: {}", path.string(), error.what());
-  }
+  return naming(path.string(), [&] { return to_solver(path, settings, warnings); });
 }
 
 }  // namespace prune::caffe

@@ -40,7 +40,7 @@ struct Solver {
 /// Refuses, by name, every setting of the solver or its networks that would not be honoured.
 Solver read_solver(const Path& path, Warnings& warnings);
 
-/// Gives every parameter the values that its layer's filler asks for.
+/// Gives every parameter without values those that its layer's filler asks for.
 void fill_parameters(Graph& graph, uint64_t seed);
 
 }  // namespace prune::caffe

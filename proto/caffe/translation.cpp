@@ -7,6 +7,7 @@
 
 #include "proto/caffe/layers.h"
 #include "proto/caffe/net_graph.h"
+#include "proto/text.h"
 #include "runtime/error.h"
 #include "runtime/graph/resampling.h"
 #include "runtime/graph/shapes.h"
@@ -28,12 +29,9 @@ class Translator {
   Graph run() && {
     for (const ValueId input : graph_.inputs) add_input(graph_.values[input], blobs_[input]);
     for (const Node& node : graph_.nodes) {
-      try {
-        translate(node);
-      } catch (const InputError& error) {
-        refuse("layer '{}' ({}) cannot be written for Caffe: {}", node.name, type_name(node.op),
-               error.what());
-      }
+      naming(
+          fmt::format("layer '{}' ({}) cannot be written for Caffe", node.name, type_name(node.op)),
+          [&] { translate(node); });
     }
     if (!silence_.bottom().empty()) *net_.add_layer() = silence_;
     Graph result = build_graph(net_, Phase::test);

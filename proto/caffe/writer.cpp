@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <set>
 
 #include "proto/caffe/layers.h"
@@ -10,6 +11,9 @@
 
 namespace prune::caffe {
 namespace {
+
+constexpr std::array kStockSources{"Data",  "DummyData",  "HDF5Data",  "ImageData",
+                                   "Input", "MemoryData", "WindowData"};
 
 void update_learning(const Node& node, Layer& layer) {
   const int count = static_cast<int>(node.parameters.size());
@@ -83,6 +87,24 @@ Layer input_layer(const Net& original, const Value& input) {
   return layer;
 }
 
+/// A DummyData layer beside the images is a constant, and stays one.
+void add_inputs(const Graph& graph, const Net& original, Net& net) {
+  const std::string& images = graph.values[graph.inputs.front()].name;
+  std::set<const Layer*> constants;
+  for (const ValueId input : graph.inputs) {
+    const auto constant =
+        std::find_if(original.layer().begin(), original.layer().end(), [&](const Layer& layer) {
+          return layer.type() == "DummyData" && is_active(original, layer, schema::TEST) &&
+                 contains(layer.top(), graph.values[input].name) && !contains(layer.top(), images);
+        });
+    if (constant == original.layer().end()) {
+      *net.add_layer() = input_layer(original, graph.values[input]);
+    } else if (constants.insert(&*constant).second) {
+      *net.add_layer() = *constant;
+    }
+  }
+}
+
 void add_closing_softmaxes(const Graph& graph, const Net& original, Net& net) {
   std::set<std::string> taken;
   for (const Value& value : graph.values) taken.insert(value.name);
@@ -139,8 +161,9 @@ std::string deploy_prototxt(const Graph& graph) {
   const Net original = net_of(graph);
   Net net;
   if (!graph.name.empty()) net.set_name(graph.name);
-  for (const ValueId input : graph.inputs)
-    *net.add_layer() = input_layer(original, graph.values[input]);
+  // A layer that is written as its own text still has its rules.
+  if (original.has_state()) (*net.mutable_state() = original.state()).clear_phase();
+  add_inputs(graph, original, net);
   for (const Node& node : graph.nodes) {
     if (!node.source.empty()) clear_rules(*net.add_layer() = to_layer(graph, node));
   }
@@ -171,7 +194,14 @@ std::optional<std::string> train_val_prototxt(const Graph& graph, Warnings& warn
   for (const Layer& layer : layers) {
     if (role_of(layer) != Role::compute || !in_graph.contains(layer.name())) {
       Layer& copy = *net.add_layer() = layer;
-      if (role_of(layer) == Role::source) copy.clear_prune_text();  // Stock Caffe must load it.
+      // Stock Caffe must load its own data layers, so those lose any fields of a fork.
+      if (contains(kStockSources, layer.type())) copy.clear_prune_text();
+      if (role_of(layer) == Role::compute &&
+          (layer.has_convolution_param() || layer.has_inner_product_param()))
+        warnings.push_back(
+            fmt::format("layer '{}' runs only in training, so its weights are not written and "
+                        "Caffe will fill them afresh",
+                        layer.name()));
       continue;
     }
     // A split layer's last piece has its name, and a folded layer has no node.

@@ -1,6 +1,7 @@
 #include "proto/data/arrays.h"
 
 #include <fmt/format.h>
+#include <zlib.h>
 
 #include <algorithm>
 #include <cstring>
@@ -15,6 +16,28 @@ namespace {
 
 constexpr std::string_view kNpyMagic = "\x93NUMPY";
 constexpr std::string_view kGzipMagic = "\x1f\x8b";
+
+constexpr size_t kMaxUnpackedBytes = size_t{1} << 30;
+
+std::string gunzipped(const Path& path) {
+  const std::unique_ptr<gzFile_s, int (*)(gzFile)> file(gzopen(path.c_str(), "rb"), gzclose);
+  if (!file) refuse("{}: cannot be read: {}", path.string(), std::strerror(errno));
+  // Measured first, so that a file over the limit takes no memory.
+  size_t size = 0;
+  std::string bytes(1 << 16, '\0');
+  for (int count = 0; (count = gzread(file.get(), bytes.data(), bytes.size())) > 0;) {
+    size += count;
+    if (size > kMaxUnpackedBytes)
+      refuse("{}: over the limit of {} GiB unpacked", path.string(), kMaxUnpackedBytes >> 30);
+  }
+  int code = Z_OK;
+  gzerror(file.get(), &code);
+  bytes.resize(code == Z_OK ? size : 0);
+  if (code != Z_OK || gzrewind(file.get()) != 0 ||
+      gzfread(bytes.data(), 1, size, file.get()) != size)
+    refuse("{}: the compressed data is truncated or corrupt", path.string());
+  return bytes;
+}
 
 bool is_idx(std::string_view bytes) {
   return bytes.size() >= 4 && bytes[0] == 0 && bytes[1] == 0 && bytes[2] != 0;
@@ -31,14 +54,12 @@ double load(const char* bytes) {
 class Array {
  public:
   explicit Array(const Path& path) : file_(path), bytes_(file_.bytes()) {
-    if (bytes_.starts_with(kGzipMagic)) bytes_ = unpacked_ = read_maybe_gzipped(path);
-    try {
+    if (bytes_.starts_with(kGzipMagic)) bytes_ = unpacked_ = gunzipped(path);
+    naming(path.string(), [&] {
       bytes_.starts_with(kNpyMagic) ? parse_npy() : parse_idx();
       if (element_count(dims) > std::ssize(bytes_) / width_)
         refuse("it is truncated: {} bytes cannot hold {}", bytes_.size(), to_string(dims));
-    } catch (const InputError& error) {
-      refuse("{}: {}", path.string(), error.what());
-    }
+    });
   }
 
   float operator[](int64_t index) const {
@@ -117,7 +138,8 @@ class Array {
 Path labels_beside(const Path& images) {
   std::string name = images.filename().string();
   const size_t at = name.rfind("images");
-  if (at == std::string::npos) return Path(images).replace_extension(".labels.npy");
+  Path own = Path(images).replace_extension(".labels.npy");
+  if (at == std::string::npos || is_there(own)) return own;
   name.replace(at, 6, "labels");
   if (const size_t rank = name.rfind("idx3"); rank != std::string::npos) name[rank + 3] = '1';
   return images.parent_path() / name;
@@ -127,18 +149,15 @@ class ImageArray final : public Dataset {
  public:
   explicit ImageArray(const Path& path) : path_(path), array_(path) {
     Dims dims = array_.dims;
+    if (dims.size() == 2) dims.resize(4, 1);
     if (dims.size() == 3) dims.insert(dims.begin() + 1, 1);
     if (dims.size() != 4 || dims[0] > INT32_MAX) {
-      refuse("{}: images should be NxHxW, NxCxHxW or NxHxWxC, not {}", path.string(),
+      refuse("{}: images should be NxC, NxHxW, NxCxHxW or NxHxWxC, not {}", path.string(),
              to_string(array_.dims));
     }
-    channels_last_ = dims[3] <= 4 && dims[1] > 4;
+    channels_last_ = dims[3] <= 4 && dims[1] > 4 && (dims[2] > 1 || dims[3] > 1);
     if (channels_last_) std::rotate(dims.begin() + 1, dims.begin() + 3, dims.end());
-    try {
-      check_image_size(dims[1], dims[2], dims[3]);
-    } catch (const InputError& error) {
-      refuse("{}: {}", path.string(), error.what());
-    }
+    naming(path.string(), [&] { check_image_size(dims[1], dims[2], dims[3]); });
     shape_ = {static_cast<int>(dims[1]), static_cast<int>(dims[2]), static_cast<int>(dims[3])};
     labels_.assign(dims[0], kNoLabel);
     if (const Path file = labels_beside(path); is_there(file)) read_labels(file);

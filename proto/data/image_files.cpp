@@ -6,6 +6,7 @@
 #include <cmath>
 #include <sstream>
 
+#include "proto/text.h"
 #include "runtime/error.h"
 
 namespace prune {

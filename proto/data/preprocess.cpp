@@ -5,6 +5,7 @@
 
 #include "proto/caffe/records.h"
 #include "proto/data/arrays.h"
+#include "proto/text.h"
 #include "runtime/error.h"
 
 namespace prune {

@@ -4,6 +4,7 @@
 #include <charconv>
 #include <limits>
 
+#include "proto/text.h"
 #include "proto/wire_limits.h"
 #include "runtime/error.h"
 
@@ -89,16 +90,12 @@ schema::ModelProto read_model_file(const Path& path) {
   const MappedFile file(path, kMaxMessageMebibytes);
   const std::string_view bytes = file.bytes();
   refuse_placeholder(path, bytes);
-  require_few_parts(path, bytes, schema::ModelProto::kGraphFieldNumber);
+  require_few_parts(path, bytes, {schema::ModelProto::kGraphFieldNumber});
   schema::ModelProto model;
   if (!model.ParsePartialFromArray(bytes.data(), static_cast<int>(bytes.size())) ||
       model.graph().node().empty())
     refuse("{}: the file is empty, truncated, corrupt or not an ONNX model", path.string());
-  try {
-    ExternalData(path).take_in(*model.mutable_graph());
-  } catch (const InputError& error) {
-    refuse("{}: {}", path.string(), error.what());
-  }
+  naming(path.string(), [&] { ExternalData(path).take_in(*model.mutable_graph()); });
   return model;
 }
 

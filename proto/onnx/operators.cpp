@@ -379,6 +379,14 @@ class Translator {
     } else {
       op.scale = {static_cast<float>(given->values[2]), static_cast<float>(given->values[3])};
     }
+    // Only there does PyTorch's grid differ: it takes the first pixel, not the middle one.
+    const auto collapses = [&](int axis, int input) {
+      return input > 1 &&
+             (has_input(3) ? op.size[axis] == 1 : op.scale[axis] * static_cast<float>(input) < 2);
+    };
+    require(
+        grid != "pytorch_half_pixel" || !(collapses(0, in_.shape.h) || collapses(1, in_.shape.w)),
+        "it shrinks an axis to one pixel");
     return one(op);
   }
 

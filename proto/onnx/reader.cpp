@@ -295,9 +295,8 @@ void keep_the_rest(schema::GraphProto& model, const std::set<int>& taken, const 
   for (int index = model.node_size(); index-- > 0;) {
     NodeProto& node = *model.mutable_node(index);
     if (taken.contains(index) ||
-        (node.op_type() != "Transpose" &&
-         std::none_of(node.output().begin(), node.output().end(),
-                      [&](const std::string& name) { return needed.contains(name); })))
+        std::none_of(node.output().begin(), node.output().end(),
+                     [&](const std::string& name) { return needed.contains(name); }))
       continue;
     note(node);
     nodes.Add()->Swap(&node);
@@ -322,13 +321,6 @@ void keep_the_rest(schema::GraphProto& model, const std::set<int>& taken, const 
 
 Graph read_model(const Path& path, const std::function<Shape(const Shape&)>& settle) {
   schema::ModelProto model = read_model_file(path);
-  const auto naming_file = [&](const auto& action) {
-    try {
-      return action();
-    } catch (const InputError& error) {
-      refuse("{}: {}", path.string(), error.what());
-    }
-  };
   if (opset_of(model) < kOldestOpset) {
     refuse("{}: its opset is {}; convert it to {} or later with onnx.version_converter",
            path.string(), opset_of(model), kOldestOpset);
@@ -336,9 +328,9 @@ Graph read_model(const Path& path, const std::function<Shape(const Shape&)>& set
   if (model.graph().node_size() > kMaxNodes)
     refuse("{}: it is over the limit of {} nodes", path.string(), kMaxNodes);
   GraphBuilder builder(model);
-  const Shape input = settle(naming_file([&] { return builder.declared_input(); }));
+  const Shape input = settle(naming(path.string(), [&] { return builder.declared_input(); }));
   std::set<int> taken;
-  Graph graph = naming_file([&] { return std::move(builder).build(input, taken); });
+  Graph graph = naming(path.string(), [&] { return std::move(builder).build(input, taken); });
   keep_the_rest(*model.mutable_graph(), taken, graph);
   graph.source = std::make_shared<std::string>(model.SerializePartialAsString());
   return graph;

@@ -250,12 +250,9 @@ class Speller {
 
 void spell(const Graph& graph, const Node& node, const std::vector<std::string>& inputs, int rank,
            NodeProto base, Assembly& assembly) {
-  try {
-    std::visit(Speller(graph, node, inputs, rank, std::move(base), assembly), node.op);
-  } catch (const InputError& error) {
-    refuse("layer '{}' ({}) cannot be written as ONNX: {}", node.name, type_name(node.op),
-           error.what());
-  }
+  naming(
+      fmt::format("layer '{}' ({}) cannot be written as ONNX", node.name, type_name(node.op)),
+      [&] { std::visit(Speller(graph, node, inputs, rank, std::move(base), assembly), node.op); });
 }
 
 void spell_batch_norm(const Node& norm, const Node* scale, const std::string& input, NodeProto base,

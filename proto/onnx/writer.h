@@ -7,7 +7,7 @@
 namespace prune::onnx {
 
 /// The bytes of a graph that was read from ONNX, after any surgery. Its inputs, outputs, opset and
-/// metadata, and every node without parameters, come back as they were.
+/// metadata come back as they were, and so does every node that holds no width.
 std::string rewritten_model(const Graph& graph);
 
 /// The bytes of a graph from anywhere, with a symbolic batch. Throws InputError, naming the layer,

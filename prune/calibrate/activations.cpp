@@ -60,11 +60,12 @@ void Activations::begin_pass(const Graph& graph, const std::vector<ValueId>& wan
 
 Program& Activations::program_from(const std::vector<ValueId>& inputs) {
   // Neighbouring batches nearly always share a cut, so one program at a time is enough.
-  if (!programs_.contains(inputs)) {
-    programs_.clear();
-    programs_[inputs] = device_.compile(*graph_, {inputs, outputs_, {batch_}});
+  if (!program_ || inputs != program_inputs_) {
+    program_.reset();
+    program_ = device_.compile(*graph_, {inputs, outputs_, {batch_}});
+    program_inputs_ = inputs;
   }
-  return *programs_.at(inputs);
+  return *program_;
 }
 
 Program& Activations::run(int batch) {

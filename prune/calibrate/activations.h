@@ -1,7 +1,5 @@
 #pragma once
 
-#include <map>
-
 #include "runtime/device.h"
 #include "runtime/images.h"
 
@@ -35,8 +33,8 @@ class Activations {
   void begin_pass(const Graph& graph, const std::vector<ValueId>& wanted, std::vector<ValueId> cut);
   /// A program that holds the wanted values of this batch.
   Program& run(int batch);
-  /// Frees the pass's programs.
-  void end_pass() { programs_.clear(); }
+  /// Frees the pass's program.
+  void end_pass() { program_.reset(); }
   void forget();
 
  private:
@@ -57,7 +55,8 @@ class Activations {
   const Graph* graph_ = nullptr;
   std::vector<ValueId> outputs_;
   std::vector<ValueId> cut_;
-  std::map<std::vector<ValueId>, std::unique_ptr<Program>> programs_;
+  std::vector<ValueId> program_inputs_;
+  std::unique_ptr<Program> program_;
 };
 
 }  // namespace prune

@@ -22,21 +22,44 @@ double log_sum_exp(std::span<const float> scores, size_t first, size_t step) {
   return peak + std::log(sum);
 }
 
+bool leaves_runnable_part(const Graph& graph, const Node& node) {
+  const std::vector<int> readers = graph.consumers(node.output());
+  return is_runnable(graph, node) &&
+         (graph.is_output(node.output()) || std::any_of(readers.begin(), readers.end(), [&](int i) {
+            return !is_runnable(graph, graph.nodes[i]);
+          }));
+}
+
 }  // namespace
 
 Answers answers_of(const Graph& graph) {
-  const Shape& scores = graph.shape(graph.scores());
-  if (scores.c > 1 && (scores.area() == 1 || graph.scores() != graph.outputs.back()))
-    return {{graph.scores()}, true};
   Answers answers;
   for (const Node& node : graph.nodes) {
-    if (!is_runnable(graph, node)) continue;
-    const std::vector<int> readers = graph.consumers(node.output());
-    const bool leaves = std::any_of(readers.begin(), readers.end(),
-                                    [&](int i) { return !is_runnable(graph, graph.nodes[i]); });
-    if (leaves || graph.is_output(node.output())) answers.values.push_back(node.output());
+    if (!leaves_runnable_part(graph, node)) continue;
+    const Value& output = graph.values[node.output()];
+    const bool closes = node.is<Softmax>() && graph.is_output(node.output());
+    const bool scored = output.shape.c > 1 && (output.meaning == Meaning::scores ||
+                                               (closes && output.meaning == Meaning::unknown));
+    const ValueId value = scored && closes ? node.input() : node.output();
+    if (!contains(answers.values, value)) answers.values.push_back(value);
+    if (scored && !answers.are_scores(value)) answers.scores.push_back(value);
   }
   if (answers.values.empty()) require_runnable(graph, graph.nodes.front());
+
+  // The order must not depend on where a file puts its softmaxes, or whether it has them.
+  std::sort(answers.values.begin(), answers.values.end(),
+            [&](ValueId a, ValueId b) { return graph.producer(a) < graph.producer(b); });
+
+  // Exported classifiers seldom have their softmax.
+  const ValueId last = graph.outputs.back();
+  answers.guessed = answers.scores.empty() && contains(answers.values, last) &&
+                    graph.values[last].meaning == Meaning::unknown && graph.shape(last).c > 1 &&
+                    graph.shape(last).area() == 1;
+  if (answers.guessed) answers.scores = {last};
+  for (const ValueId value : answers.scores) {
+    if (graph.shape(value).area() == 1 && answers.classes != graph.scores())
+      answers.classes = value;
+  }
   return answers;
 }
 

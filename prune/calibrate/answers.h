@@ -8,10 +8,15 @@
 namespace prune {
 
 struct Answers {
-  /// A classifier's scores before its softmax. Otherwise every value that leaves the part of the
-  /// network that can be run.
+  /// Every value that leaves the part of the network that can be run; of a softmax, its input.
   std::vector<ValueId> values;
-  bool are_scores = false;
+  std::vector<ValueId> scores;  ///< Those that are compared after a softmax.
+  /// The scores that labels refer to, or -1. They have one position.
+  ValueId classes = -1;
+  bool guessed = false;  ///< Whether only their shape says that they are scores.
+
+  bool are_scores(ValueId value) const { return contains(scores, value); }
+  bool is_classifier() const { return classes >= 0; }
 };
 
 Answers answers_of(const Graph& graph);

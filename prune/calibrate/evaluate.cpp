@@ -22,20 +22,22 @@ class Scorer {
 
   void require_like(const Scorer& baseline) const {
     if (shapes() != baseline.shapes()) {
-      refuse("the two models cannot be compared: their outputs are {} and {}",
-             to_string(baseline.shapes().back()), to_string(shapes().back()));
+      refuse("the two models cannot be compared: their outputs are {} and {}", baseline.shapes(),
+             shapes());
     }
   }
 
   void run(std::span<const float> input, size_t count) {
     program_->write(graph_.inputs.front(), input);
     program_->run();
-    values_.clear();
-    for (const ValueId value : answers_.values) append(value, count, values_);
-    if (!all_finite(values_))
-      refuse(
-          "the network's outputs overflow or are not numbers; check the weights and the "
-          "preprocessing");
+    values_.assign(answers_.values.size(), {});
+    for (size_t k = 0; k < values_.size(); ++k) {
+      append(answers_.values[k], count, values_[k]);
+      if (!all_finite(values_[k]))
+        refuse(
+            "the network's outputs overflow or are not numbers; check the weights and the "
+            "preprocessing");
+    }
     images_ += static_cast<int>(count);
   }
 
@@ -46,10 +48,8 @@ class Scorer {
   }
 
   void judge(size_t slot, int label) {
-    if (!is_classifier() || label == kNoLabel) return;
-    const std::span<const float> scores = of(slot);
-    if (label >= std::ssize(scores))
-      refuse("an image has the label {}, but the model has only {} classes", label, scores.size());
+    if (!answers_.is_classifier() || label == kNoLabel) return;
+    const std::span<const float> scores = of(head(), slot);
     // Ties go to the lower class, so that a network of equal scores is not always right.
     int ahead = 0;
     for (int c = 0; c < std::ssize(scores); ++c)
@@ -59,12 +59,20 @@ class Scorer {
     top5_ += ahead < 5 ? 1 : 0;
   }
 
+  /// The baseline says which outputs are scores, since a deploy file may not.
   void compare(const Scorer& baseline, size_t count) {
-    compared_ = true;
-    if (!answers_.are_scores) return error_.add(baseline.values_, values_);
-    for (size_t slot = 0; slot < count; ++slot) {
-      kl_ += kl_divergence(baseline.of(slot), of(slot), shapes()[0].area());
-      agreed_ += best(slot) == baseline.best(slot) ? 1 : 0;
+    baseline_ = &baseline.answers_;
+    for (size_t k = 0; k < values_.size(); ++k) {
+      const ValueId value = baseline_->values[k];
+      if (!baseline_->are_scores(value)) {
+        error_.add(baseline.values_[k], values_[k]);
+        continue;
+      }
+      for (size_t slot = 0; slot < count; ++slot) {
+        kl_ +=
+            kl_divergence(baseline.of(k, slot), of(k, slot), baseline.graph_.shape(value).area());
+        if (value == baseline_->classes) agreed_ += best(k, slot) == baseline.best(k, slot) ? 1 : 0;
+      }
     }
   }
 
@@ -76,39 +84,41 @@ class Scorer {
       accuracy.top1 = 100.0 * top1_ / labelled_;
       accuracy.top5 = 100.0 * top5_ / labelled_;
     }
-    if (compared_ && is_classifier()) accuracy.agreement = 100.0 * agreed_ / images_;
-    if (compared_ && answers_.are_scores) accuracy.kl = kl_ / images_;
-    if (compared_ && !answers_.are_scores) accuracy.output_error = error_.relative();
+    if (baseline_ == nullptr) return accuracy;
+    if (baseline_->is_classifier()) accuracy.agreement = 100.0 * agreed_ / images_;
+    if (!baseline_->scores.empty()) accuracy.kl = kl_ / images_;
+    if (error_.count > 0) accuracy.output_error = error_.relative();
     if (error_.error > 0) accuracy.psnr = error_.psnr();
     return accuracy;
   }
 
  private:
-  std::vector<Shape> shapes() const {
-    std::vector<Shape> found;
-    found.reserve(answers_.values.size());
-    for (const ValueId value : answers_.values) found.push_back(graph_.shape(value));
-    return found;
+  std::string shapes() const {
+    std::string text;
+    for (const ValueId value : answers_.values)
+      text += (text.empty() ? "" : "+") + to_string(graph_.shape(value));
+    return text;
   }
 
-  bool is_classifier() const {
-    return answers_.are_scores && graph_.shape(answers_.values[0]).area() == 1;
+  size_t head() const {
+    return std::find(answers_.values.begin(), answers_.values.end(), answers_.classes) -
+           answers_.values.begin();
   }
 
-  std::span<const float> of(size_t slot) const {
-    const size_t size = graph_.shape(answers_.values[0]).size();
-    return {&values_[slot * size], size};
+  std::span<const float> of(size_t answer, size_t slot) const {
+    const size_t size = graph_.shape(answers_.values[answer]).size();
+    return {&values_[answer][slot * size], size};
   }
 
-  int64_t best(size_t slot) const {
-    const auto scores = of(slot);
+  int64_t best(size_t answer, size_t slot) const {
+    const auto scores = of(answer, slot);
     return std::max_element(scores.begin(), scores.end()) - scores.begin();
   }
 
   const Graph& graph_;
   Answers answers_;
   std::unique_ptr<Program> program_;
-  std::vector<float> values_;
+  std::vector<std::vector<float>> values_;  ///< By answer, for the latest batch.
   int images_ = 0;
   int labelled_ = 0;
   int top1_ = 0;
@@ -116,8 +126,17 @@ class Scorer {
   int agreed_ = 0;
   double kl_ = 0;
   OutputError error_;
-  bool compared_ = false;
+  const Answers* baseline_ = nullptr;
 };
+
+/// kNoLabel if the network knows them all, or is no classifier.
+int unknown_label(const Graph& graph, const ImageSource& source, const std::vector<int>& images) {
+  const int classes = class_count(graph);
+  for (const int index : images) {
+    if (classes > 0 && source.label(index) >= classes) return source.label(index);
+  }
+  return kNoLabel;
+}
 
 }  // namespace
 
@@ -130,6 +149,9 @@ std::vector<Accuracy> evaluate(const std::vector<const Graph*>& networks, const 
     scorers.emplace_back(*context.device, *graph, batch, last_outputs != nullptr);
     scorers.back().require_like(scorers.front());
   }
+  const bool labels_fit = std::all_of(networks.begin(), networks.end(), [&](const Graph* graph) {
+    return unknown_label(*graph, source, images) == kNoLabel;
+  });
   BatchReader reader(source, images, batch);
   Progress progress(context.console, "Test", reader.batches());
   for (int at = 0; at < reader.batches(); ++at) {
@@ -137,7 +159,7 @@ std::vector<Accuracy> evaluate(const std::vector<const Graph*>& networks, const 
     const std::span<const int> indices = reader.indices(at);
     for (Scorer& scorer : scorers) {
       scorer.run(input, indices.size());
-      for (size_t slot = 0; slot < indices.size(); ++slot)
+      for (size_t slot = 0; labels_fit && slot < indices.size(); ++slot)
         scorer.judge(slot, source.label(indices[slot]));
       if (&scorer != &scorers.front()) scorer.compare(scorers.front(), indices.size());
     }
@@ -151,15 +173,27 @@ std::vector<Accuracy> evaluate(const std::vector<const Graph*>& networks, const 
   return results;
 }
 
+int class_count(const Graph& graph) {
+  const Answers answers = answers_of(graph);
+  return answers.is_classifier() ? graph.shape(answers.classes).c : 0;
+}
+
+void require_known_labels(const Graph& graph, const ImageSource& source,
+                          const std::vector<int>& images) {
+  if (const int label = unknown_label(graph, source, images); label != kNoLabel)
+    refuse("an image has the label {}, but the model has only {} classes", label,
+           class_count(graph));
+}
+
 bool is_near_chance(const Graph& graph, const Accuracy& accuracy) {
-  const double chance = 100.0 / graph.shape(graph.scores()).c;
+  const double chance = 100.0 / std::max(class_count(graph), 1);
   return accuracy.top1 &&
          *accuracy.top1 <= chance + std::min(std::max(2 * chance, 5.0), (100 - chance) / 5);
 }
 
 void warn_if_near_chance(const Graph& graph, const Accuracy& accuracy, Console& console) {
   if (accuracy.labelled < 20 || !is_near_chance(graph, accuracy)) return;
-  const double chance = 100.0 / graph.shape(graph.scores()).c;
+  const double chance = 100.0 / std::max(class_count(graph), 1);
   console.warn(
       fmt::format("the model scores {:.1f}% top-1, near chance ({:.1f}%): the preprocessing or the "
                   "labels are probably wrong",

@@ -15,8 +15,7 @@ struct Accuracy {
   std::optional<double> top5;
   std::optional<double> agreement;
   std::optional<double> kl;
-  std::optional<double>
-      output_error;  ///< Relative and squared, for a network that is no classifier.
+  std::optional<double> output_error;  ///< Relative and squared, of outputs that are no scores.
   std::optional<double> psnr;
 };
 
@@ -25,6 +24,13 @@ struct Accuracy {
 std::vector<Accuracy> evaluate(const std::vector<const Graph*>& networks, const ImageSource& source,
                                const std::vector<int>& images, int batch, Context& context,
                                std::vector<float>* last_outputs = nullptr);
+
+/// 0 for a network that is no classifier.
+int class_count(const Graph& graph);
+
+/// Refuses a label beyond a classifier's classes. `evaluate` ignores all labels if one is.
+void require_known_labels(const Graph& graph, const ImageSource& source,
+                          const std::vector<int>& images);
 
 /// Whether a classifier does no better than guessing would.
 bool is_near_chance(const Graph& graph, const Accuracy& accuracy);

@@ -11,6 +11,17 @@ std::vector<int> probed_images(const Calibration& calibration, int count) {
   return images;
 }
 
+double mean_divergence(std::span<const float> from, std::span<const float> to, const Shape& shape,
+                       double temperature) {
+  const size_t size = shape.size();
+  std::vector<float> unused(size);
+  double sum = 0;
+  for (size_t at = 0; at < to.size(); at += size)
+    sum += soft_divergence(from.subspan(at, size), to.subspan(at, size), shape.area(), temperature,
+                           1, unused);
+  return sum * static_cast<double>(size) / static_cast<double>(to.size());
+}
+
 }  // namespace
 
 Probe::Probe(const Calibration& calibration, const Graph& original, int images, double temperature,
@@ -44,19 +55,15 @@ std::vector<std::vector<float>> Probe::run(const Graph& graph, int first_change)
 double Probe::divergence(const Graph& changed, int first_change) {
   const std::vector<std::vector<float>> actual = run(changed, first_change);
   double sum = 0;
-  if (answers_.are_scores) {
-    const Shape& shape = original_.shape(answers_.values[0]);
-    const size_t size = shape.size();
-    std::vector<float> unused(size);
-    for (size_t at = 0; at < actual[0].size(); at += size)
-      sum += soft_divergence({&expected_[0][at], size}, {&actual[0][at], size}, shape.area(),
-                             temperature_, 1, unused);
-    return sum * static_cast<double>(size) / static_cast<double>(actual[0].size());
-  }
   for (size_t i = 0; i < actual.size(); ++i) {
+    const Shape& shape = original_.shape(answers_.values[i]);
+    if (answers_.are_scores(answers_.values[i])) {
+      sum += mean_divergence(expected_[i], actual[i], shape, temperature_);
+      continue;
+    }
     OutputError error;
     error.add(expected_[i], actual[i]);
-    sum += error.relative() / static_cast<double>(actual.size());
+    sum += error.relative() / static_cast<double>(actual.size() - answers_.scores.size());
   }
   return sum;
 }

@@ -254,8 +254,10 @@ class Rebuilder {
   bool ends_with_class_scores() const {
     if (blueprint_.refitted.empty()) return false;
     const Node& last = original_.nodes[blueprint_.refitted.back()];
-    return last.output() == original_.scores() && answers_of(original_).are_scores &&
-           original_.shape(last.output()).area() == 1 && twins_of(original_, last).size() <= 1;
+    // Scaling would spoil an embedding or a regression that was mistaken for scores.
+    const Answers answers = answers_of(original_);
+    return last.output() == answers.classes && !answers.guessed &&
+           twins_of(original_, last).size() <= 1;
   }
 
   void soften(int index) {

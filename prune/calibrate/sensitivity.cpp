@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "prune/calibrate/activations.h"
 #include "prune/calibrate/answers.h"
@@ -79,15 +80,16 @@ double softening_temperature(const Calibration& calibration, const Graph& graph)
   constexpr double kLeastDoubt = 0.15;  // The mean of 1 - Σp², which is the Fisher matrix's trace.
   constexpr double kHottest = 4;
   const Answers answers = answers_of(graph);
-  if (!answers.are_scores) return 1;
-  const Shape& shape = graph.shape(answers.values[0]);
+  if (answers.scores.empty()) return 1;
+  const ValueId head = answers.is_classifier() ? answers.classes : answers.scores.back();
+  const Shape& shape = graph.shape(head);
   Activations activations(*calibration.context.device, calibration.source, calibration.held_out,
                           calibration_batch(graph), 0);
-  activations.begin_pass(graph, answers.values, {});
+  activations.begin_pass(graph, {head}, {});
   std::map<double, double> doubts;
   for (int batch = 0; batch < activations.batches(); ++batch) {
     std::vector<float> scores(activations.images(batch).size() * shape.size());
-    activations.run(batch).read(answers.values[0], scores);
+    activations.run(batch).read(head, scores);
     for (double temperature = 1; temperature < kHottest; temperature += 0.25) {
       for (size_t at = 0; at < scores.size(); at += shape.size()) {
         for (const double p :
@@ -129,7 +131,7 @@ std::vector<Sensitivity> measure_sensitivities(const Calibration& calibration, c
       for (size_t slot = 0; slot < images.size(); ++slot) {
         draw_direction(
             std::span(values).subspan(slot * shape.size(), shape.size()), shape.area(),
-            answers.are_scores, temperature,
+            answers.are_scores(value), temperature,
             Random(calibration.context.seed).fork("directions").fork(value).fork(images[slot]));
       }
       program->write_gradient(value, values);

@@ -15,7 +15,6 @@ struct LayerStatistics {
   /// Scales errors so that layers compare: its sensitivity, or else one over its outputs' variance.
   double importance = 0;
 
-  bool surveyed() const { return moments.count > 0; }
   bool is_wide() const { return moments.xx.empty(); }
 };
 

@@ -7,7 +7,6 @@
 #include "proto/files.h"
 #include "prune/cli/caffe_flags.h"
 #include "prune/prune.h"
-#include "prune/report/output_folder.h"
 
 namespace prune {
 namespace {
@@ -51,6 +50,8 @@ class Command {
          "Images: a folder, a 'path label' list, an LMDB, IDX or .npy file");
     path("--test-data", options.test_data, "Images to measure accuracy on");
     path("--preprocess", options.preprocess, "A YAML file of color, resize, crop, mean and std");
+    text("--outputs", options.outputs, "KIND",
+         "What the network gives: class scores, other values, or auto (the default)");
     text("--device", options.device, "NAME", "cpu (the default), cuda or cuda:N");
     count("--threads", options.threads, "Default: every available processor");
     text("--pin", options.pin, "CPUS", "Bind the threads to these processors, such as 0-3,8");
@@ -77,7 +78,7 @@ class Command {
     path("--out", options.out, "The folder for the results (default: out)");
     list("--set", options.set, "KEY=VALUE", "Override a recipe key, such as target.macs=3");
     flag("--dry-run", options.dry_run,
-         "Print the plan with its time and memory, and write nothing");
+         "Print the plan with its time and memory, and write no model");
     flag("--resume", options.resume, "Go on from where an interrupted run left off");
     timing(options);
   }
@@ -191,17 +192,10 @@ class CommandLine {
     }
     const auto& [options, action] = actions_.at(chosen);
     const bool to_file = !json_.empty() && json_ != "-";
-    if (to_file)
-      require_writable(
-          json_,
-          {options->model, options->weights, options->data, options->test_data, options->preprocess,
-           compress_.recipe, finetune_.recipe, sweep_.recipe, finetune_.solver, finetune_.snapshot,
-           explain_.baseline, explain_.baseline_weights, test_.baseline, test_.baseline_weights});
+    if (to_file) options->reserved = {json_};
     const Result result = action();
     if (result.json.empty()) return 0;
     std::cout << (json_ == "-" ? result.json : result.text) << std::flush;
-    if (to_file && json_.has_parent_path())
-      std::filesystem::create_directories(json_.parent_path());
     if (to_file) write_file(json_, result.json);
     return std::cout ? 0 : kFailure;
   }
@@ -216,7 +210,7 @@ class CommandLine {
 
   CLI::App app_{"Makes trained CNNs smaller and faster, and measures whether they really are.",
                 "prune"};
-  std::map<const CLI::App*, std::pair<const Options*, std::function<Result()>>> actions_;
+  std::map<const CLI::App*, std::pair<Options*, std::function<Result()>>> actions_;
   Path json_;
   CompressOptions compress_;
   FinetuneOptions finetune_;

@@ -11,6 +11,7 @@ _prune() {
       choices=$(compgen -G '*.yaml'; cd "$shipped" 2>/dev/null && compgen -G '*.yaml')
       ;;
     --runtime) choices="native caffe onnxruntime" ;;
+    --outputs) choices="auto scores values" ;;
     --device) choices="cpu cuda" ;;
     *)
       if [[ $word == -* ]]; then

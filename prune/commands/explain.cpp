@@ -1,3 +1,4 @@
+#include "proto/text.h"
 #include "prune/explain/network_timer.h"
 #include "prune/report/csv.h"
 #include "prune/report/explanation.h"
@@ -17,15 +18,14 @@ std::vector<NetworkTiming> time_both(const ExplainOptions& options, Context& con
   request.experiments = true;
   request.layer = {0.25, 0.007, 15, 80, false, true};
   const Model model = load_model(with_flags({}, options), Weights::or_random, context);
-  const Model baseline =
-      load_model({.model = options.baseline,
-                  .weights = options.baseline_weights,
-                  .input_shape = options.input_shape.empty() ? Shape{} : model.source.input_shape,
-                  .preprocess = model.source.preprocess},
-                 Weights::or_random, context);
+  // It may have another input shape.
+  ModelSource source = with_flags({}, options);
+  source.model = options.baseline;
+  source.weights = options.baseline_weights;
+  const Model baseline = load_model(source, Weights::or_random, context);
   const auto images = options.data.empty()
                           ? nullptr
-                          : open_images(model.data_layer ? model : baseline, options.data, context);
+                          : open_images(feeder_of(model, baseline), options.data, context);
   request.images = images.get();
   return time_networks({&baseline.graph, &model.graph}, request, context);
 }
@@ -40,6 +40,7 @@ Result explain(const ExplainOptions& options) {
     refuse("give two models or two files from 'prune time --json', not one of each");
   Context context(options, options.gpu_profile);
   if (!context.team->leads()) return {};
+  context.protect({options.baseline});
   OutputFolder folder(options.out, {"report.json", "report.html", "iterations.csv", "layers.csv"},
                       {options.model, options.baseline, options.data});
   const std::vector<NetworkTiming> timings =

@@ -1,5 +1,5 @@
+#include "proto/files.h"
 #include "prune/prune.h"
-#include "prune/report/output_folder.h"
 #include "prune/setup/gpu.h"
 
 namespace prune {

@@ -64,6 +64,4 @@ Result info(const Options& options) {
           json_document(json, context.console)};
 }
 
-std::string version() { return PRUNE_VERSION; }
-
 }  // namespace prune

@@ -5,6 +5,7 @@
 #include <set>
 #include <sstream>
 
+#include "proto/text.h"
 #include "prune/compress/setup.h"
 #include "prune/recipe/names.h"
 #include "prune/report/sweep_report.h"

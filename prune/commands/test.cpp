@@ -3,7 +3,6 @@
 #include "proto/data/arrays.h"
 #include "prune/calibrate/activations.h"
 #include "prune/report/json.h"
-#include "prune/report/output_folder.h"
 #include "prune/report/table.h"
 #include "prune/setup/model.h"
 #include "runtime/error.h"
@@ -27,23 +26,18 @@ Result test(const TestOptions& options) {
   Context context(options);
   if (!context.team->leads()) return {};
   if (options.iterations < 0) refuse("--iterations cannot be negative");
+  if (!options.save_outputs.empty()) context.outputs.push_back(options.save_outputs);
+  context.protect({options.preprocess});
   const Model model = load_model(with_flags({}, options), Weights::required, context);
   std::optional<Model> baseline;
   std::vector<const Graph*> networks{&model.graph};
   if (!options.baseline.empty()) {
-    baseline = load_model({.model = options.baseline,
-                           .weights = options.baseline_weights,
-                           .input_shape = model.source.input_shape},
-                          Weights::required, context);
+    baseline = load_baseline(options.baseline, options.baseline_weights, model, context);
     networks.insert(networks.begin(), &baseline->graph);
   }
-  // A pruned deploy file has no data layer, so the original's says how to feed both.
-  Model feeder = baseline && !model.data_layer ? *baseline : model;
-  feeder.source.preprocess = model.source.preprocess;
+  const Model feeder = baseline ? feeder_of(model, *baseline) : model;
   const Path& data = options.test_data.empty() ? options.data : options.test_data;
   const auto images = open_images(feeder, data, context);
-  if (!options.save_outputs.empty())
-    require_writable(options.save_outputs, {model.source.model, model.source.weights, data});
 
   const int batch = options.batch > 0 ? options.batch : calibration_batch(model.graph);
   const int64_t caffe_batch =
@@ -58,6 +52,7 @@ Result test(const TestOptions& options) {
       usable_images(*images, first_indices(count), count, context.console);
   if (std::ssize(usable) < count && !options.save_outputs.empty())
     refuse("--save-outputs needs every image, so that its rows line up with them");
+  require_known_labels(model.graph, *images, usable);
   std::vector<float> outputs;
   const auto results = evaluate(networks, *images, usable, batch, context,
                                 options.save_outputs.empty() ? nullptr : &outputs);

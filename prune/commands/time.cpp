@@ -3,10 +3,10 @@
 #include "prune/report/caffe_lines.h"
 #include "prune/report/csv.h"
 #include "prune/report/json.h"
-#include "prune/report/output_folder.h"
 #include "prune/report/timing_json.h"
 #include "prune/report/timing_tables.h"
 #include "prune/setup/model.h"
+#include "runtime/error.h"
 
 namespace prune {
 
@@ -32,12 +32,15 @@ Result time(const TimeOptions& options) {
   TimingRequest request = timing_request(options, context);
   request.experiments = options.experiments;
   request.layers = !options.whole_only;
+  if (options.runtime != "native" &&
+      (!request.execution.algorithm.empty() || !options.workspace_limit.empty() ||
+       !options.data.empty() || options.experiments))
+    refuse("--algorithm, --workspace-limit, --data and --experiments are for --runtime native");
+  if (!options.csv.empty()) context.outputs.push_back(options.csv);
+  context.protect({options.preprocess});
   const Model model = load_model(with_flags({}, options), Weights::or_random, context);
-  if (options.like_caffe && options.batch == 0)
+  if (options.like_caffe && options.batch == 0 && model.format() == Format::caffe)
     request.execution.batch = caffe::declared_batch(model.graph);
-  if (!options.csv.empty())
-    require_writable(options.csv,
-                     {model.source.model, model.source.weights, options.data, options.preprocess});
   const auto images = options.data.empty() ? nullptr : open_images(model, options.data, context);
   request.images = images.get();
   const NetworkTiming timing =

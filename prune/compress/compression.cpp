@@ -21,7 +21,7 @@ Compression::Compression(Recipe recipe, const Graph& graph)
   const Answers answers = answers_of(original());
   original().schedule({original().inputs.front()}, answers.values);
   if (recipe_.target && recipe_.target->kind == Target::Kind::max_drop &&
-      !(answers.are_scores && original().shape(answers.values[0]).area() == 1)) {
+      !answers.is_classifier()) {
     refuse("{}: target.max_drop counts top-1, and the model is no classifier",
            recipe_.file.string());
   }
@@ -85,11 +85,13 @@ Compressed Compression::fastest_within(const Calibration& calibration, double po
   std::vector<double> bounds{
       1, goal_ ? goal_->best_reachable() : 1};  // One that passed, and one that did not.
   std::optional<Compressed> best;
+  bool built = false;
   for (int attempt = 0; attempt < kMostBuilds; ++attempt) {
     context.team->broadcast(bounds);
     if (bounds[1] < 1.06 * bounds[0]) break;
     const double factor = std::min(std::sqrt(bounds[0] * bounds[1]), 2 * bounds[0]);
     Compressed candidate = build(calibration, designer.design(factor), store);
+    built = true;
     const std::vector<Accuracy> both = evaluate({&original(), &candidate.graph}, calibration.source,
                                                 images, calibration_batch(original()), context);
     const bool labelled = both[0].top1 && !is_near_chance(original(), both[0]);
@@ -102,8 +104,11 @@ Compressed Compression::fastest_within(const Calibration& calibration, double po
   }
   context.team->broadcast(bounds);
   if (bounds[0] > 1 && best) return std::move(*best);
-  context.console.warn(fmt::format(
-      "every compressed model lost more than {:g} points, so this one is only folded", points));
+  context.console.warn(
+      built ? fmt::format(
+                  "every compressed model lost more than {:g} points, so this one is only folded",
+                  points)
+            : "these methods and holds allow no faster model, so this one is only folded");
   Design unchanged{{{}, std::vector<Ranks>(original().nodes.size())}, {}};
   return described({original(), std::vector<std::optional<FitErrors>>(original().nodes.size())},
                    calibration, unchanged);

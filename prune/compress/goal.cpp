@@ -149,8 +149,10 @@ Planned Goal::correct_by_timing(Chooser& chooser, double factor) const {
     if (speed_up >= kLeast * factor && (speed_up < kMost * factor || planned.error == 0)) break;
   }
   if (fastest.first < factor)
-    context_.console.warn(
-        fmt::format("no plan ran {:g}x faster; the best reached {:.2f}x", factor, fastest.first));
+    context_.console.warn(fmt::format(
+        "no plan ran {:g}x faster{}; the best reached {:.2f}x", factor / runtime_->margin(),
+        runtime_->margin() > 1 ? fmt::format(" with the margin that makes it {:g}x", factor) : "",
+        fastest.first));
   return least_error.value_or(fastest.second);
 }
 

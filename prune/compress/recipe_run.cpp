@@ -9,6 +9,7 @@
 #include "prune/surgery/fold.h"
 #include "runtime/error.h"
 #include "runtime/graph/shapes.h"
+#include "runtime/timing/timed_program.h"
 
 namespace prune {
 namespace {
@@ -49,7 +50,7 @@ TargetOutcome outcome_of(RecipeSetup& setup, const Compressed& compressed) {
           .back();
   const Target& target = *setup.recipe.target;
   return {target, compressed.expected_factor, compressed.expected_divergence,
-          held_out.kl ? held_out.kl : held_out.output_error,
+          held_out.kl.value_or(0) + held_out.output_error.value_or(0),
           target.counts_time() || !target.runtime.empty() ? goal->time(compressed.graph)
                                                           : std::nullopt};
 }
@@ -87,10 +88,9 @@ Result run_recipe(RecipeSetup& setup, const CompressOptions& options) {
   if (options.dry_run) return dry_run(setup);
   Context& context = setup.context;
   const std::string stem = setup.compression ? "pruned" : "finetuned";
-  OutputFolder folder(
-      options.out,
-      model_files(setup.model.format(), stem, {"plan.yaml", "report.json", "report.html"}),
-      setup.inputs());
+  std::vector<std::string> others{"report.json", "report.html"};
+  if (setup.compression) others.emplace_back("plan.yaml");
+  OutputFolder folder(options.out, model_files(setup.model.format(), stem, others), setup.inputs());
   const Path snapshot = options.out / "finetune.snapshot";
   Checkpoints checkpoints =
       setup.checkpoints(options, {setup.recipe.target.value_or(Target{}).value});

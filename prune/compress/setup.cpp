@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include "prune/calibrate/activations.h"
+#include "prune/setup/fingerprint.h"
+#include "prune/setup/installation.h"
 #include "prune/setup/numbers.h"
 #include "prune/surgery/fold.h"
 #include "runtime/error.h"
@@ -16,7 +18,7 @@ Recipe load_recipe(const CompressOptions& options) {
   // Cleared before the settings apply, so that those survive --model.
   if (!options.model.empty())
     settings.insert(settings.begin(),
-                    {"weights=", "data=", "test_data=", "preprocess=", "input_shape="});
+                    {"weights=", "data=", "test_data=", "preprocess=", "input_shape=", "outputs="});
   Recipe recipe = read_recipe(file, settings);
   recipe.source = with_flags(recipe.source, options);
   recipe.seed = options.seed.value_or(recipe.seed);
@@ -35,12 +37,10 @@ RecipeSetup::RecipeSetup(Recipe run_recipe, const CompressOptions& options,
   if (baseline.model.empty()) {
     original = compression.emplace(recipe, model.graph).original();
   } else {
-    given = load_model({.model = baseline.model,
-                        .weights = baseline.weights,
-                        .input_shape = model.source.input_shape},
-                       Weights::required, context);
+    given = load_baseline(baseline.model, baseline.weights, model, context);
     original = folded(given.graph);
   }
+  context.protect(inputs());
   open_data();
 }
 
@@ -53,9 +53,10 @@ std::vector<Path> RecipeSetup::inputs() const {
 }
 
 void RecipeSetup::open_data() {
-  images = open_images(model, recipe.source.data, context);
+  const Model feeder = feeder_of(model, given);
+  images = open_images(feeder, recipe.source.data, context);
   if (!recipe.source.test_data.empty())
-    test_images = open_images(model, recipe.source.test_data, context);
+    test_images = open_images(feeder, recipe.source.test_data, context);
   if (compression) {
     require_memory();
     judged = calibration
@@ -68,7 +69,11 @@ void RecipeSetup::open_data() {
                  .emplace(*images, *recipe.finetune,
                           calibration ? calibration->fitted : std::vector<int>(), context)
                  .held_out;
-  if (test_images) judged = draw_images(*test_images, test_images->size(), context);
+  if (test_images) {
+    judged = draw_images(*test_images, test_images->size(), context);
+    naming(recipe.source.test_data.string(),
+           [&] { require_known_labels(original, *test_images, judged); });
+  }
   const std::vector<int> sample(judged.begin(),
                                 judged.begin() + std::min<int64_t>(100, std::ssize(judged)));
   const Accuracy glance = evaluate({&original}, test_images ? *test_images : *images, sample,

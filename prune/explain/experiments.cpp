@@ -4,6 +4,9 @@
 #include <cmath>
 #include <set>
 
+#include "runtime/cpu/cpu_device.h"
+#include "runtime/timing/timed_program.h"
+
 namespace prune {
 namespace {
 
@@ -34,7 +37,7 @@ Roofline measure_roofline(Device& device, const Execution& execution) {
   if (!gpu) {
     large.algorithm = "direct";
     add(product, flops, roofline.direct_gflops);
-    large.algorithm = "gemm";
+    large.algorithm = cpu::kPlainAlgorithm;
     add(product, flops, roofline.gemm_gflops);
   }
   bench.run();

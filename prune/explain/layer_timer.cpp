@@ -6,6 +6,7 @@
 
 #include "runtime/graph/costs.h"
 #include "runtime/graph/shapes.h"
+#include "runtime/timing/timed_program.h"
 
 namespace prune {
 namespace {

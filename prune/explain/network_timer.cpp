@@ -8,6 +8,7 @@
 #include "prune/explain/pairing.h"
 #include "runtime/graph/shapes.h"
 #include "runtime/timing/stopwatch.h"
+#include "runtime/timing/timed_program.h"
 
 namespace prune {
 namespace {

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "proto/text.h"
+#include "prune/setup/flag_values.h"
 #include "runtime/error.h"
 
 namespace prune {

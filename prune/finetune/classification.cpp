@@ -4,6 +4,7 @@
 
 #include "prune/calibrate/answers.h"
 #include "runtime/error.h"
+#include "runtime/threads.h"
 
 namespace prune {
 

@@ -11,9 +11,11 @@
 #include "prune/calibrate/evaluate.h"
 #include "prune/finetune/augment.h"
 #include "prune/finetune/image_order.h"
+#include "prune/setup/fingerprint.h"
 #include "prune/setup/model.h"
 #include "runtime/error.h"
 #include "runtime/graph/parameters.h"
+#include "runtime/threads.h"
 
 namespace prune {
 namespace {
@@ -107,10 +109,11 @@ class Distillation final : public Task {
         const auto of = [&](std::vector<float>& all) {
           return std::span(all).subspan(i * size, size);
         };
-        total += given_.are_scores
+        total += wanted_.are_scores(wanted_.values[k])
                      ? soft_divergence(of(wanted), of(given), shape.area(),
                                        learning ? kTemperature : 1, weight, of(gradient))
                      : relative_distance(of(wanted), of(given), weight, of(gradient));
+        if (wanted_.values[k] != wanted_.classes) continue;
         for (const auto& [label, share] : batch.labels[i])
           total += cross_entropy(of(given), label, kLabelWeight * share * weight, of(gradient));
       }
@@ -153,7 +156,7 @@ bool has_useful_labels(const Graph& teacher, const Graph& student, const Distill
                        Context& context) {
   const Accuracy accuracy =
       evaluate({&teacher, &student}, data.source, data.held_out, 16, context).front();
-  const int classes = teacher.shape(teacher.scores()).c;
+  const int classes = class_count(teacher);
   const auto is_class = [&](int index) {
     return data.source.label(index) >= 0 && data.source.label(index) < classes;
   };

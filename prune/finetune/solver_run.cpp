@@ -3,13 +3,17 @@
 #include <fmt/format.h>
 
 #include "proto/caffe/snapshots.h"
+#include "proto/text.h"
 #include "prune/finetune/classification.h"
 #include "prune/report/json.h"
 #include "prune/report/page.h"
 #include "prune/report/training.h"
+#include "prune/setup/fingerprint.h"
 #include "prune/setup/model.h"
 #include "runtime/error.h"
+#include "runtime/graph/parameters.h"
 #include "runtime/graph/shapes.h"
+#include "runtime/threads.h"
 
 namespace prune {
 namespace {
@@ -47,6 +51,7 @@ struct Phase {
 
 void give_weights(Graph& graph, const std::vector<Path>& files, Context& context) {
   for (const Path& file : files) caffe::read_weights(file, graph, caffe::Missing::allowed);
+  share_values(graph);
   std::vector<std::string> fresh;
   bool any_read = false;
   for (const Node& node : graph.nodes) {
@@ -122,6 +127,8 @@ Result finetune_by_solver(const FinetuneOptions& options) {
   std::vector<Path> inputs = solver.weights;
   inputs.insert(inputs.end(),
                 {options.solver, solver.training.file, testing ? solver.testing->file : Path()});
+  context.protect(inputs);
+  context.protect({options.snapshot});
   OutputFolder folder(
       options.out, model_files(Format::caffe, "finetuned", {"report.json", "report.html"}), inputs);
   caffe::SolverSnapshots store(solver.snapshot_prefix, graph, solver.settings.schedule,

@@ -3,14 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <bit>
 #include <csignal>
 #include <deque>
 #include <numeric>
 
 #include "runtime/error.h"
 #include "runtime/graph/parameters.h"
-#include "runtime/random.h"
 
 namespace prune {
 namespace {
@@ -46,6 +44,11 @@ class StopRequests {
 };
 
 bool is_due(int iteration, int interval) { return interval > 0 && iteration % interval == 0; }
+
+bool are_finite(const std::vector<Tensor>& tensors) {
+  return std::all_of(tensors.begin(), tensors.end(),
+                     [](const Tensor& tensor) { return all_finite(tensor.values()); });
+}
 
 const CurvePoint& least_loss(const std::vector<CurvePoint>& points) {
   return *std::min_element(
@@ -95,6 +98,8 @@ class TrainingRun {
           with_parameters(std::move(trained.graph), std::exchange(trained.log.best, {}));
       trained.kept_iteration = least_loss(trained.log.testing).iteration;
     }
+    if (!are_finite(parameters_of(trained.graph)))
+      diverge("training diverged in its last step, which overflowed the weights");
     return trained;
   }
 
@@ -110,12 +115,8 @@ class TrainingRun {
                               : "There is no snapshot to resume from, so training starts afresh.");
     Snapshot snapshot = plan_.start ? std::move(plan_.start->first) : trainer_.snapshot();
     if (plan_.start) last_snapshot_ = plan_.start->second;
-    log_ = std::move(snapshot.log);
-    try {
-      trainer_.restore(std::move(snapshot));
-    } catch (const InputError& error) {
-      refuse("{}: {}", last_snapshot_, error.what());
-    }
+    log_ = snapshot.log;
+    naming(last_snapshot_, [&] { trainer_.restore(std::move(snapshot)); });
   }
 
   double mean_loss(int latest) const {
@@ -129,6 +130,13 @@ class TrainingRun {
                         : 0;
   }
 
+  [[noreturn]] void diverge(const std::string& cause) const {
+    throw std::runtime_error(fmt::format("{}. {}. Try a lower learning rate.", cause,
+                                         last_snapshot_.empty()
+                                             ? "There is no snapshot"
+                                             : "The last good snapshot is " + last_snapshot_));
+  }
+
   void step() {
     const int iteration = trainer_.iteration();
     const int stride = (last_ + kCurvePoints - 1) / kCurvePoints;
@@ -136,10 +144,7 @@ class TrainingRun {
     try {
       losses_.push_back(trainer_.step());
     } catch (const Diverged& error) {
-      throw std::runtime_error(fmt::format("{}. {}. Try a lower learning rate.", error.what(),
-                                           last_snapshot_.empty()
-                                               ? "There is no snapshot"
-                                               : "The last good snapshot is " + last_snapshot_));
+      diverge(error.what());
     }
     seconds_ += stopwatch.seconds();
     ++steps_;
@@ -166,10 +171,8 @@ class TrainingRun {
     since_snapshot_ = {};
     if (!leads_) return;
     Snapshot snapshot = trainer_.snapshot();
-    // The next step reports weights that have overflowed.
-    if (!std::all_of(snapshot.parameters.begin(), snapshot.parameters.end(),
-                     [](const Tensor& tensor) { return all_finite(tensor.values()); }))
-      return;
+    // The next step, or the end of the run, reports weights that have overflowed.
+    if (!are_finite(snapshot.parameters)) return;
     snapshot.fingerprint = plan_.fingerprint;
     snapshot.log = log_;
     last_snapshot_ = store_.save(snapshot);
@@ -200,15 +203,6 @@ class TrainingRun {
 
 Trained run_training(Trainer& trainer, TrainingPlan plan, SnapshotStore& store, Context& context) {
   return TrainingRun(trainer, std::move(plan), store, context).run();
-}
-
-uint64_t fingerprint_of(const std::string& settings, const Graph& graph) {
-  uint64_t hash = Random(0).fork(settings).next();
-  for (const Tensor& tensor : parameters_of(graph)) {
-    for (const float value : tensor.values())
-      hash = scramble(hash + std::bit_cast<uint32_t>(value));
-  }
-  return hash | 1U;
 }
 
 }  // namespace prune

@@ -38,7 +38,4 @@ struct Trained {
 /// Runs to the last iteration. Ctrl-C and SIGTERM write a snapshot and throw.
 Trained run_training(Trainer& trainer, TrainingPlan plan, SnapshotStore& store, Context& context);
 
-/// Of some settings and a network's weights. Never 0.
-uint64_t fingerprint_of(const std::string& settings, const Graph& graph);
-
 }  // namespace prune

@@ -1,5 +1,6 @@
 #include "prune/plan/cost_models.h"
 
+#include "prune/surgery/weights.h"
 #include "runtime/graph/shapes.h"
 
 namespace prune {
@@ -21,9 +22,7 @@ CostModel parameter_costs(const Graph& graph) {
   return [&graph](int index, Piece piece, int inputs, int outputs) {
     const Node& node = graph.nodes[index];
     if (!node.is_linear()) return 0.0;
-    const int groups = is_depthwise(graph, node) ? inputs
-                       : node.is<Convolution>()  ? node.as<Convolution>()->groups
-                                                 : 1;
+    const int groups = is_depthwise(graph, node) ? inputs : groups_of(node);
     return outputs * (1 + static_cast<double>(inputs) / groups *
                               piece_window(linear_window(graph, node), piece).taps());
   };

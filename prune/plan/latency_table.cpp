@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "prune/setup/json_file.h"
+#include "prune/surgery/weights.h"
 #include "runtime/error.h"
 #include "runtime/graph/shapes.h"
 
@@ -56,6 +57,13 @@ bool has_grid(const Node& node) {
   return node.is<Dense>() || (node.is<Convolution>() && node.as<Convolution>()->groups == 1);
 }
 
+Shape piece_input(const Graph& graph, const Node& node, Piece piece, int channels) {
+  const Shape& input = graph.shape(node.input());
+  const Shape& output = graph.shape(node.output());
+  return {channels, piece == Piece::whole || piece == Piece::vertical ? input.h : output.h,
+          piece == Piece::pointwise ? output.w : input.w};
+}
+
 LayerKind kind_of(const Graph& graph, const Node& node, Piece piece) {
   const Shape& input = graph.shape(node.input());
   const Shape& output = graph.shape(node.output());
@@ -65,8 +73,7 @@ LayerKind kind_of(const Graph& graph, const Node& node, Piece piece) {
   if (!has_grid(node)) {
     return {
         fmt::format("{} {} of {} x {} to {} in {} groups", type_name(node.op), window_text(window),
-                    node.inputs.size(), to_string(input), to_string(output),
-                    node.is<Convolution>() ? node.as<Convolution>()->groups : 1),
+                    node.inputs.size(), to_string(input), to_string(output), groups_of(node)),
         1, output.c};
   }
   // Past this rank, the two pieces would have more weights than the layer.
@@ -74,12 +81,14 @@ LayerKind kind_of(const Graph& graph, const Node& node, Piece piece) {
   const int64_t columns = int64_t{output.c} * window.x.size;
   const int rank = static_cast<int>(rows * columns / (rows + columns) + 1);
   const bool first = piece == Piece::whole || piece == Piece::vertical;
-  const int inputs = first ? input.c : piece == Piece::horizontal ? rank : output.c;
-  return {
-      fmt::format("{} {} on {}x{}{}", type_name(node.op), window_text(piece_window(window, piece)),
-                  first ? input.h : output.h, piece == Piece::pointwise ? output.w : input.w,
-                  first && input.c <= 3 ? fmt::format(" of {} channels", input.c) : ""),
-      inputs, piece == Piece::vertical ? rank : output.c};
+  const Shape read = piece_input(graph, node, piece,
+                                 first                        ? input.c
+                                 : piece == Piece::horizontal ? rank
+                                                              : output.c);
+  return {fmt::format("{} {} on {}x{}{}", type_name(node.op),
+                      window_text(piece_window(window, piece)), read.h, read.w,
+                      first && input.c <= 3 ? fmt::format(" of {} channels", input.c) : ""),
+          read.c, piece == Piece::vertical ? rank : output.c};
 }
 
 bool LatencyTable::is_free(const Graph& graph, const Node& node) const {

@@ -25,6 +25,9 @@ struct LayerKind {
   int outputs;
 };
 
+/// What one piece of a node reads, if that is this many channels.
+Shape piece_input(const Graph& graph, const Node& node, Piece piece, int channels);
+
 LayerKind kind_of(const Graph& graph, const Node& node, Piece piece);
 
 /// Whether a node's time is measured over two widths. Any other's is in proportion to its outputs.

@@ -14,6 +14,7 @@
 #include "runtime/graph/costs.h"
 #include "runtime/graph/shapes.h"
 #include "runtime/random.h"
+#include "runtime/threads.h"
 #include "runtime/timing/stopwatch.h"
 
 namespace prune {
@@ -103,7 +104,9 @@ class Library {
         make(Entry::create_threading_options, Entry::release_threading_options);
     call(Entry::set_threads_within_operators, threading.get(), threads);
     call(Entry::set_threads_between_operators, threading.get(), 1);
-    call(Entry::create_environment, kLogFatal, "prune", threading.get(), &environment);
+    starting_threads([&] {
+      call(Entry::create_environment, kLogFatal, "prune", threading.get(), &environment);
+    });
     call(Entry::disable_telemetry, environment);
     call(Entry::default_allocator, &allocator);
   }

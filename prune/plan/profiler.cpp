@@ -11,6 +11,7 @@
 #include "runtime/graph/parameters.h"
 #include "runtime/graph/shapes.h"
 #include "runtime/random.h"
+#include "runtime/timing/timed_program.h"
 
 namespace prune {
 namespace {
@@ -28,12 +29,8 @@ std::vector<int> spread(int most, int multiple, int count) {
 Graph piece_graph(const NeededKind& kind, int inputs, int outputs, bool with_relu) {
   const Node& node = kind.graph->nodes[kind.node];
   if (!has_grid(node)) return kind.graph->extract({kind.node});
-  const Shape& input = kind.graph->shape(node.input());
-  const Shape& output = kind.graph->shape(node.output());
-  const bool first = kind.piece == Piece::whole || kind.piece == Piece::vertical;
   const bool bias = kind.piece != Piece::vertical;
-  const Shape shape{inputs, first ? input.h : output.h,
-                    kind.piece == Piece::pointwise ? output.w : input.w};
+  const Shape shape = piece_input(*kind.graph, node, kind.piece, inputs);
   if (node.is<Dense>()) return one_layer(shape, Dense{outputs}, with_relu);
   return one_layer(
       shape,
@@ -107,6 +104,7 @@ class Profiler {
 /// Empty if the user has no cache folder.
 Path cache_file(const std::map<std::string, std::string>& description) {
   const char* cache = std::getenv("XDG_CACHE_HOME");
+  if (cache != nullptr && *cache == 0) cache = nullptr;
   const char* home = std::getenv("HOME");
   if (cache == nullptr && home == nullptr) return {};
   Random hash = Random(0).fork(version());
@@ -166,7 +164,6 @@ LatencyTable profile_runtime(Runtime& runtime, const std::vector<const Graph*>& 
     progress.advance();
   }
   try {
-    create_directories(cache.parent_path());
     write_file(cache, latency_table_text(table));
   } catch (const std::exception& error) {
     console.warn(fmt::format("the latency table could not be cached: {}", error.what()));

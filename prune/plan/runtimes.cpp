@@ -4,8 +4,10 @@
 
 #include "prune/plan/onnx_runtime.h"
 #include "runtime/cpu/caffe_style.h"
+#include "runtime/cpu/cpu_device.h"
 #include "runtime/error.h"
 #include "runtime/graph/shapes.h"
+#include "runtime/timing/timed_program.h"
 
 namespace prune {
 namespace {
@@ -51,8 +53,8 @@ class CaffeOnCpu final : public NativeRuntime {
   Prepared prepare(const Graph& graph, int batch) override {
     const auto network =
         std::make_shared<cpu::CaffeStyleNetwork>(device_, runnable_part(graph), batch);
-    return {[network](int repeats) { return network->timed_run(repeats); }, 4 * network->bytes(),
-            graph.nodes[0].is<Convolution>() ? "gemm" : ""};
+    return {[network](int repeats) { return network->timed_run(repeats); }, network->bytes(),
+            graph.nodes[0].is<Convolution>() ? cpu::kPlainAlgorithm : ""};
   }
 };
 
@@ -65,7 +67,7 @@ std::unique_ptr<Runtime> open_runtime(const std::string& name, Device& device,
   if (name != "caffe")
     refuse("the runtime must be one of {}, not '{}'", fmt::join(kRuntimeNames, ", "), name);
   const bool on_cpu = !device.is_gpu();
-  const Execution unfused{execution.batch, on_cpu ? "gemm" : "im2col", false};
+  const Execution unfused{execution.batch, on_cpu ? cpu::kPlainAlgorithm : "im2col", false};
   if (on_cpu) return std::make_unique<CaffeOnCpu>(name, device, unfused);
   return std::make_unique<NativeRuntime>(name, device, unfused);
 }

@@ -7,7 +7,9 @@
 #include <cmath>
 #include <cstdlib>
 #include <set>
+#include <utility>
 
+#include "proto/text.h"
 #include "prune/recipe/suggest.h"
 #include "runtime/error.h"
 #include "runtime/graph/graph.h"
@@ -32,20 +34,23 @@ std::vector<std::string> key_parts(const std::string& key) {
   return {"layers", rest};
 }
 
-/// A copy of the map with one value replaced. Assigning in place would write through YAML aliases.
+/// A copy of the map with one value replaced, or removed if `value` is null. Assigning in place
+/// would write through YAML aliases.
 YAML::Node with_value(const YAML::Node& map, std::span<const std::string> parts,
                       const YAML::Node& value) {
   if (parts.empty()) return value;
+  if (value.IsNull() && !map.IsMap()) return map;
   YAML::Node result(YAML::NodeType::Map);
-  YAML::Node old;
+  bool found = false;
   for (const auto& entry : map.IsMap() ? map : YAML::Node(YAML::NodeType::Map)) {
-    if (entry.first.Scalar() == parts[0]) {
-      old.reset(entry.second);
-    } else {
+    if (entry.first.Scalar() != parts[0]) {
       result.force_insert(entry.first, entry.second);
+    } else if (!std::exchange(found, true) && !(value.IsNull() && parts.size() == 1)) {
+      result.force_insert(parts[0], with_value(entry.second, parts.subspan(1), value));
     }
   }
-  result.force_insert(parts[0], with_value(old, parts.subspan(1), value));
+  if (!found && !value.IsNull())
+    result.force_insert(parts[0], with_value(YAML::Node(), parts.subspan(1), value));
   return result;
 }
 

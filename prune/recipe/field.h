@@ -34,7 +34,7 @@ class Field {
   Path path() const;
   bool flag() const;
   double number() const;
-  /// A number above zero that may be written as 4x.
+  /// A number of 1 or more that may be written as 4x.
   double factor() const;
   int integer(int least) const;
   uint64_t unsigned_integer() const;

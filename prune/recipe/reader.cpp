@@ -1,6 +1,7 @@
 #include <array>
 #include <cstdio>
 
+#include "proto/text.h"
 #include "prune/recipe/field.h"
 #include "prune/recipe/names.h"
 #include "prune/recipe/recipe.h"
@@ -47,6 +48,7 @@ ModelSource to_source(const Field& root) {
   }
   if (root["weights"] && root["weights"].text() == kRandomWeights) source.weights = kRandomWeights;
   if (root["preprocess"]) source.preprocess = to_preprocess(root["preprocess"]);
+  if (root["outputs"]) source.outputs = static_cast<Meaning>(root["outputs"].one_of(kMeaningNames));
   if (const Field shape = root["input_shape"]) {
     const std::string text = shape.text();
     try {
@@ -102,6 +104,7 @@ std::optional<Finetuning> to_finetuning(const Field& block) {
     if (!(*number > 0)) block[key].fail("it must be above 0");
   }
   if (block["batch"]) settings.batch = block["batch"].integer(1);
+  if (settings.batch > kMaxBatch) block["batch"].fail("it is too large");
   if (block["images"]) settings.images = block["images"].integer(2);
   if (block["labels"]) settings.labels = block["labels"].flag();
   if (block["augment"]) settings.augment = block["augment"].flag();
@@ -131,10 +134,10 @@ Recipe read_recipe(const Path& file, const std::vector<std::string>& settings) {
   if (root["format_version"] && root["format_version"].integer(1) > kRecipeFormatVersion) {
     root["format_version"].fail("this file is from a newer version of prune");
   }
-  root.allow({"format_version", "model",       "weights", "data",       "test_data",
-              "input_shape",    "preprocess",  "target",  "methods",    "select",
-              "refit",          "weighted",    "swaps",   "relu_aware", "fold",
-              "round_to",       "calibration", "seed",    "layers",     "finetune"});
+  root.allow({"format_version", "model",      "weights", "data",     "test_data",   "input_shape",
+              "preprocess",     "target",     "methods", "select",   "refit",       "weighted",
+              "swaps",          "relu_aware", "fold",    "round_to", "calibration", "seed",
+              "layers",         "finetune",   "outputs"});
   Recipe recipe;
   recipe.file = file;
   recipe.source = to_source(root);

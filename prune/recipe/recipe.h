@@ -6,6 +6,7 @@
 
 #include "proto/data/preprocess.h"
 #include "proto/files.h"
+#include "runtime/graph/graph.h"
 
 namespace prune {
 
@@ -67,6 +68,7 @@ struct ModelSource {
   Path test_data{};
   Shape input_shape{};
   std::optional<Preprocess> preprocess{};
+  Meaning outputs = Meaning::unknown;
 };
 
 struct Recipe {
@@ -94,7 +96,8 @@ Recipe read_recipe(const Path& file, const std::vector<std::string>& settings);
 /// A file that holds a recipe's `preprocess` block.
 Preprocess read_preprocess(const Path& file);
 
-/// YAML that read_recipe turns back into the same recipe, with absolute paths.
+/// A plan as YAML for read_recipe, with absolute paths. It leaves out what only guides the planner:
+/// `target`, `methods` and `round_to`.
 std::string to_yaml(const Recipe& recipe);
 
 /// "3x224x224"

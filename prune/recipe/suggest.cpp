@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "proto/files.h"
+#include "proto/text.h"
 
 namespace prune {
 namespace {

@@ -47,6 +47,8 @@ std::string source_text(const ModelSource& source) {
   }
   if (source.input_shape.known())
     text += fmt::format("input_shape: {}\n", to_string(source.input_shape));
+  if (source.outputs != Meaning::unknown)
+    text += fmt::format("outputs: {}\n", kMeaningNames[static_cast<int>(source.outputs)]);
   if (source.preprocess)
     text += fmt::format("preprocess: {}\n", preprocess_text(*source.preprocess));
   return text;

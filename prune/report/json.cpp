@@ -25,7 +25,8 @@ Json to_json(const LayerOutcome& layer) {
             {"keep", layer.keep},
             {"spatial", layer.ranks.spatial},
             {"channel", layer.ranks.channel},
-            {"held", layer.held}};
+            {"held", layer.held},
+            {"error", nullptr}};
   if (layer.errors)
     json["error"] = {{"without_refit", layer.errors->without_refit},
                      {"linear", layer.errors->linear},

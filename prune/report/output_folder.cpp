@@ -52,26 +52,6 @@ class FolderLock {
   bool held_ = false;
 };
 
-void require_writable(const Path& file, const std::vector<Path>& inputs) {
-  std::error_code ignored;
-  for (const Path& input : inputs) {
-    if (fs::equivalent(file, input, ignored))
-      refuse(
-          "{} is an input of this run and would be overwritten: choose another place for the "
-          "output",
-          file.string());
-  }
-  if (fs::is_directory(file, ignored))
-    refuse("{} cannot be written: it is a folder", file.string());
-  Path existing = fs::absolute(file).parent_path();
-  while (!fs::exists(existing, ignored) && existing.has_relative_path())
-    existing = existing.parent_path();
-  if (!fs::is_directory(existing, ignored))
-    refuse("{} cannot be written: {} is not a folder", file.string(), existing.string());
-  if (access(existing.c_str(), W_OK | X_OK) != 0)
-    refuse("{} cannot be written: no permission for {}", file.string(), existing.string());
-}
-
 OutputFolder::OutputFolder(Path folder, std::vector<std::string> names,
                            const std::vector<Path>& inputs)
     : folder_(std::move(folder)), names_(std::move(names)) {

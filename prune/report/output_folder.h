@@ -37,7 +37,4 @@ class OutputFolder {
   std::unique_ptr<FolderLock> staging_lock_;  ///< Tells other runs that it is not abandoned.
 };
 
-/// Refuses an output file that is one of the inputs, or that cannot be written.
-void require_writable(const Path& file, const std::vector<Path>& inputs);
-
 }  // namespace prune

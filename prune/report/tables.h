@@ -18,7 +18,7 @@ Table comparison_table(const ModelSummary& original, const ModelSummary& compres
                        const std::optional<Accuracy>& before_finetuning, double original_ms,
                        double compressed_ms);
 Table outcome_table(const std::vector<LayerOutcome>& layers);
-/// The share of each layer's width that is kept, and its error.
+/// Each layer's width before and after, and its error.
 std::string outcome_svg(const std::vector<LayerOutcome>& layers);
 
 }  // namespace prune

@@ -26,7 +26,7 @@ void for_each_field(T& r, Field field) {
         key("reason", r.refusal), key("workspace_bytes", r.workspace_bytes),
         key("over_limit", r.over_limit), key("plain", r.plain), key("tensor_cores", r.tensor_cores),
         key("winograd", r.winograd), key("fft", r.fft), key("repeatable", r.repeatable),
-        key("ms", r.ms), key("first_call_ms", r.first_call_ms));
+        key("fallback", r.fallback), key("ms", r.ms), key("first_call_ms", r.first_call_ms));
   } else if constexpr (std::is_same_v<Record, Experiment>) {
     all(key("kind", r.kind), key("inputs", r.inputs), key("outputs", r.outputs),
         key("batch", r.batch), key("macs", r.macs), key("ms", r.ms));
@@ -157,12 +157,10 @@ NetworkTiming read_timing(const Path& file) {
   read_json_file(file, "a file from 'prune time --json'", kJsonFormatVersion,
                  [&](const Json& json) {
                    timing.execution.channels_last = json.at("layout") == "nhwc";
-                   try {
+                   naming(file.string(), [&] {
                      read_into(timing.execution.workspace_limit, json.at("workspace_limit"));
                      read_into(timing, json);
-                   } catch (const InputError& error) {
-                     refuse("{}: {}", file.string(), error.what());
-                   }
+                   });
                  });
   if (timing.layers.empty() || timing.execution.batch < 1 ||
       (!timing.predicted && !(timing.forward.summary.median > 0)))

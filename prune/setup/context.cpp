@@ -2,17 +2,15 @@
 
 #include <unistd.h>
 
-#include <charconv>
-#include <cmath>
 #include <fstream>
-#include <sstream>
 
+#include "prune/setup/flag_values.h"
 #include "prune/setup/gpu.h"
 #include "reconstruct/linear_algebra.h"
 #include "runtime/cpu/cpu_device.h"
 #include "runtime/cpu/processor.h"
 #include "runtime/error.h"
-#include "runtime/module.h"
+#include "runtime/threads.h"
 
 namespace prune {
 namespace {
@@ -47,10 +45,11 @@ std::unique_ptr<Device> open_device(const Options& options, const Path& gpu_prof
   const std::vector<int> pinned = options.pin.empty()
                                       ? std::vector<int>()
                                       : parse_numbers(options.pin, "--pin", 0, kMaxThreads - 1);
+  pin_threads({});  // An earlier command in this process may have pinned them.
   cpu::use_threads(options.threads > 0 ? options.threads
                    : pinned.empty()    ? shared_threads()
                                        : static_cast<int>(pinned.size()));
-  if (!pinned.empty()) cpu::pin_threads(pinned);
+  pin_threads(pinned);
   const bool on_cpu = options.device.empty() || options.device == "cpu";
   if (gpu_profile.empty()) return on_cpu ? cpu::make_device() : open_gpu(options.device);
   if (!on_cpu) refuse("give --device or --gpu-profile, not both");
@@ -65,56 +64,16 @@ Context::Context(const Options& options, const Path& gpu_profile)
       device(open_device(options, gpu_profile, console)),
       memory(options.memory.empty() ? available_memory() / 2 / Launch::from_environment().local_size
                                     : parse_bytes(options.memory, "--memory")),
-      seed(options.seed.value_or(0)) {
+      seed(options.seed.value_or(0)),
+      outputs(options.reserved) {
+  protect({options.model, options.weights, options.data, options.test_data, options.preprocess,
+           gpu_profile});
   device->warn = [this](const std::string& text) { console.warn(text); };
   console.flops = [this] { return device->flops + linear_algebra_flops(); };
 }
 
-int64_t parse_bytes(const std::string& text, const std::string& flag) {
-  double number = -1;
-  const char* end = std::from_chars(text.data(), text.data() + text.size(), number).ptr;
-  std::string unit = lower_case(std::string(trimmed({end, text.data() + text.size()})));
-  if (unit.ends_with('b')) unit.pop_back();
-  const bool binary = unit.size() == 2 && unit[1] == 'i';
-  const size_t power = unit.empty() ? 0 : std::string("kmgt").find(unit[0]) + 1;
-  const double bytes = number * std::pow(binary ? 1024 : 1000, power);
-  if (!(bytes >= 0 && bytes < 1e18) || (!unit.empty() && power == 0) ||
-      unit.size() > (binary ? 2 : 1)) {
-    refuse("{}: '{}' is not a size such as 4GB or 8MiB", flag, text);
-  }
-  return static_cast<int64_t>(bytes);
-}
-
-std::vector<int> parse_numbers(const std::string& text, const std::string& flag, int least,
-                               int most) {
-  std::vector<int> numbers;
-  std::istringstream items(text);
-  for (std::string item; std::getline(items, item, ',');) {
-    const std::string range(trimmed(item));
-    const char* end = range.data() + range.size();
-    int first = -1;
-    const char* read = std::from_chars(range.data(), end, first).ptr;
-    int last = first;
-    if (read != end && *read == '-') read = std::from_chars(read + 1, end, last = -1).ptr;
-    if (read != end || first < least || last < first || last > most)
-      refuse("{}: '{}' is not a list such as 1,2,4-7 of numbers from {} to {}", flag, text, least,
-             most);
-    for (int number = first; number <= last; ++number) numbers.push_back(number);
-  }
-  return numbers;
-}
-
-Path shipped_file(const Path& relative) { return installation_folder() / "share/prune" / relative; }
-
-Path locate_named(const Path& name, const Path& folder, const char* extension, const char* what) {
-  if (name.has_parent_path()) return name;
-  for (const Path& place : {name, Path(name) += extension, shipped_file(folder / name),
-                            shipped_file(folder / name += extension)}) {
-    std::error_code ignored;
-    if (std::filesystem::is_regular_file(place, ignored)) return place;
-  }
-  refuse("{}: no such {} in the working folder or in {}", name.string(), what,
-         shipped_file(folder).string());
+void Context::protect(const std::vector<Path>& inputs) const {
+  for (const Path& output : outputs) require_writable(output, inputs);
 }
 
 }  // namespace prune

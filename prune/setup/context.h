@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "proto/files.h"
 #include "prune/prune.h"
 #include "prune/setup/console.h"
 #include "runtime/team.h"
@@ -15,26 +16,16 @@ struct Context {
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;
 
+  /// Refuses inputs that an output would replace.
+  void protect(const std::vector<Path>& inputs) const;
+
   Stopwatch stopwatch;
   std::unique_ptr<Team> team;
   Console console;  ///< Silent but for the team's leader.
   std::unique_ptr<Device> device;
   int64_t memory;  ///< Bytes that a run may use.
   uint64_t seed;
+  std::vector<Path> outputs;  ///< Single files; an OutputFolder checks its own.
 };
-
-/// "4GB", "8MiB", "512k" or plain bytes. `flag` is named in the error.
-int64_t parse_bytes(const std::string& text, const std::string& flag);
-
-/// "1,8,32" or "0-3,8", each from `least` to `most`.
-std::vector<int> parse_numbers(const std::string& text, const std::string& flag, int least,
-                               int most);
-
-/// A file of the installation's: a shipped recipe, say. It may not exist.
-Path shipped_file(const Path& relative);
-
-/// A bare name is looked up in the working folder and then in the shipped `folder`, with and
-/// without the extension.
-Path locate_named(const Path& name, const Path& folder, const char* extension, const char* what);
 
 }  // namespace prune

@@ -3,6 +3,7 @@
 #include <charconv>
 
 #include "prune/setup/context.h"
+#include "prune/setup/installation.h"
 #include "prune/setup/json_file.h"
 #include "runtime/cuda/loader.h"
 #include "runtime/error.h"
@@ -44,11 +45,7 @@ std::unique_ptr<Device> open_gpu_profile(const Path& name, Console& console) {
     label += " (not exported from a device)";
   });
   const cuda::Module& module = cuda::load_module();
-  try {
-    return module.make_predictor(properties, label);
-  } catch (const InputError& error) {
-    refuse("{}: {}", file.string(), error.what());
-  }
+  return naming(file.string(), [&] { return module.make_predictor(properties, label); });
 }
 
 std::string gpu_profile_text(const std::string& device) {

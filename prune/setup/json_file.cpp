@@ -1,5 +1,6 @@
 #include "prune/setup/json_file.h"
 
+#include "proto/text.h"
 #include "runtime/error.h"
 
 namespace prune {

@@ -1,14 +1,15 @@
 #include "prune/setup/model.h"
 
 #include <algorithm>
-#include <thread>
 
 #include "proto/data/dataset.h"
 #include "proto/onnx/reader.h"
+#include "prune/recipe/names.h"
 #include "runtime/error.h"
 #include "runtime/graph/parameters.h"
 #include "runtime/graph/shapes.h"
 #include "runtime/random.h"
+#include "runtime/threads.h"
 
 namespace prune {
 namespace {
@@ -83,8 +84,18 @@ void fill_weights(Model& model, Weights weights, Context& context) {
   if (model.has_random_weights()) {
     randomise_parameters(model.graph, context.seed);
   } else {
+    context.protect({file});
     caffe::read_weights(file, model.graph);
   }
+}
+
+void load_caffe(Model& model, Weights weights, Context& context) {
+  Warnings warnings;
+  model.graph = caffe::read_prototxt(model.source.model, caffe::Phase::test, warnings);
+  model.data_layer = caffe::find_data_layer(model.graph, caffe::Phase::test);
+  context.console.warn_all(warnings);
+  settle_shapes(model);
+  if (weights != Weights::unread) fill_weights(model, weights, context);
 }
 
 }  // namespace
@@ -96,38 +107,56 @@ ModelSource with_flags(ModelSource source, const Options& options) {
   if (!options.test_data.empty()) source.test_data = options.test_data;
   if (!options.preprocess.empty()) source.preprocess = read_preprocess(options.preprocess);
   if (!options.input_shape.empty()) source.input_shape = parse_shape(options.input_shape);
+  if (!options.outputs.empty()) {
+    const auto found = std::find(kMeaningNames.begin(), kMeaningNames.end(), options.outputs);
+    if (found == kMeaningNames.end())
+      refuse("--outputs must be auto, scores or values, not '{}'", options.outputs);
+    source.outputs = static_cast<Meaning>(found - kMeaningNames.begin());
+  }
   return source;
 }
 
 void settle_shapes(Model& model) {
   Shape& input = model.graph.values[model.graph.inputs.front()].shape;
   input = settle_input(model, input);
-  try {
-    infer_shapes(model.graph);
-  } catch (const InputError& error) {
-    refuse("{}: {}", model.source.model.string(), error.what());
-  }
+  naming(model.source.model.string(), [&] { infer_shapes(model.graph); });
 }
 
 Model load_model(ModelSource source, Weights weights, Context& context) {
   if (source.model.empty()) refuse("no model was given: add --model FILE");
-  Warnings warnings;
+  context.protect({source.model});
   Model model{std::move(source), {}, {}};
   if (model.format() == Format::onnx) {
     load_onnx(model, context);
-    return model;
+  } else {
+    load_caffe(model, weights, context);
   }
-  model.graph = caffe::read_prototxt(model.source.model, caffe::Phase::test, warnings);
-  model.data_layer = caffe::find_data_layer(model.graph, caffe::Phase::test);
-  context.console.warn_all(warnings);
-  settle_shapes(model);
-  if (weights != Weights::unread) fill_weights(model, weights, context);
+  if (model.source.outputs != Meaning::unknown) {
+    for (const ValueId output : model.graph.outputs)
+      model.graph.values[output].meaning = model.source.outputs;
+  }
   return model;
+}
+
+Model load_baseline(const Path& file, const Path& weights, const Model& model, Context& context) {
+  return load_model({.model = file,
+                     .weights = weights,
+                     .input_shape = model.source.input_shape,
+                     .outputs = model.source.outputs},
+                    Weights::required, context);
+}
+
+Model feeder_of(const Model& model, const Model& baseline) {
+  Model feeder = !model.data_layer && baseline.data_layer ? baseline : model;
+  feeder.source.preprocess = model.source.preprocess;
+  return feeder;
 }
 
 std::unique_ptr<ImageSource> open_images(const Model& model, const Path& data, Context& context) {
   std::unique_ptr<Dataset> dataset = open_data(model, data);
   Preprocess preprocess = preprocess_of(model);
+  context.protect(
+      {data.empty() ? locate(model, model.data_layer->source) : data, preprocess.mean_file});
   if (!model.source.preprocess && !model.data_layer &&
       first_image(*dataset).order != Image::Order::as_needed) {
     context.console.warn(
@@ -151,14 +180,13 @@ std::vector<int> usable_images(const ImageSource& images, std::span<const int> i
                                Console& console) {
   constexpr int kAtOnce = 64;
   constexpr int kMostNamed = 20;
-  const int workers = static_cast<int>(std::clamp(std::thread::hardware_concurrency(), 1U, 8U));
   const size_t tolerated = std::max<size_t>(2, std::min<size_t>(count, indices.size()) / 20);
   std::vector<int> usable;
   std::vector<std::string> faults;
   while (!indices.empty() && std::ssize(usable) < count && faults.size() <= tolerated) {
     std::vector<std::string> causes(
         std::min<int64_t>({kAtOnce, std::ssize(indices), count - std::ssize(usable)}));
-    in_parallel(static_cast<int>(causes.size()), workers, [&](int i) {
+    in_parallel(static_cast<int>(causes.size()), std::min(pool_size(), 8), [&](int i) {
       try {
         std::vector<float> values(images.shape().size());
         images.load(indices[i], values);

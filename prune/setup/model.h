@@ -31,6 +31,12 @@ void settle_shapes(Model& model);
 
 Model load_model(ModelSource source, Weights weights, Context& context);
 
+/// The model that `model` is compared with, at the same input shape.
+Model load_baseline(const Path& file, const Path& weights, const Model& model, Context& context);
+
+/// Whose data layer says how to feed both. A pruned deploy file has none, so it is the original's.
+Model feeder_of(const Model& model, const Model& baseline);
+
 /// The images at `data` as the model's inputs; with no path, those of its data layer.
 std::unique_ptr<ImageSource> open_images(const Model& model, const Path& data, Context& context);
 

@@ -3,6 +3,7 @@
 #include "proto/caffe/translation.h"
 #include "proto/caffe/writer.h"
 #include "proto/onnx/writer.h"
+#include "proto/text.h"
 
 namespace prune {
 

@@ -9,7 +9,7 @@
 #include "prune/surgery/weights.h"
 #include "runtime/graph/resampling.h"
 #include "runtime/graph/shapes.h"
-#include "runtime/images.h"
+#include "runtime/sequences.h"
 
 namespace prune {
 namespace {
@@ -19,12 +19,7 @@ bool shares_all_or_nothing(const Graph& graph, const Node& node) {
   if (!graph.shares_parameters(node)) return true;
   const auto twins = std::ssize(twins_of(graph, node));
   return std::all_of(node.parameters.begin(), node.parameters.end(), [&](const Parameter& own) {
-    int uses = 0;
-    for (const Node& other : graph.nodes) {
-      for (const Parameter& theirs : other.parameters)
-        uses += theirs.shared_as == own.shared_as ? 1 : 0;
-    }
-    return !own.shared_as.empty() && uses == twins;
+    return !own.shared_as.empty() && graph.uses_of(own.shared_as) == twins;
   });
 }
 

@@ -1,7 +1,7 @@
 #include "prune/surgery/narrow.h"
 
 #include "runtime/graph/shapes.h"
-#include "runtime/images.h"
+#include "runtime/sequences.h"
 
 namespace prune {
 namespace {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "runtime/cpu/cpu_device.h"
 #include "runtime/cpu/direct_convolution.h"
 #include "runtime/timing/measure.h"
 

@@ -8,8 +8,6 @@
 
 namespace prune::cpu {
 
-constexpr const char* kPlainAlgorithm = "gemm";
-
 /// Orders the CPU's convolution algorithms: by a fixed rule where a run must be repeatable, and
 /// otherwise by measuring each problem once.
 class AlgorithmChoice {

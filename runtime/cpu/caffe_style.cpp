@@ -4,18 +4,25 @@
 
 #include <algorithm>
 #include <cfloat>
+#include <set>
 
+#include "runtime/cpu/cpu_device.h"
 #include "runtime/graph/parameters.h"
 #include "runtime/graph/pooling_extent.h"
 #include "runtime/graph/shapes.h"
 #include "runtime/random.h"
 #include "runtime/timing/stopwatch.h"
+#include "runtime/timing/timed_program.h"
 
 namespace prune::cpu {
 namespace {
 
+bool is_relu(const Node& node) {
+  return node.is<Activation>() && node.as<Activation>()->kind == Activation::Kind::relu;
+}
+
 bool works_in_place(const Node& node) {
-  return node.is_plain_relu() || node.is<BatchNorm>() || node.is<Scale>() || node.is<Dropout>() ||
+  return is_relu(node) || node.is<BatchNorm>() || node.is<Scale>() || node.is<Dropout>() ||
          node.is<Flatten>();
 }
 
@@ -63,13 +70,23 @@ CaffeStyleNetwork::CaffeStyleNetwork(Device& device, Graph graph, int batch)
     }
     if (!works_in_place(node) && !node.is_linear() && !node.is<Pooling>())
       others_[&node] =
-          TimedProgram(device, graph_.extract({index}), {batch, "gemm", false}).forward();
+          TimedProgram(device, graph_.extract({index}), {batch, kPlainAlgorithm, false}).forward();
   }
 }
 
 int64_t CaffeStyleNetwork::bytes() const {
   int64_t floats = 0;
-  for (const auto& blob : blobs_) floats += blob ? std::ssize(*blob) : 0;
+  for (const auto& blob : std::set(blobs_.begin(), blobs_.end()))
+    floats += blob ? std::ssize(*blob) : 0;
+  // What the layers will keep in scratch_: an unfolded image, or up to two blobs.
+  for (const Node& node : graph_.nodes) {
+    const Shape& output = graph_.shape(node.output());
+    if (const auto* op = node.as<Convolution>()) {
+      floats += output.area() * graph_.shape(node.input()).c * op->window.taps();
+    } else if (!is_relu(node)) {
+      floats += 2 * output.size() * batch_;
+    }
+  }
   for (const Tensor& tensor : parameters_of(graph_)) floats += tensor.size();
   return 4 * floats;
 }
@@ -92,7 +109,7 @@ void CaffeStyleNetwork::run(const Node& node) {
   if (node.is<Scale>()) return scale(node);
   const std::vector<float>& x = value(node.input());
   std::vector<float>& y = value(node.output());
-  if (node.is_plain_relu()) {
+  if (is_relu(node)) {
     const float slope = node.as<Activation>()->negative_slope;
     for (size_t i = 0; i < x.size(); ++i)
       y[i] = std::max(x[i], 0.0F) + slope * std::min(x[i], 0.0F);

@@ -2,7 +2,6 @@
 
 #include <cblas.h>
 #include <omp.h>
-#include <sched.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -158,19 +157,6 @@ void use_threads(int threads) {
         std::getenv("OMP_NUM_THREADS") != nullptr ? omp_get_max_threads() : available_processors();
   omp_set_num_threads(threads);
   openblas_set_num_threads(threads);
-}
-
-void pin_threads(const std::vector<int>& processors) {
-  int refused = -1;
-#pragma omp parallel reduction(max : refused)
-  {
-    const int processor = processors[omp_get_thread_num() % processors.size()];
-    cpu_set_t one;
-    CPU_ZERO(&one);
-    CPU_SET(processor, &one);
-    if (sched_setaffinity(0, sizeof one, &one) != 0) refused = processor;
-  }
-  if (refused >= 0) refuse("--pin: this process may not run on processor {}", refused);
 }
 
 std::unique_ptr<Device> make_device() {

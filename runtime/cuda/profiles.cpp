@@ -28,6 +28,8 @@ class Predictor final : public Device {
   std::vector<Algorithm> algorithms(const Graph& graph, const Node& node,
                                     const Execution& execution, Direction direction) override {
     const auto& op = *node.as<Convolution>();
+    if (!op.window.is_symmetric())
+      return {{"engines", "its pads are uneven, so on a GPU it runs as im2col"}};
     return predicted_engines(properties_,
                              {.direction = direction,
                               .batch = execution.batch,

@@ -19,7 +19,7 @@
 namespace prune::engine::body {
 
 /// Sums a pointwise body over the images and pixels of the second view, for each channel. The first
-/// view is C×P×1: it takes P partial sums for each channel, and P is usually 1.
+/// view is C×P×1: it takes P partial sums for each channel, and the CPU takes only P = 1.
 template <class Term>
 struct Sum {
   Term term;

@@ -131,8 +131,9 @@ class DeconvolutionKernel final : public PassKernel {
     const auto& op = *spec.node.as<Deconvolution>();
     const Node reverse{
         spec.node.name, Convolution{spec.inputs[0].c, op.window, op.groups, false}, {}, {}};
-    const ConvolutionProblem problem =
+    ConvolutionProblem problem =
         spec.backend.problem_of(reverse, spec.output, spec.inputs[0], spec.program.execution);
+    problem.weight_changes = learns();
     const Candidate& chosen = choose(problem).candidate();
     input_layout_ = chosen.output_layout;
     output_layout_ = chosen.input_layout;

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "runtime/engine/fusion.h"
 #include "runtime/engine/kernel.h"
 #include "runtime/engine/steps.h"
-#include "runtime/fusion.h"
 
 namespace prune::engine {
 

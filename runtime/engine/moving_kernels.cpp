@@ -1,6 +1,7 @@
 // The layers that take values from other places.
 
 #include "runtime/engine/kernel.h"
+#include "runtime/error.h"
 #include "runtime/graph/resampling.h"
 #include "runtime/graph/shapes.h"
 
@@ -56,7 +57,8 @@ class ResamplingKernel final : public Kernel {
         table.insert(table.end(), {static_cast<float>(tap.index), tap.weight});
     }
     table[map.size()] = static_cast<float>(table.size());
-    if (table.size() > 1 << 24) throw Unsupported("an axis is too long to index in floats");
+    if (table.size() > 1 << 24)
+      refuse("layer '{}': an axis is too long to resample", spec_.node.name);
     return View::vector(tables_.emplace_back(spec_.backend.copy_of(table)).get(),
                         std::ssize(table));
   }

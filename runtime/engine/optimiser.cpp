@@ -61,10 +61,11 @@ class BackendOptimiser final : public Optimiser {
   std::vector<Tensor> parameters() override {
     std::vector<Tensor> tensors;
     tensors.reserve(uses_.size());
-    for (const Use& use : uses_)
-      tensors.push_back(use.value.data != nullptr
-                            ? Tensor(use.parameter->tensor.dims(), fetched(use.value))
-                            : use.parameter->tensor);
+    for (const Use& use : uses_) {
+      const View& value = owners_[use.owner].value;
+      tensors.push_back(value.data != nullptr ? Tensor(use.parameter->tensor.dims(), fetched(value))
+                                              : use.parameter->tensor);
+    }
     return tensors;
   }
 

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "runtime/gram_totals.h"
+#include "runtime/engine/gram_totals.h"
 
 namespace prune::engine {
 namespace {

@@ -46,17 +46,19 @@ int Graph::sole_consumer(ValueId value) const {
 
 bool Graph::is_output(ValueId value) const { return contains(outputs, value); }
 
-bool Graph::shares_parameters(const Node& node) const {
-  for (const Parameter& own : node.parameters) {
-    if (own.shared_as.empty()) continue;
-    int uses = 0;
-    for (const Node& other : nodes) {
-      for (const Parameter& theirs : other.parameters)
-        uses += theirs.shared_as == own.shared_as ? 1 : 0;
-    }
-    if (uses > 1) return true;
+int Graph::uses_of(const std::string& shared_name) const {
+  int uses = 0;
+  for (const Node& node : nodes) {
+    for (const Parameter& parameter : node.parameters)
+      uses += parameter.shared_as == shared_name ? 1 : 0;
   }
-  return false;
+  return uses;
+}
+
+bool Graph::shares_parameters(const Node& node) const {
+  return std::any_of(node.parameters.begin(), node.parameters.end(), [&](const Parameter& own) {
+    return !own.shared_as.empty() && uses_of(own.shared_as) > 1;
+  });
 }
 
 int Graph::find(const std::string& node_name) const {

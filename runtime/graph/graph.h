@@ -6,6 +6,7 @@
 
 #include "runtime/graph/operators.h"
 #include "runtime/graph/tensor.h"
+#include "runtime/sequences.h"
 
 namespace prune {
 
@@ -13,10 +14,14 @@ namespace prune {
 /// network and in everything derived from it.
 using ValueId = int;
 
+/// What an output holds, where the model or its user says so.
+enum class Meaning { unknown, scores, values };
+
 struct Value {
   std::string name;  ///< Not unique: a chain of in-place Caffe layers shares one.
   Shape shape;
   bool width_is_read = false;  ///< Whether the model computes with the number of its channels.
+  Meaning meaning = Meaning::unknown;
 };
 
 struct Parameter {
@@ -32,7 +37,7 @@ struct Node {
   std::vector<ValueId> inputs;
   std::vector<ValueId> outputs;
   std::vector<Parameter> parameters{};
-  std::string source{};  ///< The layer as its file had it. Only the file's writer interprets it.
+  std::string source{};                ///< The layer as its file had it. Only proto/ interprets it.
   std::vector<ValueId> folded_away{};  ///< The outputs that it had before it took in its followers.
 
   template <class Op>
@@ -79,6 +84,8 @@ struct Graph {
   /// The node that alone reads `value`; -1 if none or several do, or if it is an output.
   int sole_consumer(ValueId value) const;
   bool is_output(ValueId value) const;
+  /// How many parameters are shared under this name.
+  int uses_of(const std::string& shared_name) const;
   /// Whether a parameter of `node` also serves elsewhere.
   bool shares_parameters(const Node& node) const;
   /// The index of the node of that name, or -1.
@@ -94,13 +101,5 @@ struct Graph {
   /// A network of just the nodes at `indices`: it takes what they read and gives what they leave.
   Graph extract(const std::vector<int>& indices) const;
 };
-
-template <class Range, class Item>
-bool contains(const Range& range, const Item& item) {
-  for (const auto& member : range) {
-    if (member == item) return true;
-  }
-  return false;
-}
 
 }  // namespace prune

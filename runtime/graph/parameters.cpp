@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "runtime/error.h"
 #include "runtime/graph/shapes.h"
@@ -32,8 +33,12 @@ Distribution distribution_of(const Graph& graph, const Node& node, size_t parame
   if (node.is<BatchNorm>()) return parameter == 0 ? kNearZero : kNearOne;
   if (parameter > 0) return kNearZero;
   if (node.is<Scale>()) return kNearOne;
-  const int64_t fan_in = node.weight().size() / node.weight().dims()[0];
-  return {0, std::sqrt((is_rectified(graph, node) ? 2.0F : 1.0F) / static_cast<float>(fan_in))};
+  float fan_in =
+      static_cast<float>(node.weight().size()) / static_cast<float>(graph.shape(node.output()).c);
+  // Each output of a deconvolution meets only one in `stride` of its taps.
+  if (const auto* op = node.as<Deconvolution>())
+    fan_in /= static_cast<float>(op->window.y.stride * op->window.x.stride);
+  return {0, std::sqrt((is_rectified(graph, node) ? 2.0F : 1.0F) / fan_in)};
 }
 
 }  // namespace
@@ -76,14 +81,22 @@ Graph with_parameters(Graph graph, const std::vector<Tensor>& tensors) {
   return graph;
 }
 
-Tensor transposed(const Tensor& matrix) {
-  const int64_t rows = matrix.dims()[0];
-  const int64_t columns = matrix.dims()[1];
-  Tensor result({columns, rows});
-  const std::span<float> values = result.mutable_values();
-  for (int64_t i = 0; i < matrix.size(); ++i)
-    values[i] = matrix.data()[i % rows * columns + i / rows];
-  return result;
+void share_values(Graph& graph) {
+  std::map<std::string, Tensor> known;
+  for (const Node& node : graph.nodes) {
+    for (const Parameter& parameter : node.parameters) {
+      if (!parameter.shared_as.empty() && parameter.tensor.has_values())
+        known.emplace(parameter.shared_as, parameter.tensor);
+    }
+  }
+  for (Node& node : graph.nodes) {
+    for (Parameter& parameter : node.parameters) {
+      const auto found = known.find(parameter.shared_as);
+      if (!parameter.tensor.has_values() && found != known.end() &&
+          found->second.size() == parameter.tensor.size())
+        parameter.tensor = found->second.reshaped(parameter.tensor.dims());
+    }
+  }
 }
 
 void randomise_parameters(Graph& graph, uint64_t seed) {

@@ -13,10 +13,11 @@ struct ChannelAffine {
 /// What a BatchNorm or Scale node does at inference.
 ChannelAffine channel_affine(const Node& node);
 
-Tensor transposed(const Tensor& matrix);
-
 /// Gives every parameter seeded values under which activations keep their variance.
 void randomise_parameters(Graph& graph, uint64_t seed);
+
+/// Gives each shared parameter without values those of a namesake that has them.
+void share_values(Graph& graph);
 
 /// In the order of the nodes.
 std::vector<Tensor> parameters_of(const Graph& graph);

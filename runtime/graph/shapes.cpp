@@ -19,8 +19,9 @@ void check(const WindowAxis& axis) {
   if (std::min({axis.size, axis.stride, axis.dilation}) < 1 || axis.pad < 0 || end_pad < 0 ||
       std::max<int64_t>({axis.size, axis.stride, axis.dilation, axis.pad, end_pad}) >
           kMaxWindowSetting) {
-    refuse("kernel {}, stride {}, dilation {} and pad {}: each must be from 1 (pad: 0) to {}",
-           axis.size, axis.stride, axis.dilation, axis.pad, kMaxWindowSetting);
+    refuse(
+        "kernel {}, stride {}, dilation {} and pads {} and {}: each must be from 1 (pad: 0) to {}",
+        axis.size, axis.stride, axis.dilation, axis.pad, end_pad, kMaxWindowSetting);
   }
 }
 
@@ -115,8 +116,8 @@ class Inference {
     const bool padded = window.y.pad > 0 || window.x.pad > 0;
     const auto extent = [&](const WindowAxis& axis, int input) {
       const int count = slide(axis, input, op.round_up);
-      if (axis.pad >= axis.size)
-        refuse("its pad {} must be below its kernel {}", axis.pad, axis.size);
+      if (const int pad = std::max(axis.pad, axis.end_pad()); pad >= axis.size)
+        refuse("its pad {} must be below its kernel {}", pad, axis.size);
       // Caffe drops a last window that starts past the input, but only where there is padding.
       return padded && axis.source(count - 1, 0) >= input ? count - 1 : count;
     };
@@ -130,7 +131,7 @@ class Inference {
 
   Signature operator()(const Lrn& op) const {
     if (op.size < 1 || op.size % 2 == 0 || op.size > kMaxWindowSetting)
-      refuse("its local size must be odd, not {}", op.size);
+      refuse("its local size must be odd and from 1 to {}, not {}", kMaxWindowSetting, op.size);
     return {in_};
   }
 
@@ -203,6 +204,9 @@ void infer(Graph& graph, Node& node) {
     check_size({shape.c, shape.h, shape.w});
     inputs.push_back(shape);
   }
+  // A gate with a factor for every pixel is a plain product.
+  if (node.is<Gate>() && inputs[0] == inputs[1] && inputs[0].area() > 1)
+    node.op = Eltwise{Eltwise::Kind::product, {}};
   const auto [output, parameters] = std::visit(Inference(inputs), node.op);
   check_size({output.c, output.h, output.w});
   if (node.is<Convolution>() && element_count(parameters[0]) > kMaxLayerMacs / output.area())
@@ -225,11 +229,7 @@ void infer(Graph& graph, Node& node) {
 
 void infer_node_shapes(Graph& graph, Node& node) {
   if (node.is<Opaque>()) return;
-  try {
-    infer(graph, node);
-  } catch (const InputError& error) {
-    refuse("layer '{}': {}", node.name, error.what());
-  }
+  naming(fmt::format("layer '{}'", node.name), [&] { infer(graph, node); });
 }
 
 void infer_shapes(Graph& graph) {

@@ -97,4 +97,14 @@ double relative_error(std::span<const float> actual, std::span<const float> expe
   return difference / magnitude;
 }
 
+Tensor transposed(const Tensor& matrix) {
+  const int64_t rows = matrix.dims()[0];
+  const int64_t columns = matrix.dims()[1];
+  Tensor result({columns, rows});
+  const std::span<float> values = result.mutable_values();
+  for (int64_t i = 0; i < matrix.size(); ++i)
+    values[i] = matrix.data()[i % rows * columns + i / rows];
+  return result;
+}
+
 }  // namespace prune

@@ -58,4 +58,6 @@ bool all_finite(std::span<const float> values);
 /// The largest difference, relative to the largest magnitude in `expected`. NaN gives infinity.
 double relative_error(std::span<const float> actual, std::span<const float> expected);
 
+Tensor transposed(const Tensor& matrix);
+
 }  // namespace prune

@@ -22,7 +22,7 @@ struct UpdateRule {
 class Optimiser {
  public:
   virtual ~Optimiser() = default;
-  /// Adds the last backward pass's gradients to the sums, which an update clears.
+  /// Adds the last backward pass's gradients to the sums. After an update, it starts them afresh.
   virtual void accumulate() = 0;
   /// All the sums, in an order that depends only on the graph.
   virtual std::vector<float> sums() = 0;

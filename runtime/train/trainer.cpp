@@ -6,6 +6,7 @@
 #include "runtime/error.h"
 #include "runtime/graph/parameters.h"
 #include "runtime/random.h"
+#include "runtime/threads.h"
 #include "runtime/timing/stopwatch.h"
 
 namespace prune {
@@ -36,7 +37,8 @@ Batch Trainer::take_batch(int64_t number) {
   const Stopwatch waiting;
   Batch batch = std::exchange(ahead_number_, -1) == number ? ahead_.get() : load(number);
   seconds_waited_ += waiting.seconds();
-  ahead_ = std::async(std::launch::async, load, ahead_number_ = number + 1);
+  ahead_number_ = number + 1;
+  ahead_ = in_background([load, number] { return load(number + 1); });
   return batch;
 }
 
@@ -106,9 +108,11 @@ Snapshot Trainer::snapshot() const {
 
 void Trainer::restore(Snapshot snapshot) {
   if (team_.leads()) optimiser_->restore(snapshot.parameters, snapshot.history);
+  if (!snapshot.log.training.empty()) first_loss_ = snapshot.log.training.front().loss;
   if (team_.size() > 1) {
     if (!team_.leads()) snapshot = this->snapshot();
     team_.broadcast_bytes(std::as_writable_bytes(std::span(&snapshot.iteration, 1)), 0);
+    team_.broadcast_bytes(std::as_writable_bytes(std::span(&first_loss_, 1)), 0);
     for (auto* tensors : {&snapshot.parameters, &snapshot.history}) {
       for (Tensor& tensor : *tensors)
         team_.broadcast_bytes(std::as_writable_bytes(tensor.mutable_values()), 0);

@@ -159,11 +159,18 @@ TEST_F(Datasets, NumpyArraysHaveChannelsFirstOrLast) {
   EXPECT_THAT(image.pixels, ElementsAre(1, 1, 1, 1, 1, 2, 2, 2, 2, 2));
 }
 
+TEST_F(Datasets, NumpyRowsAreChannels) {
+  const Image row =
+      open_dataset(folder_.write("rows.npy", npy("|u1", "2, 5", "\1\1\1\1\1\1\2\3\4\5")))->image(1);
+  EXPECT_EQ(row.shape, (Shape{5, 1, 1}));
+  EXPECT_THAT(row.pixels, ElementsAre(1, 2, 3, 4, 5));
+}
+
 TEST_F(Datasets, NumpyArraysThatAreNotImagesAreRefused) {
   const auto open = [&](const std::string& bytes) { open_dataset(folder_.write("x.npy", bytes)); };
   EXPECT_REFUSED(open(npy("|u1", "1, 1, 1", "a", "True")), "x.npy", "Fortran");
   EXPECT_REFUSED(open(npy("<f2", "1, 1, 1", "ab")), "x.npy", "'f2'");
-  EXPECT_REFUSED(open(npy("|u1", "1, 2", "ab")), "x.npy", "not 1x2");
+  EXPECT_REFUSED(open(npy("|u1", "2,", "ab")), "x.npy", "not 2");
   EXPECT_REFUSED(open(npy("|u1", "9999999999, 9999999999, 9", "a")), "x.npy", "truncated");
   EXPECT_REFUSED(open(npy("|u1", "1, 0, 1", "")), "x.npy", "empty");
   folder_.write("x.labels.npy", npy("|u1", "2,", "ab"));

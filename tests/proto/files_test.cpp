@@ -1,5 +1,7 @@
 #include "tests/support/files.h"
 
+#include "proto/text.h"
+
 namespace prune::testing {
 namespace {
 
@@ -32,7 +34,18 @@ TEST(Files, AppearWholeOrNotAtAll) {
   EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder.path()), {}), 1);
   write_file(path, "new");
   EXPECT_EQ(read_bytes(path), "new");
-  EXPECT_REFUSED(write_file(folder.path() / "absent" / "file", ""), "absent", "cannot be written");
+  EXPECT_REFUSED(write_file(path / "inside", ""), "inside", "cannot be written");
+}
+
+TEST(Files, AreWrittenThroughLinksAndIntoNewFolders) {
+  const TemporaryFolder folder;
+  const Path file = folder.path() / "absent" / "file";
+  write_file(file, "old");
+  const Path link = folder.path() / "link";
+  std::filesystem::create_symlink(file, link);
+  write_file(link, "new");
+  EXPECT_TRUE(is_symlink(link));
+  EXPECT_EQ(read_bytes(file), "new");
 }
 
 }  // namespace

@@ -1,3 +1,4 @@
+#include "proto/caffe/solver.h"
 #include "tests/proto/models.h"
 
 namespace prune::testing {
@@ -143,6 +144,28 @@ TEST(Prototxt, RefusesFaultsWithTheFileAndTheLineOrLayer) {
   EXPECT_REFUSED(
       parse_layer("Convolution", "convolution_param { num_output: 2 kernel_size: 1 kernel_h: 1 }"),
       "both");
+}
+
+TEST(Prototxt, TakesLabelsInALayerOfTheirOwnAndAMaskOfEveryPixel) {
+  const Graph graph = parse_model(std::string(kInputLayer) + R"(
+    layer { name: "label" type: "Input" top: "label" input_param { shape { dim: 4 } } }
+    layer { name: "masked" type: "Scale" bottom: "data" bottom: "data" top: "masked" scale_param { axis: 0 } })");
+  ASSERT_TRUE(graph.nodes[0].is<Eltwise>());
+  EXPECT_EQ(graph.nodes[0].as<Eltwise>()->kind, Eltwise::Kind::product);
+}
+
+TEST(Prototxt, RefusesPoolingThatIsSetForOneAxisOrTwice) {
+  for (const std::string settings : {"pad_w: 1", "stride_h: 2", "kernel_h: 2 kernel_w: 2"})
+    EXPECT_REFUSED(parse_layer("Pooling", "pooling_param { kernel_size: 2 " + settings + " }"),
+                   "layer 'layer'", "for each of the two");
+}
+
+TEST(Prototxt, FillsADeconvolutionAsItsFillerSays) {
+  Graph graph =
+      parse_layer("Deconvolution",
+                  "convolution_param { num_output: 1 kernel_size: 1 weight_filler { value: 3 } }");
+  caffe::fill_parameters(graph, 0);
+  EXPECT_EQ(values_of(graph.nodes[0].weight()), std::vector<float>(3, 3));
 }
 
 }  // namespace

@@ -91,5 +91,23 @@ TEST(Writer, GivesBackALayerThatItCannotRun) {
               ::testing::AllOf(HasSubstr("\"Power\""), HasSubstr("shift: 7")));
 }
 
+TEST(Writer, KeepsAForksDataLayerAConstantAndTheStage) {
+  Graph graph = parse_model(R"(state { stage: "deploy" }
+    layer { name: "data" type: "AnnotatedData" top: "data"  # as written
+    }
+    layer { name: "ones" type: "DummyData" top: "ones" dummy_data_param { shape { dim: [1, 3, 8, 6] } data_filler { value: 7 } } }
+    layer { name: "sum" type: "Eltwise" bottom: "data" bottom: "ones" top: "sum" }
+    layer { name: "aux" type: "InnerProduct" bottom: "sum" top: "aux" include { phase: TRAIN } inner_product_param { num_output: 2 } }
+    layer { name: "head" type: "Novel" bottom: "sum" top: "head" include { stage: "deploy" } })");
+  graph.values[graph.inputs[0]].shape = {3, 8, 6};
+  infer_shapes(graph);
+  const std::string deploy = caffe::deploy_prototxt(graph);
+  EXPECT_THAT(node_names(parse_model(deploy)), ElementsAre("sum", "head"));
+  EXPECT_THAT(deploy, HasSubstr("value: 7"));
+  Warnings warnings;
+  EXPECT_THAT(caffe::train_val_prototxt(graph, warnings).value(), HasSubstr("# as written"));
+  EXPECT_THAT(warnings, ElementsAre(HasSubstr("'aux' runs only in training")));
+}
+
 }  // namespace
 }  // namespace prune::testing

@@ -210,5 +210,53 @@ TEST_F(Finetune, ARankThatFailsEndsTheJobWithAMessage) {
   EXPECT_THAT(read_bytes(at("stderr")), HasSubstr("missing.npy"));
 }
 
+TEST_F(Finetune, LabelsFromAnotherLayerAndAnOverflowInTheLastStepAreErrors) {
+  EXPECT_REFUSED(finetune(solver("base_lr: 0.01 max_iter: 1",
+                                 R"(layer { name: "other" type: "Data" top: "truth" }
+      layer { name: "aux" type: "SoftmaxWithLoss" bottom: "c" bottom: "truth" top: "aux" })")),
+                 "layer 'aux'", "second top");
+  EXPECT_THROW(finetune(solver("base_lr: 3e38 weight_decay: 1e9 max_iter: 1")), std::runtime_error);
+  EXPECT_FALSE(exists(at("out/finetuned.caffemodel")));
+}
+
+TEST_F(Finetune, ATwinTakesTheWeightsThatItSharesAndKeepsUpWithThem) {
+  const auto twin = [](const char* name, const char* bottom, const char* top) {
+    return fmt::format(
+        R"(layer {{ name: "{}" type: "Convolution" bottom: "{}" top: "{}" param {{ name: "w" }}
+        convolution_param {{ num_output: 3 kernel_size: 1 bias_term: false }} }})",
+        name, bottom, top);
+  };
+  const std::string used =
+      twin("used", "data", "u") +
+      R"(layer { name: "fc" type: "InnerProduct" bottom: "u" top: "fc" inner_product_param { num_output: 3 } })";
+  const Graph start = make_model("start", kInput + used);
+  FinetuneOptions options = solver("base_lr: 1e-4 max_iter: 1");
+  folder_.write(
+      "train.prototxt",
+      R"(layer { name: "d" type: "Data" top: "data" top: "label" data_param { source: "images.npy" batch_size: 8 } })" +
+          twin("idle", "data", "i") + used +
+          R"(layer { name: "loss" type: "SoftmaxWithLoss" bottom: "fc" bottom: "label" top: "loss" })");
+  options.weights = at("start.caffemodel");
+  finetune(options);
+  const Graph end = load("out/finetuned");
+  const double moved =
+      relative_error(end.nodes[1].weight().values(), start.nodes[0].weight().values());
+  EXPECT_GT(moved, 0);
+  EXPECT_LT(moved, 0.01);
+  EXPECT_EQ(relative_error(end.nodes[0].weight().values(), end.nodes[1].weight().values()), 0);
+}
+
+TEST_F(Finetune, ADeployFileIsFedByItsBaselinesDataLayer) {
+  finetune(solver("base_lr: 0.01 max_iter: 1"));
+  FinetuneOptions options;
+  options.recipe = folder_.write("distil.yaml", "finetune: {epochs: 0.2}");
+  options.model = at("out/finetuned.prototxt");
+  options.baseline = at("train.prototxt");
+  options.baseline_weights = at("out/finetuned.caffemodel");
+  options.data = at("images.npy");  // Only the data layer's crop makes them fit.
+  options.out = at("again");
+  EXPECT_TRUE(nlohmann::json::parse(finetune(options).json)["compressed"]["kl"].is_number());
+}
+
 }  // namespace
 }  // namespace prune::testing

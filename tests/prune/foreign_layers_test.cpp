@@ -10,8 +10,6 @@ using ::testing::Not;
 
 using ForeignLayers = Workbench;
 
-constexpr const char* kInput = R"(input: "data" input_shape { dim: 1 dim: 3 dim: 8 dim: 8 })";
-
 TEST_F(ForeignLayers, TheBackboneIsPrunedAndTheHeadComesBackUnchanged) {
   const std::string normalise =
       R"(layer { name: "norm" type: "Normalize" bottom: "b" top: "norm"  # a } in a comment

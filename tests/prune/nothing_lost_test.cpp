@@ -5,6 +5,7 @@
 #include <csignal>
 #include <set>
 
+#include "proto/data/arrays.h"
 #include "prune/report/output_folder.h"
 #include "tests/prune/workbench.h"
 
@@ -93,6 +94,40 @@ TEST_F(NothingLost, ABrokenFirstImageIsSkippedLikeAnyOther) {
   const auto result = nlohmann::json::parse(test(options).json);
   EXPECT_EQ(result["images"], 2);
   EXPECT_THAT(result["warnings"].dump(), HasSubstr("0.bmp"));
+}
+
+TEST_F(NothingLost, FinetuningIntoACompressionsFolderKeepsItsPlan) {
+  FinetuneOptions options;
+  static_cast<CompressOptions&>(options) = recipe("finetune: {epochs: 0.2}");
+  options.baseline = at("net.prototxt");
+  const Path plan = folder_.write("out/plan.yaml", "the compression's");
+  finetune(options);
+  EXPECT_EQ(read_bytes(plan), "the compression's");
+}
+
+TEST_F(NothingLost, NoResultReplacesAFileThatIsOnlyNamedIndirectly) {
+  recipe("target: {latency: 2, table: table.json}");
+  folder_.write("table.json", "from another machine");
+  write_npy(Tensor({3, 8, 8}), at("mean.npy"));
+  folder_.write("steps.yaml", "mean_file: mean.npy");
+  for (const char* arguments : {"--recipe recipe.yaml --json table.json",
+                                "test --model net.prototxt --data images.npy --json net.caffemodel",
+                                "test --model net.prototxt --data images.npy --preprocess "
+                                "steps.yaml --save-outputs mean.npy"}) {
+    EXPECT_EQ(status_of(arguments), 2);
+    EXPECT_THAT(read_bytes(at("stderr")), HasSubstr("would be overwritten")) << arguments;
+  }
+}
+
+TEST_F(NothingLost, AResultGoesThroughALinkAndIntoANewFolder) {
+  create_symlink(folder_.write("real.json", "old"), at("link.json"));
+  ASSERT_EQ(
+      status_of(
+          "test --model net.prototxt --data images.npy --json link.json --save-outputs new/o.npy"),
+      0);
+  EXPECT_TRUE(is_symlink(at("link.json")));
+  EXPECT_THAT(read_bytes(at("real.json")), HasSubstr("top1"));
+  EXPECT_EQ(read_npy(at("new/o.npy")).dims(), (Dims{200, 6}));
 }
 
 }  // namespace

@@ -12,8 +12,6 @@ namespace {
 using ::testing::HasSubstr;
 using OtherNetworks = Workbench;
 
-constexpr const char* kInput = R"(input: "data" input_shape { dim: 1 dim: 3 dim: 8 dim: 8 })";
-
 TEST_F(OtherNetworks, OnnxModelsComeOutSmallerAndReadBackTheSame) {
   write_npy(Tensor({60, 3, 12, 12}, random_values(60 * 3 * 12 * 12)), at("noise.npy"));
   for (const std::string name : {"mobile", "residual", "decoder", "detector"}) {
@@ -81,6 +79,14 @@ TEST_F(OtherNetworks, AnAbsentOnnxRuntimeSaysHowToGetIt) {
   EXPECT_EQ(
       status_of("time --model net.prototxt --runtime onnxruntime", "ORT_DYLIB_PATH=./none.so"), 2);
   EXPECT_THAT(read_bytes(at("stderr")), HasSubstr("pip install onnxruntime"));
+}
+
+TEST_F(OtherNetworks, TimeTakesCaffesFlagsForOnnxAndRefusesThoseThatARuntimeWouldIgnore) {
+  EXPECT_EQ(
+      status_of("time -model " PRUNE_SOURCE_DIR
+                "/tests/data/onnx/residual.onnx -iterations 2 --input-shape 3x12x12 --whole-only"),
+      0);
+  EXPECT_EQ(status_of("time --model net.prototxt --runtime caffe --algorithm winograd"), 2);
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 #include "prune/recipe/recipe.h"
 
 #include "prune/plan/freedom.h"
-#include "prune/setup/context.h"
+#include "prune/setup/flag_values.h"
 #include "tests/support/files.h"
 #include "tests/support/graphs.h"
 
@@ -94,6 +94,16 @@ TEST(Sizes, TakeDecimalAndBinaryUnits) {
   EXPECT_EQ(parse_bytes("1.5k", "--memory"), 1500);
   for (const char* bad : {"", "GB", "-1", "4XB", "4GBs", "1e30"})
     EXPECT_REFUSED(parse_bytes(bad, "--memory"), "--memory");
+}
+
+TEST_F(RecipeTest, AnEmptySettingRemovesItsKeyAndAnotherKeepsItsPlace) {
+  const Recipe recipe = read("layers: {'a*': hold, b: {keep: 2}, '*': hold}",
+                             {"layers.b=", "layers.c=", "layers.a*.keep=3", "finetune.epochs="});
+  EXPECT_FALSE(recipe.finetune);
+  ASSERT_EQ(recipe.layers.size(), 2);
+  EXPECT_EQ(recipe.layers[0].keep, 3);
+  EXPECT_EQ(recipe.layers[1].pattern, "*");
+  EXPECT_REFUSED(read("finetune: {batch: 100000}"), "finetune.batch", "too large");
 }
 
 }  // namespace

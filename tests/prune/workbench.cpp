@@ -34,8 +34,7 @@ Path example(const std::string& name) { return Path(PRUNE_SOURCE_DIR) / "recipes
 Workbench::Workbench()
     : net_(make_model(
           "net",
-          R"(input: "data" input_shape { dim: 1 dim: 3 dim: 8 dim: 8 })" +
-              convolution_text("a", "data", 12) + convolution_text("b", "a", 16) +
+          kInput + convolution_text("a", "data", 12) + convolution_text("b", "a", 16) +
               R"(layer { name: "pool" type: "Pooling" bottom: "b" top: "pool" pooling_param { kernel_size: 2 stride: 2 } })" +
               convolution_text("c", "pool", 8) +
               R"(layer { name: "fc" type: "InnerProduct" bottom: "c" top: "fc" inner_product_param { num_output: 6 } }

@@ -31,6 +31,9 @@ class Workbench : public ::testing::Test {
   Graph net_;
 };
 
+inline constexpr const char* kInput =
+    R"(input: "data" input_shape { dim: 1 dim: 3 dim: 8 dim: 8 })";
+
 /// A convolution and its ReLU, as prototxt.
 std::string convolution_text(const std::string& name, const std::string& bottom, int outputs);
 

@@ -13,6 +13,12 @@ inline FloatMatrix random_matrix(int rows, int columns, uint64_t seed) {
   return matrix;
 }
 
+inline Moments moments_of(Samples samples) {
+  // A braced list is evaluated in order, so the rows are centred before they are multiplied.
+  return {samples.x.rows(), centre_columns(samples.x), centre_columns(samples.y),
+          covariance(samples.x), covariance(samples.x, samples.y)};
+}
+
 /// Rows whose columns are correlated and have a mean, as activations do.
 inline FloatMatrix correlated_rows(int rows, int columns, uint64_t seed) {
   FloatMatrix x = random_matrix(rows, columns, seed);

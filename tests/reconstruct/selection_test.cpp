@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "reconstruct/least_squares.h"
-#include "runtime/images.h"
+#include "runtime/sequences.h"
 #include "tests/reconstruct/planted.h"
 #include "tests/support/property.h"
 

@@ -186,5 +186,11 @@ TEST(Arena, NeverOverlapsBuffersThatAreAliveTogether) {
   }));
 }
 
+TEST(Shapes, PoolingRefusesAWindowThatLiesWhollyInTheEndPad) {
+  Window window = Window::square(2);
+  window.x.extra_pad = 3;
+  EXPECT_REFUSED(chain({1, 4, 4}, {Pooling{Pooling::Kind::max, window}}), "pad 3");
+}
+
 }  // namespace
 }  // namespace prune::testing

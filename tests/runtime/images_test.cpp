@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "runtime/random.h"
+#include "runtime/sequences.h"
 #include "tests/support/files.h"
 
 namespace prune::testing {

@@ -1,4 +1,4 @@
-#include "runtime/fusion.h"
+#include "runtime/engine/fusion.h"
 
 #include <algorithm>
 
@@ -63,8 +63,7 @@ class Scheduler {
     const std::vector<ValueId>& terms = graph_.nodes[next].inputs;
     if (terms.size() != 2 || sum->coefficient(0) != 1 || sum->coefficient(1) != 1) return;
     const ValueId addend = terms[terms[0] == step.result ? 1 : 0];
-    if (is_wanted(addend) || graph_.shape(addend) != graph_.shape(step.result) ||
-        !is_done_and_owns_its_output(graph_.producer(addend)) ||
+    if (is_wanted(addend) || !is_done_and_owns_its_output(graph_.producer(addend)) ||
         !std::all_of(readers_[addend].begin(), readers_[addend].end(), [&](int reader) {
           return reader == next || is_done_and_owns_its_output(reader);
         }))

@@ -1,4 +1,4 @@
-#include "runtime/gram_totals.h"
+#include "runtime/engine/gram_totals.h"
 
 #include <algorithm>
 

@@ -1,0 +1,83 @@
+#include "prune/calibrate/answers.h"
+
+#include "proto/data/arrays.h"
+#include "tests/prune/workbench.h"
+
+namespace prune::testing {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+
+class Outputs : public Workbench {
+ protected:
+  static std::string head(const std::string& name, int outputs) {
+    return convolution_text(name + "1", "data", 16) + convolution_text(name + "2", name + "1", 4) +
+           fmt::format(
+               R"(layer {{ name: "{0}" type: "InnerProduct" bottom: "{0}2" top: "{0}" inner_product_param {{ num_output: {1} }} }})",
+               name, outputs);
+  }
+  static std::string softmax_of(const std::string& name) {
+    return fmt::format(R"(layer {{ name: "{0}p" type: "Softmax" bottom: "{0}" top: "{0}p" }})",
+                       name);
+  }
+  static ValueId value(const Graph& graph, const char* name) {
+    return graph.nodes[graph.find(name)].output();
+  }
+};
+
+TEST_F(Outputs, EveryHeadIsAnAnswerAndOnlyASoftmaxMakesScores) {
+  const Graph graph =
+      make_model("net", kInput + head("class", 5) + head("box", 4) + softmax_of("class"));
+  const Answers answers = answers_of(graph);
+  EXPECT_THAT(answers.values, ElementsAre(value(graph, "class"), value(graph, "box")));
+  EXPECT_THAT(answers.scores, ElementsAre(value(graph, "class")));
+  EXPECT_EQ(answers.classes, value(graph, "class"));
+}
+
+TEST_F(Outputs, ThePlannerSacrificesNoHead) {
+  make_model("net", kInput + head("box", 4) + head("class", 5) + softmax_of("class"));
+  const auto report = run("target: 1.3\nmethods: prune\nround_to: 1\nfinetune: {epochs: 1}");
+  EXPECT_GE(report["layers"][0]["keep"], 8);
+  EXPECT_LT(report["compressed"]["output_error"].get<double>(), 0.2);
+  EXPECT_LT(report["compressed"]["kl"].get<double>(), 0.2);
+}
+
+TEST_F(Outputs, AVectorIsTakenForScoresUnlessTheUserOrALossSaysOtherwise) {
+  Graph graph = make_model("net", kInput + head("point", 4));
+  EXPECT_TRUE(answers_of(graph).guessed);
+  // No softmax can see this change.
+  for (float& bias : graph.nodes.back().parameters[1].tensor.mutable_values()) bias += 10;
+  save_weights(graph, "shifted");
+  TestOptions options;
+  options.model = options.baseline = at("net.prototxt");
+  options.weights = at("shifted.caffemodel");
+  options.data = at("images.npy");
+  EXPECT_NEAR(nlohmann::json::parse(test(options).json)["kl"].get<double>(), 0, 1e-6);
+  options.outputs = "values";
+  EXPECT_GT(nlohmann::json::parse(test(options).json)["output_error"].get<double>(), 1);
+
+  EXPECT_TRUE(run("outputs: values\nlayers: {point1: {keep: 8}}")["compressed"]["kl"].is_null());
+  EXPECT_THAT(read_bytes(at("out/plan.yaml")), HasSubstr("outputs: values"));
+  EXPECT_FALSE(
+      answers_of(
+          make_model(
+              "judged",
+              kInput + head("point", 4) +
+                  R"(layer { name: "l" type: "EuclideanLoss" bottom: "point" bottom: "point" top: "l" })"))
+          .is_classifier());
+}
+
+TEST_F(Outputs, ForeignLabelsAreIgnoredInCalibrationAndRefusedAtOnceInTestData) {
+  Tensor labels({200});
+  labels.mutable_values()[199] = 6;
+  write_npy(labels, at("images.labels.npy"));
+  EXPECT_REFUSED(run("test_data: images.npy\nlayers: {a: {keep: 6}}"), "images.npy", "label 6",
+                 "6 classes");
+  EXPECT_FALSE(exists(at("out")));
+  write_npy(Tensor({200}, 6.0F), at("images.labels.npy"));
+  EXPECT_TRUE(run("layers: {a: {keep: 6}}")["compressed"]["top1"].is_null());
+}
+
+}  // namespace
+}  // namespace prune::testing
