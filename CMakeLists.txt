@@ -50,14 +50,19 @@ function(prune_sources result)
 endfunction()
 
 add_subdirectory(runtime)
-add_subdirectory(proto)
 add_subdirectory(reconstruct)
+
+# The rest spends its compile time on the same library headers, so its sources are compiled in batches.
+if(NOT DEFINED CMAKE_UNITY_BUILD)
+  set(CMAKE_UNITY_BUILD ON)
+  set(CMAKE_UNITY_BUILD_BATCH_SIZE 16)
+endif()
+add_subdirectory(proto)
 add_subdirectory(prune)
 add_subdirectory(runtime/mpi)
 if(PRUNE_CUDA)
   add_subdirectory(runtime/cuda)
 endif()
-
 if(PRUNE_TESTS)
   enable_testing()
   add_subdirectory(tests)

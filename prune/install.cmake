@@ -6,7 +6,7 @@ find_package(Python3 REQUIRED COMPONENTS Interpreter)
 
 # The library exports prune.h and nothing else.
 set(exports ${CMAKE_CURRENT_LIST_DIR}/exports.map)
-add_library(prune_shared SHARED $<TARGET_OBJECTS:prune_core>)
+add_library(prune_shared SHARED $<TARGET_OBJECTS:prune_core> $<TARGET_OBJECTS:prune_unhurried>)
 add_library(prune::prune ALIAS prune_shared)
 target_link_libraries(prune_shared PRIVATE prune_core)
 target_link_options(prune_shared PRIVATE LINKER:--version-script=${exports} LINKER:--no-undefined)

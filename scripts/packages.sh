@@ -25,7 +25,7 @@ need_packages() {
 }
 
 # Builds the targets $3... with the build type $1 in the folder $2. Each is one translation unit,
-# which is several times quicker to compile, so private names must differ within a target.
+# which is quickest to compile, and shows any clash of private names that a batch could meet.
 build_with_clang() {
   scripts/build prune_generated_headers
   export ASAN_OPTIONS=allow_addr2line=1 UBSAN_OPTIONS=allow_addr2line=1:print_stacktrace=1

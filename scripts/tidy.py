@@ -12,6 +12,7 @@ import shlex
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -49,6 +50,15 @@ def parsing_flags(command: str) -> tuple[str, ...]:
     return tuple(flags)
 
 
+def compile_commands() -> Iterator[tuple[Path, str]]:
+    """Each source with its command, including those that CMake compiles in a batch."""
+    for entry in json.loads((ROOT / "build" / "compile_commands.json").read_text()):
+        file = Path(entry["file"])
+        is_batch = file.parent.name == "Unity"
+        for name in re.findall(r'#include "(.*)"', file.read_text()) if is_batch else [file]:
+            yield Path(name).resolve(), entry["command"]
+
+
 def read_sources() -> list[Source]:
     # Clang has no omp.h here, and GCC's uses an attribute that Clang lacks.
     gcc_headers = output_of("g++", "-print-file-name=include")
@@ -56,14 +66,13 @@ def read_sources() -> list[Source]:
     settings = output_of(TIDY, "--version").splitlines()[0].encode()
     settings += (ROOT / ".clang-tidy").read_bytes() + Path(__file__).read_bytes()
     sources = []
-    for entry in json.loads((ROOT / "build" / "compile_commands.json").read_text()):
-        path = Path(entry["file"]).resolve()
+    for path, command in compile_commands():
         if path.suffix != ".cpp" or path.is_relative_to(ROOT / "build"):
             continue
         names = reachable(ROOT, str(path.relative_to(ROOT)))
         files = (ROOT / name.replace(".pb.h", ".proto") for name in names)
         reads = frozenset(file for file in files if file.is_file())
-        flags = parsing_flags(entry["command"]) + extra
+        flags = parsing_flags(command) + extra
         digest = hashlib.sha256(settings + repr((path, flags)).encode())
         for file in sorted(reads):
             digest.update(file.read_bytes())

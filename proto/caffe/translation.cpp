@@ -118,10 +118,9 @@ class Translator {
   }
 
   void operator()(const Eltwise& op) {
-    using Settings = schema::EltwiseParameter;
-    Settings& p = *join("Eltwise").mutable_eltwise_param();
-    p.set_operation(
-        std::array{Settings::SUM, Settings::PROD, Settings::MAX}[static_cast<int>(op.kind)]);
+    using Stored = schema::EltwiseParameter;
+    Stored& p = *join("Eltwise").mutable_eltwise_param();
+    p.set_operation(std::array{Stored::SUM, Stored::PROD, Stored::MAX}[static_cast<int>(op.kind)]);
     p.mutable_coeff()->Add(op.coefficients.begin(), op.coefficients.end());
   }
 
