@@ -156,4 +156,14 @@ Planned Goal::correct_by_timing(Chooser& chooser, double factor) const {
   return least_error.value_or(fastest.second);
 }
 
+void warn_if_slower(const Goal::Times& times, double asked, Console& console) {
+  constexpr double kLeastShare = 0.95;
+  const double speed_up = times.original_ms / times.ms;
+  if (speed_up >= kLeastShare * asked) return;
+  console.warn(fmt::format(
+      "the finished model runs {:.2f}x faster, short of the {:g}x asked for. A shared machine's "
+      "speed can change after planning: run again when it is quiet, or ask for more",
+      speed_up, asked));
+}
+
 }  // namespace prune

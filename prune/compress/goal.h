@@ -51,4 +51,7 @@ class Goal {
   double fixed_ = 0;  ///< What no plan changes, and the cost model leaves out.
 };
 
+/// For a finished model that was to be `asked` times faster. A miss within timing's error is none.
+void warn_if_slower(const Goal::Times& times, double asked, Console& console);
+
 }  // namespace prune

@@ -1,3 +1,4 @@
+#include "prune/compress/goal.h"
 #include "prune/plan/profiler.h"
 #include "runtime/cpu/caffe_style.h"
 #include "runtime/cpu/cpu_device.h"
@@ -124,6 +125,16 @@ TEST_F(Latency, ProfileWritesATableThatARunUsesAndChecks) {
   const auto report = run("target: {latency: 1, table: latency.json}");
   EXPECT_TRUE(report["target"]["speed_up"].is_number());
   EXPECT_EQ(report["target"]["kind"], "latency");
+}
+
+TEST(FinishedModel, IsWarnedOfOnlyWhenClearlySlowerThanAsked) {
+  Console console(nullptr, false);
+  warn_if_slower({.original_ms = 8, .ms = 2}, 3, console);
+  warn_if_slower({.original_ms = 5.8, .ms = 2}, 3, console);
+  EXPECT_TRUE(console.warnings().empty());
+  warn_if_slower({.original_ms = 5.2, .ms = 2}, 3, console);
+  EXPECT_THAT(console.warnings(),
+              ::testing::ElementsAre(HasSubstr("runs 2.60x faster, short of the 3x asked for")));
 }
 
 TEST(LatencyGrid, InterpolatesBetweenItsPoints) {
