@@ -67,7 +67,7 @@ std::pair<Snapshot, Path> read_state(const Path& file) {
   State state;
   read_binary_message(file, "solver state", state);
   const auto& own = state.prune();
-  try {
+  return naming(file.string(), [&]() -> std::pair<Snapshot, Path> {
     if (own.format_version() > kSnapshotFormatVersion)
       refuse("this file is from a newer version of prune");
     if (!state.has_iter() || state.iter() < 0) refuse("it is not a solver state");
@@ -77,9 +77,7 @@ std::pair<Snapshot, Path> read_state(const Path& file) {
              loaded(state.history()),
              {loaded(own.training()), loaded(own.testing()), loaded(own.best())}},
             state.learned_net()};
-  } catch (const InputError& error) {
-    refuse("{}: {}", file.string(), error.what());
-  }
+  });
 }
 
 [[noreturn]] void refuse_foreign(const Path& file) {
@@ -144,7 +142,6 @@ std::optional<std::pair<Snapshot, std::string>> SolverSnapshots::latest(uint64_t
 std::string RollingSnapshot::save(const Snapshot& snapshot) {
   State state = to_state(snapshot);
   store(snapshot.parameters, *state.mutable_prune()->mutable_parameters());
-  create_directories(absolute(file_).parent_path());
   write_state(state, file_);
   return file_.string();
 }

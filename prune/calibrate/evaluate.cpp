@@ -138,6 +138,8 @@ int unknown_label(const Graph& graph, const ImageSource& source, const std::vect
   return kNoLabel;
 }
 
+double chance_top1(const Graph& graph) { return 100.0 / std::max(class_count(graph), 1); }
+
 }  // namespace
 
 std::vector<Accuracy> evaluate(const std::vector<const Graph*>& networks, const ImageSource& source,
@@ -186,18 +188,17 @@ void require_known_labels(const Graph& graph, const ImageSource& source,
 }
 
 bool is_near_chance(const Graph& graph, const Accuracy& accuracy) {
-  const double chance = 100.0 / std::max(class_count(graph), 1);
+  const double chance = chance_top1(graph);
   return accuracy.top1 &&
          *accuracy.top1 <= chance + std::min(std::max(2 * chance, 5.0), (100 - chance) / 5);
 }
 
 void warn_if_near_chance(const Graph& graph, const Accuracy& accuracy, Console& console) {
   if (accuracy.labelled < 20 || !is_near_chance(graph, accuracy)) return;
-  const double chance = 100.0 / std::max(class_count(graph), 1);
   console.warn(
       fmt::format("the model scores {:.1f}% top-1, near chance ({:.1f}%): the preprocessing or the "
                   "labels are probably wrong",
-                  *accuracy.top1, chance));
+                  *accuracy.top1, chance_top1(graph)));
 }
 
 }  // namespace prune

@@ -41,7 +41,6 @@ Result sweep(const SweepOptions& options) {
   if (recipe.finetune || options.dry_run)
     refuse("a sweep has no finetuning and no dry run; finetune the model that you choose from it");
   const std::string& kind = kTargetNames[static_cast<int>(recipe.target->kind)];
-  const bool for_latency = recipe.target->kind == Target::Kind::latency;
   RecipeSetup setup(std::move(recipe), options);
   OutputFolder top(options.out, {"report.json", "report.html"}, setup.inputs());
   std::list<OutputFolder> folders;
@@ -68,10 +67,9 @@ Result sweep(const SweepOptions& options) {
     const std::vector<Accuracy> accuracy = setup.judge({&compressed.graph});
     original.accuracy = accuracy.front();
     points[i].summary = {costs_of(compressed.graph), accuracy.back()};
-    const auto times = compression.goal()->time(compressed.graph);
+    const auto times = compression.goal()->check(compressed.graph, values[i]);
     points[i].speed_up = times ? times->original_ms / times->ms : *compressed.expected_factor;
     points[i].measured = times.has_value();
-    if (times && for_latency) warn_if_slower(*times, values[i], setup.context.console);
   }
   if (!setup.context.team->leads()) return {};
   const Documents documents =

@@ -104,7 +104,6 @@ void Checkpoints::write(const Path& file, Json contents) {
   std::string body;
   Json::to_cbor(contents, body);
   try {
-    create_directories(folder_);
     write_file(file, checksum_of(body) + body);
   } catch (const std::exception&) {
     context_.console.warn(

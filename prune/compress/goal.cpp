@@ -114,6 +114,13 @@ std::optional<Goal::Times> Goal::time(const Graph& graph) const {
                measured[0].summary.median * ratio(measured[1], measured[0]).median};
 }
 
+std::optional<Goal::Times> Goal::check(const Graph& finished, double factor) const {
+  const std::optional<Times> times = time(finished);
+  if (times && target_.kind == Target::Kind::latency)
+    warn_if_slower(*times, factor, context_.console);
+  return times;
+}
+
 Planned Goal::meet(Chooser& chooser, double factor) const {
   if (target_.counts_time() && runtime_)
     return correct_by_timing(chooser, factor * runtime_->margin());

@@ -32,6 +32,8 @@ class Goal {
   /// In the target's runtime, against the network as it was given. None if the table is from
   /// another machine.
   std::optional<Times> time(const Graph& graph) const;
+  /// The same for a finished model, with a warning if it misses a latency target of `factor`.
+  std::optional<Times> check(const Graph& finished, double factor) const;
   /// By the cost model.
   double factor_of(const Planned& planned) const { return baseline_ / (planned.cost + fixed_); }
 

@@ -49,10 +49,9 @@ TargetOutcome outcome_of(RecipeSetup& setup, const Compressed& compressed) {
                calibration_batch(setup.original), setup.context)
           .back();
   const Target& target = *setup.recipe.target;
-  const auto times =
-      target.counts_time() || !target.runtime.empty() ? goal->time(compressed.graph) : std::nullopt;
-  if (times && target.kind == Target::Kind::latency)
-    warn_if_slower(*times, target.value, setup.context.console);
+  const auto times = target.counts_time() || !target.runtime.empty()
+                         ? goal->check(compressed.graph, target.value)
+                         : std::nullopt;
   return {target, compressed.expected_factor, compressed.expected_divergence,
           held_out.kl.value_or(0) + held_out.output_error.value_or(0), times};
 }

@@ -77,14 +77,12 @@ class Resolver {
     for (size_t index = 0; index < rules.size(); ++index) {
       const LayerRule rule = rules[index] != nullptr ? *rules[index] : LayerRule{};
       const Node& node = graph_.nodes[index];
-      try {
+      naming(fmt::format("{}: layer '{}'", rule.where, node.name), [&] {
         fix_width(node, rule);
         freedom_.spatial.push_back(spatial_ranks(node, rule));
         freedom_.channel.push_back(channel_ranks(node, rule));
         freedom_.held.push_back(rule.hold);
-      } catch (const InputError& error) {
-        refuse("{}: layer '{}': {}", rule.where, node.name, error.what());
-      }
+      });
     }
     return std::move(freedom_);
   }
