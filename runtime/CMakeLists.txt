@@ -2,9 +2,9 @@ find_package(dnnl CONFIG REQUIRED)
 find_package(hwy CONFIG REQUIRED)
 
 # All that no one device owns. The CUDA module links this too.
-prune_sources(sources . graph engine timing train)
-add_library(prune_engine STATIC ${sources})
-target_link_libraries(prune_engine
+prune_sources(sources . graph kernels timing train)
+add_library(prune_runtime_base STATIC ${sources})
+target_link_libraries(prune_runtime_base
   PUBLIC prune_options fmt::fmt Threads::Threads
   PRIVATE OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
 
@@ -15,4 +15,4 @@ target_compile_options(prune_runtime PRIVATE $<IF:$<CONFIG:Release>,-O3,-O1> -fn
 set_source_files_properties(cpu/caffe_style.cpp PROPERTIES COMPILE_OPTIONS "-O2;-fno-tree-vectorize")
 # Highway includes this one again for each instruction set.
 set_source_files_properties(cpu/winograd_kernels.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-target_link_libraries(prune_runtime PUBLIC prune_engine PRIVATE prune_blas DNNL::dnnl hwy::hwy)
+target_link_libraries(prune_runtime PUBLIC prune_runtime_base PRIVATE prune_blas DNNL::dnnl hwy::hwy)

@@ -12,7 +12,7 @@ std::unique_ptr<Dataset> open_by_kind(const Path& path, const Path& list_root) {
   if (is_directory(path)) {
     if (exists(path / "data.mdb")) return open_lmdb(path / "data.mdb");
     if (exists(path / "CURRENT") && exists(path / "LOCK")) {
-      refuse("{}: this is a LevelDB; make an LMDB with Caffe's 'convert_imageset -backend lmdb'",
+      refuse("{}: this is a LevelDB; make an LMDB with Caffe's 'convert_imageset -device lmdb'",
              path.string());
     }
     return open_image_folder(path);

@@ -10,14 +10,14 @@
 
 namespace prune::cpu {
 
-using engine::Buffer;
-using engine::Candidate;
-using engine::View;
+using kernels::Buffer;
+using kernels::Candidate;
+using kernels::View;
 
-std::vector<Candidate> AlgorithmChoice::ordered(const engine::ConvolutionProblem& problem,
+std::vector<Candidate> AlgorithmChoice::ordered(const kernels::ConvolutionProblem& problem,
                                                 const Execution& execution) {
-  std::vector<RatedCandidate> rated = winograd_candidates(backend_, problem, native_lanes());
-  rated.insert(rated.begin(), {direct_candidate(backend_, problem)});
+  std::vector<RatedCandidate> rated = winograd_candidates(device_, problem, native_lanes());
+  rated.insert(rated.begin(), {direct_candidate(device_, problem)});
   if (!rated[0].candidate.make) rated[0].relative_time = INFINITY;
   std::stable_sort(rated.begin(), rated.end(),
                    [](const auto& a, const auto& b) { return a.relative_time < b.relative_time; });
@@ -36,35 +36,35 @@ std::vector<Candidate> AlgorithmChoice::ordered(const engine::ConvolutionProblem
   std::vector<Candidate> candidates;
   candidates.reserve(rated.size() + 1);
   for (RatedCandidate& one : rated) candidates.push_back(std::move(one.candidate));
-  engine::ConvolutionProblem plain = problem;
+  kernels::ConvolutionProblem plain = problem;
   if (problem.direction == Direction::forward)
-    plain.input_layout = plain.output_layout = engine::kChannelsFirst;
-  candidates.push_back(engine::unfolding_candidate(backend_, plain, kPlainAlgorithm));
+    plain.input_layout = plain.output_layout = kernels::kChannelsFirst;
+  candidates.push_back(kernels::unfolding_candidate(device_, plain, kPlainAlgorithm));
   return candidates;
 }
 
-size_t AlgorithmChoice::fastest(const engine::ConvolutionProblem& problem,
+size_t AlgorithmChoice::fastest(const kernels::ConvolutionProblem& problem,
                                 const std::vector<RatedCandidate>& rated, size_t count) const {
   // Alone, a layer has the caches to itself, so only a clear win overrules the rule.
   constexpr double kClearWin = 0.88;
   const auto room_for = [&](const Shape& shape) {
-    return backend_.allocate(View::of(nullptr, problem.batch, shape, native_lanes()).size());
+    return device_.allocate(View::of(nullptr, problem.batch, shape, native_lanes()).size());
   };
   const Buffer x = room_for(problem.input);
   const Buffer y = room_for(problem.output);
-  const Buffer weight = backend_.allocate(problem.filters(nullptr).size());
-  const Buffer bias = backend_.allocate(problem.output.c);
+  const Buffer weight = device_.allocate(problem.filters(nullptr).size());
+  const Buffer bias = device_.allocate(problem.output.c);
   std::vector<Timed> runs;
   for (size_t i = 0; i < count; ++i) {
     const Candidate& candidate = rated[i].candidate;
     const std::shared_ptr pass = candidate.make();
     pass->load(weight.get());
-    const engine::ConvolutionOperands operands{
+    const kernels::ConvolutionOperands operands{
         View::of(x.get(), problem.batch, problem.input, candidate.input_layout), weight.get(),
         View::of(y.get(), problem.batch, problem.output, candidate.output_layout),
         problem.bias ? bias.get() : nullptr};
     runs.emplace_back([this, pass, operands](int repeats) {
-      return backend_.timed({}, [&] {
+      return device_.timed({}, [&] {
         for (int repeat = 0; repeat < repeats; ++repeat) pass->run(operands);
       });
     });

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "runtime/cpu/winograd.h"
-#include "runtime/engine/backend.h"
+#include "runtime/kernels/kernel_device.h"
 
 namespace prune::cpu {
 
@@ -12,17 +12,17 @@ namespace prune::cpu {
 /// otherwise by measuring each problem once.
 class AlgorithmChoice {
  public:
-  explicit AlgorithmChoice(engine::Backend& backend) : backend_(backend) {}
+  explicit AlgorithmChoice(kernels::KernelDevice& device) : device_(device) {}
 
-  std::vector<engine::Candidate> ordered(const engine::ConvolutionProblem& problem,
-                                         const Execution& execution);
+  std::vector<kernels::Candidate> ordered(const kernels::ConvolutionProblem& problem,
+                                          const Execution& execution);
 
  private:
   /// Among the first `count`.
-  size_t fastest(const engine::ConvolutionProblem& problem,
+  size_t fastest(const kernels::ConvolutionProblem& problem,
                  const std::vector<RatedCandidate>& rated, size_t count) const;
 
-  engine::Backend& backend_;
+  kernels::KernelDevice& device_;
   std::map<std::vector<int>, size_t> measured_;
 };
 

@@ -13,15 +13,15 @@
 #include "runtime/cpu/direct_convolution.h"
 #include "runtime/cpu/loops.h"
 #include "runtime/cpu/processor.h"
-#include "runtime/engine/backend.h"
 #include "runtime/error.h"
+#include "runtime/kernels/kernel_device.h"
 #include "runtime/timing/stopwatch.h"
 
 namespace prune::cpu {
 namespace {
 
-using engine::Buffer;
-using engine::MatrixView;
+using kernels::Buffer;
+using kernels::MatrixView;
 
 CBLAS_TRANSPOSE transposition(bool transposed) { return transposed ? CblasTrans : CblasNoTrans; }
 
@@ -37,7 +37,7 @@ std::string openblas_instructions() {
              : core;
 }
 
-class CpuDevice final : public engine::Backend {
+class CpuDevice final : public kernels::KernelDevice {
  public:
   std::map<std::string, std::string> description() const override {
     return {{"device", "cpu"},
@@ -129,9 +129,9 @@ class CpuDevice final : public engine::Backend {
     return stopwatch.milliseconds();
   }
 
-  std::vector<engine::Candidate> candidates(const engine::ConvolutionProblem& problem,
-                                            const Execution& execution,
-                                            bool /*everything*/) override {
+  std::vector<kernels::Candidate> candidates(const kernels::ConvolutionProblem& problem,
+                                             const Execution& execution,
+                                             bool /*everything*/) override {
     return choice_.ordered(problem, execution);
   }
 
@@ -139,7 +139,7 @@ class CpuDevice final : public engine::Backend {
 
   int usual_layout(const Shape& shape, const Execution& execution) const override {
     return execution.algorithm == kPlainAlgorithm || shape.c <= 3 || shape.area() == 1
-               ? engine::kChannelsFirst
+               ? kernels::kChannelsFirst
                : native_lanes();
   }
 

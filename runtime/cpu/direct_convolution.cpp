@@ -6,13 +6,13 @@
 #include <dnnl.hpp>
 #include <string_view>
 
-#include "runtime/engine/backend.h"
+#include "runtime/kernels/kernel_device.h"
 
 namespace prune::cpu {
 namespace {
 
 using dnnl::memory;
-using engine::ConvolutionProblem;
+using kernels::ConvolutionProblem;
 using Tag = memory::format_tag;
 
 memory::desc floats(const memory::dims& dims, Tag tag) {
@@ -100,10 +100,11 @@ bool is_optimised(const dnnl::primitive_desc& description) {
   return !name.starts_with("ref") && name.find("gemm:") == std::string_view::npos;
 }
 
-class DirectPass final : public engine::Pass {
+class DirectPass final : public kernels::Pass {
  public:
-  DirectPass(engine::Backend& backend, const Operation& op, const dnnl::primitive_desc& description)
-      : backend_(backend),
+  DirectPass(kernels::KernelDevice& device, const Operation& op,
+             const dnnl::primitive_desc& description)
+      : device_(device),
         engine_(description.get_engine()),
         stream_(engine_),
         primitive_(description),
@@ -132,11 +133,11 @@ class DirectPass final : public engine::Pass {
     stream_.wait();
   }
 
-  void run(const engine::ConvolutionOperands& operands) override {
+  void run(const kernels::ConvolutionOperands& operands) override {
     bind(x_, operands.x.data);
     bind(y_, operands.y.data);
     bind(bias_, operands.bias);
-    if (scratch_bytes_ > 0) bind(scratch_, backend_.workspace(scratch_bytes_));
+    if (scratch_bytes_ > 0) bind(scratch_, device_.workspace(scratch_bytes_));
     primitive_.execute(stream_, arguments_);
     if (learns_) {
       bind(plain_, operands.weight);
@@ -151,7 +152,7 @@ class DirectPass final : public engine::Pass {
     if (bound.get_data_handle() != data) bound.set_data_handle(data);
   }
 
-  engine::Backend& backend_;
+  kernels::KernelDevice& device_;
   dnnl::engine engine_;
   dnnl::stream stream_;
   dnnl::primitive primitive_;
@@ -186,7 +187,7 @@ std::string onednn_version() {
                      dnnl::version()->patch);
 }
 
-engine::Candidate direct_candidate(engine::Backend& backend, ConvolutionProblem problem) {
+kernels::Candidate direct_candidate(kernels::KernelDevice& device, ConvolutionProblem problem) {
   const dnnl::engine engine(dnnl::engine::kind::cpu, 0);
   const int lanes = native_lanes();
   // An image's few channels are read unblocked; groups that split a block need a smaller one.
@@ -202,8 +203,8 @@ engine::Candidate direct_candidate(engine::Backend& backend, ConvolutionProblem 
     return {{"direct", "", static_cast<int64_t>(description.scratchpad_desc().get_size())},
             layout.first,
             layout.second,
-            [&backend, op, description, engine] {
-              return std::make_unique<DirectPass>(backend, op, description);
+            [&device, op, description, engine] {
+              return std::make_unique<DirectPass>(device, op, description);
             }};
   }
   return {{"direct", "oneDNN has no vectorised kernel for this shape"}};

@@ -1,10 +1,11 @@
 #pragma once
 
-#include "runtime/engine/convolution.h"
+#include "runtime/kernels/convolution.h"
 
 namespace prune::cpu {
 
-engine::Candidate direct_candidate(engine::Backend& backend, engine::ConvolutionProblem problem);
+kernels::Candidate direct_candidate(kernels::KernelDevice& device,
+                                    kernels::ConvolutionProblem problem);
 
 /// The channels in one block of oneDNN's preferred layout on this processor.
 int native_lanes();

@@ -1,12 +1,12 @@
 #pragma once
 
-#include "runtime/engine/bodies.h"
+#include "runtime/kernels/bodies.h"
 
 namespace prune::cpu {
 
-using engine::View;
-using engine::Views;
-namespace body = engine::body;
+using kernels::View;
+using kernels::Views;
+namespace body = kernels::body;
 
 /// Below this many elements, starting threads costs more than it saves.
 constexpr int64_t kParallelElements = 1 << 13;

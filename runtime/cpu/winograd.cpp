@@ -6,13 +6,13 @@
 #include <algorithm>
 
 #include "runtime/cpu/winograd_kernels.h"
-#include "runtime/engine/backend.h"
+#include "runtime/kernels/kernel_device.h"
 
 namespace prune::cpu {
 namespace {
 
-using engine::ConvolutionProblem;
-using engine::View;
+using kernels::ConvolutionProblem;
+using kernels::View;
 
 int covering(int64_t count, int64_t size) { return static_cast<int>((count + size - 1) / size); }
 
@@ -72,12 +72,12 @@ struct Division {
   bool shared = false;  ///< Whether all threads work on one block, each on its own outputs.
 };
 
-class WinogradPass final : public engine::Pass {
+class WinogradPass final : public kernels::Pass {
  public:
-  WinogradPass(engine::Backend& backend, const Division& division)
-      : backend_(backend),
+  WinogradPass(kernels::KernelDevice& device, const Division& division)
+      : device_(device),
         division_(division),
-        weights_(backend.allocate(division.weight_floats())),
+        weights_(device.allocate(division.weight_floats())),
         bias_(division.outputs()) {
     division_.job.weights = weights_.get();
     division_.job.bias = bias_.data();
@@ -91,12 +91,12 @@ class WinogradPass final : public engine::Pass {
       division_.kernels.transform_weights(division_.job, weight, division_.backward, panel);
   }
 
-  void run(const engine::ConvolutionOperands& operands) override {
+  void run(const kernels::ConvolutionOperands& operands) override {
     WinogradJob& job = division_.job;
     job.x.data = division_.backward ? operands.y.data : operands.x.data;
     job.y.data = division_.backward ? operands.x.data : operands.y.data;
     if (operands.bias != nullptr) std::copy_n(operands.bias, job.y.shape.c, bias_.begin());
-    float* scratch = backend_.workspace(division_.workspace_bytes());
+    float* scratch = device_.workspace(division_.workspace_bytes());
     float* inputs = scratch + division_.threads * division_.product_floats();
 #pragma omp parallel num_threads(division_.threads)
     {
@@ -140,9 +140,9 @@ class WinogradPass final : public engine::Pass {
     }
   }
 
-  engine::Backend& backend_;
+  kernels::KernelDevice& device_;
   Division division_;
-  engine::Buffer weights_;
+  kernels::Buffer weights_;
   std::vector<float> bias_;
 };
 
@@ -185,7 +185,7 @@ double relative_time(const ConvolutionProblem& p, const Division& d) {
 
 }  // namespace
 
-std::vector<RatedCandidate> winograd_candidates(engine::Backend& backend,
+std::vector<RatedCandidate> winograd_candidates(kernels::KernelDevice& device,
                                                 ConvolutionProblem problem, int lanes) {
   if (problem.direction == Direction::forward) problem.input_layout = problem.output_layout = lanes;
   const WinogradTile line = problem.window.y.size == 1 ? WinogradTile{1, 4} : WinogradTile{4, 1};
@@ -193,7 +193,7 @@ std::vector<RatedCandidate> winograd_candidates(engine::Backend& backend,
   for (const auto& [name, tile] : {std::pair{"winograd", WinogradTile{4, 4}},
                                    {"winograd-2x2", {2, 2}},
                                    {"winograd-1d", line}}) {
-    engine::Candidate candidate{
+    kernels::Candidate candidate{
         {.name = name, .refusal = refusal_of(problem, tile), .winograd = tile != line},
         problem.input_layout,
         problem.output_layout};
@@ -201,8 +201,8 @@ std::vector<RatedCandidate> winograd_candidates(engine::Backend& backend,
     if (candidate.algorithm.refusal.empty()) {
       const Division division(problem, tile);
       candidate.algorithm.workspace_bytes = division.workspace_bytes();
-      candidate.make = [&backend, division] {
-        return std::make_unique<WinogradPass>(backend, division);
+      candidate.make = [&device, division] {
+        return std::make_unique<WinogradPass>(device, division);
       };
       time = relative_time(problem, division);
     }

@@ -211,7 +211,7 @@ struct Tiling {
   }
 
   template <bool Inside>
-  static HWY_INLINE void transform_tile(const engine::View& x, const float* plane, int top,
+  static HWY_INLINE void transform_tile(const kernels::View& x, const float* plane, int top,
                                         int left, float* target, int64_t point_stride) {
     Vector d[kPoints];
     for (int i = 0; i < kRows; ++i) {
@@ -235,7 +235,7 @@ struct Tiling {
   }
 
   static void transform_inputs(const WinogradJob& job, const WinogradBlock& block, int vector) {
-    const engine::View x = job.x;
+    const kernels::View x = job.x;
     const float* planes = x.channel(0, vector * kLanes);
     const int64_t image_size = x.image_size();
     TileWalk<Height, Width> at(job, block.first);
@@ -283,7 +283,7 @@ struct Tiling {
     const int64_t product_stride = (block.count | 1) * kPanelVectors * kLanes;
     multiply(job, block, panel, products, product_stride);
 
-    const engine::View y = job.y;
+    const kernels::View y = job.y;
     const int64_t image_size = y.image_size();
     const bool relu = job.relu;
     const bool adds = job.adds;

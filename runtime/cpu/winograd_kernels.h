@@ -2,7 +2,7 @@
 // the product ∘ is one matrix product, tiles by inputs by outputs, at each point of the transform.
 #pragma once
 
-#include "runtime/engine/view.h"
+#include "runtime/kernels/view.h"
 
 namespace prune::cpu {
 
@@ -18,8 +18,8 @@ struct WinogradTile {
 
 /// One convolution. Tiles are numbered across all its images.
 struct WinogradJob {
-  engine::View x;
-  engine::View y;
+  kernels::View x;
+  kernels::View y;
   int pad_y = 0;
   int pad_x = 0;
   int tiles_y = 0;

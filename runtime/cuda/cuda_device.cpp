@@ -11,13 +11,13 @@
 namespace prune::cuda {
 namespace {
 
-using engine::Buffer;
-using engine::Candidate;
-using engine::ConvolutionProblem;
-using engine::MatrixView;
-using engine::View;
-using engine::Views;
-namespace body = engine::body;
+using kernels::Buffer;
+using kernels::Candidate;
+using kernels::ConvolutionProblem;
+using kernels::MatrixView;
+using kernels::View;
+using kernels::Views;
+namespace body = kernels::body;
 
 /// How many threads share each channel of a sum. It depends only on the shape, so sums repeat.
 int partial_sums(const body::Body& body, const Views& views) {
@@ -33,7 +33,7 @@ cublasOperation_t operation_on(const MatrixView& matrix) {
   return matrix.transposed ? CUBLAS_OP_T : CUBLAS_OP_N;
 }
 
-class CudaDevice final : public engine::Backend {
+class CudaDevice final : public kernels::KernelDevice {
  public:
   explicit CudaDevice(int index) : gpu_(index) {}
 
@@ -89,7 +89,7 @@ class CudaDevice final : public engine::Backend {
                                     bool everything) override {
     // cuDNN's named algorithms pad both ends alike.
     if (!problem.window.is_symmetric())
-      return {engine::unfolding_candidate(*this, problem, "im2col")};
+      return {kernels::unfolding_candidate(*this, problem, "im2col")};
     std::vector<int> question = problem.key();
     question.push_back(static_cast<int>(execution.math));
     Answers& known = answers_[question];
@@ -102,7 +102,7 @@ class CudaDevice final : public engine::Backend {
     std::vector<Candidate> all;
     all.reserve(methods.size() + 1);
     for (const Method& method : methods) all.push_back(candidate_of(*this, problem, method));
-    all.push_back(engine::unfolding_candidate(*this, problem, "im2col"));
+    all.push_back(kernels::unfolding_candidate(*this, problem, "im2col"));
     return all;
   }
 

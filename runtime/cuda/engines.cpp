@@ -41,7 +41,7 @@ class EngineSearch {
   EngineSearch(cudnnHandle_t handle, const Descriptor* properties, Math math)
       : handle_(handle), properties_(properties), math_(math) {}
 
-  std::vector<Planned> run(const engine::ConvolutionProblem& problem) && {
+  std::vector<Planned> run(const kernels::ConvolutionProblem& problem) && {
     std::string failure = "cuDNN offers no engine";
     for (const auto mode : {CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_FALLBACK}) {
       try {
@@ -127,7 +127,7 @@ class EngineSearch {
 
 }  // namespace
 
-std::vector<Method> engine_algorithms(const Gpu& gpu, const engine::ConvolutionProblem& problem,
+std::vector<Method> engine_algorithms(const Gpu& gpu, const kernels::ConvolutionProblem& problem,
                                       Math math) {
   std::vector<Method> methods;
   for (const Planned& planned : EngineSearch(gpu.cudnn(), nullptr, math).run(problem)) {
@@ -140,7 +140,7 @@ std::vector<Method> engine_algorithms(const Gpu& gpu, const engine::ConvolutionP
 }
 
 std::vector<Algorithm> predicted_engines(const Descriptor& properties,
-                                         const engine::ConvolutionProblem& problem, Math math) {
+                                         const kernels::ConvolutionProblem& problem, Math math) {
   std::vector<Algorithm> algorithms;
   for (const Planned& planned : EngineSearch(nullptr, &properties, math).run(problem))
     algorithms.push_back(planned.algorithm);

@@ -13,11 +13,11 @@ namespace prune::cuda {
 
 constexpr std::string_view kEnginePrefix = "engine_";
 
-std::vector<Method> engine_algorithms(const Gpu& gpu, const engine::ConvolutionProblem& problem,
+std::vector<Method> engine_algorithms(const Gpu& gpu, const kernels::ConvolutionProblem& problem,
                                       Math math);
 
 /// The same for a GPU that is known only by its device properties.
 std::vector<Algorithm> predicted_engines(const Descriptor& properties,
-                                         const engine::ConvolutionProblem& problem, Math math);
+                                         const kernels::ConvolutionProblem& problem, Math math);
 
 }  // namespace prune::cuda

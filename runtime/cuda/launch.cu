@@ -11,14 +11,14 @@ constexpr int64_t kMostBlocks = 1 << 16;
 
 template <class F>
 __global__ void __launch_bounds__(kThreadsPerBlock)
-    run_elements(const F body, const engine::Views views, int64_t count) {
+    run_elements(const F body, const kernels::Views views, int64_t count) {
   const int64_t step = int64_t{gridDim.x} * kThreadsPerBlock;
   for (int64_t i = int64_t{blockIdx.x} * kThreadsPerBlock + threadIdx.x; i < count; i += step)
-    engine::body::run_element(body, views, i);
+    kernels::body::run_element(body, views, i);
 }
 
 template <class F>
-void launch_one(const F& body, const engine::Views& views, cudaStream_t stream) {
+void launch_one(const F& body, const kernels::Views& views, cudaStream_t stream) {
   const int64_t count = views[0].size();
   const auto blocks =
       static_cast<unsigned>(std::min((count - 1) / kThreadsPerBlock + 1, kMostBlocks));
@@ -27,7 +27,7 @@ void launch_one(const F& body, const engine::Views& views, cudaStream_t stream) 
 
 }  // namespace
 
-cudaError_t launch_elements(const engine::body::Body& body, const engine::Views& views,
+cudaError_t launch_elements(const kernels::body::Body& body, const kernels::Views& views,
                             cudaStream_t stream) {
   std::visit([&](const auto& f) { launch_one(f, views, stream); }, body);
   return cudaGetLastError();

@@ -4,7 +4,7 @@
 
 namespace prune::cuda {
 
-engine::Buffer allocate_bytes(const Gpu& gpu, int64_t bytes) {
+kernels::Buffer allocate_bytes(const Gpu& gpu, int64_t bytes) {
   // A request for nothing would give a null pointer, which means "absent" in a View.
   const size_t size = std::max<int64_t>(bytes, 1);
   cudaStream_t stream = gpu.stream();

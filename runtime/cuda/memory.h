@@ -1,12 +1,12 @@
 #pragma once
 
 #include "runtime/cuda/gpu.h"
-#include "runtime/engine/backend.h"
+#include "runtime/kernels/kernel_device.h"
 
 namespace prune::cuda {
 
 /// Not cleared. It may be dropped while queued work still uses it. Throws OutOfMemory.
-engine::Buffer allocate_bytes(const Gpu& gpu, int64_t bytes);
+kernels::Buffer allocate_bytes(const Gpu& gpu, int64_t bytes);
 
 /// Scratch memory that is kept between uses. The pointer and its size change only together.
 class Workspace {
@@ -18,7 +18,7 @@ class Workspace {
 
  private:
   const Gpu& gpu_;
-  engine::Buffer memory_;
+  kernels::Buffer memory_;
   int64_t bytes_ = 0;
 };
 

@@ -3,44 +3,45 @@
 namespace prune::cuda {
 namespace {
 
-class MethodPass final : public engine::Pass {
+class MethodPass final : public kernels::Pass {
  public:
-  MethodPass(engine::Backend& backend, const engine::ConvolutionProblem& problem, Method method)
-      : backend_(backend), problem_(problem), method_(std::move(method)) {
+  MethodPass(kernels::KernelDevice& device, const kernels::ConvolutionProblem& problem,
+             Method method)
+      : device_(device), problem_(problem), method_(std::move(method)) {
     if (!reordered().has_order_of(problem.filters(nullptr)))
-      reordered_ = backend.allocate(reordered().size());
+      reordered_ = device.allocate(reordered().size());
   }
 
   void load(float* weight) override {
-    if (reordered_) backend_.copy(reordered(), problem_.filters(weight));
+    if (reordered_) device_.copy(reordered(), problem_.filters(weight));
   }
 
-  void run(const engine::ConvolutionOperands& operands) override {
+  void run(const kernels::ConvolutionOperands& operands) override {
     method_.call({operands.x.data, reordered_ ? reordered_.get() : operands.weight, operands.y.data,
-                  backend_.workspace(method_.algorithm.workspace_bytes)});
+                  device_.workspace(method_.algorithm.workspace_bytes)});
     if (reordered_ && problem_.direction == Direction::backward_filter)
-      backend_.copy(problem_.filters(operands.weight), reordered());
+      device_.copy(problem_.filters(operands.weight), reordered());
   }
 
  private:
-  engine::View reordered() const {
+  kernels::View reordered() const {
     return problem_.filters(reordered_.get(), problem_.input_layout);
   }
 
-  engine::Backend& backend_;
-  engine::ConvolutionProblem problem_;
+  kernels::KernelDevice& device_;
+  kernels::ConvolutionProblem problem_;
   Method method_;
-  engine::Buffer reordered_;  ///< Empty where the weight's own order serves.
+  kernels::Buffer reordered_;  ///< Empty where the weight's own order serves.
 };
 
 }  // namespace
 
-engine::Candidate candidate_of(engine::Backend& backend, const engine::ConvolutionProblem& problem,
-                               const Method& method) {
-  engine::Candidate candidate{method.algorithm, problem.input_layout, problem.output_layout};
+kernels::Candidate candidate_of(kernels::KernelDevice& device,
+                                const kernels::ConvolutionProblem& problem, const Method& method) {
+  kernels::Candidate candidate{method.algorithm, problem.input_layout, problem.output_layout};
   if (method.call) {
-    candidate.make = [&backend, problem, method] {
-      return std::make_unique<MethodPass>(backend, problem, method);
+    candidate.make = [&device, problem, method] {
+      return std::make_unique<MethodPass>(device, problem, method);
     };
   }
   return candidate;

@@ -1,7 +1,7 @@
 #pragma once
 // What cuDNN's named algorithms and its engines have in common.
 
-#include "runtime/engine/backend.h"
+#include "runtime/kernels/kernel_device.h"
 
 namespace prune::cuda {
 
@@ -25,11 +25,11 @@ struct Method {
 };
 
 /// Its pass finds the workspace, and keeps the filters in the layout that cuDNN expects.
-engine::Candidate candidate_of(engine::Backend& backend, const engine::ConvolutionProblem& problem,
-                               const Method& method);
+kernels::Candidate candidate_of(kernels::KernelDevice& device,
+                                const kernels::ConvolutionProblem& problem, const Method& method);
 
 inline int layout_of(const Execution& execution) {
-  return execution.channels_last ? engine::kChannelsLast : engine::kChannelsFirst;
+  return execution.channels_last ? kernels::kChannelsLast : kernels::kChannelsFirst;
 }
 
 }  // namespace prune::cuda

@@ -5,10 +5,10 @@
 namespace prune::cuda {
 namespace {
 
-using engine::ConvolutionProblem;
+using kernels::ConvolutionProblem;
 
 cudnnTensorFormat_t format_of(int layout) {
-  return layout == engine::kChannelsLast ? CUDNN_TENSOR_NHWC : CUDNN_TENSOR_NCHW;
+  return layout == kernels::kChannelsLast ? CUDNN_TENSOR_NHWC : CUDNN_TENSOR_NCHW;
 }
 
 Owned<cudnnTensorDescriptor_t> legacy_tensor(int batch, const Shape& shape, int layout) {

@@ -32,7 +32,7 @@ constexpr OperationNames kOperationNames[] = {
 Descriptor graph_tensor(TensorId id, int count, const Shape& shape, int layout) {
   constexpr int64_t kAlignment = 16;  // What tensor cores need. Every buffer has more.
   const std::vector<int64_t> strides =
-      layout == engine::kChannelsLast
+      layout == kernels::kChannelsLast
           ? std::vector<int64_t>{shape.size(), 1, int64_t{shape.w} * shape.c, shape.c}
           : std::vector<int64_t>{shape.size(), shape.area(), shape.w, 1};
   return Descriptor(CUDNN_BACKEND_TENSOR_DESCRIPTOR)
@@ -59,7 +59,7 @@ Descriptor graph_convolution(const Window& window) {
 
 }  // namespace
 
-Descriptor operation_graph(const engine::ConvolutionProblem& p, cudnnHandle_t handle) {
+Descriptor operation_graph(const kernels::ConvolutionProblem& p, cudnnHandle_t handle) {
   const OperationNames& names = kOperationNames[static_cast<int>(p.direction)];
   // cuDNN infers the groups from the filters' channels.
   const Shape filter = p.filters(nullptr).shape;

@@ -21,7 +21,7 @@ foreach(call CreateDescriptor DestroyDescriptor SetAttribute GetAttribute)
   target_link_options(prune_cuda_double INTERFACE LINKER:--wrap=cudnnBackend${call})
 endforeach()
 
-add_executable(cuda_double_tests backend_test.cpp strictness_test.cpp shipped_profile.cpp)
+add_executable(cuda_double_tests cuda_device_test.cpp strictness_test.cpp shipped_profile.cpp)
 prune_use_test_support(cuda_double_tests)
 target_link_libraries(cuda_double_tests PRIVATE
   prune_cuda_double prune_cuda_host prune_device_suite nlohmann_json::nlohmann_json GTest::gmock_main)

@@ -23,14 +23,14 @@ class Strictness : public ::testing::Test {
   }
 
   cuda::Gpu gpu_{fresh_machine()};
-  engine::Buffer a_ = cuda::allocate_bytes(gpu_, 4096);
-  engine::Buffer b_ = cuda::allocate_bytes(gpu_, 4096);
-  engine::Buffer c_ = cuda::allocate_bytes(gpu_, 4096);
+  kernels::Buffer a_ = cuda::allocate_bytes(gpu_, 4096);
+  kernels::Buffer b_ = cuda::allocate_bytes(gpu_, 4096);
+  kernels::Buffer c_ = cuda::allocate_bytes(gpu_, 4096);
   std::vector<float> host_ = std::vector<float>(1024, 7);
 };
 
 TEST_F(Strictness, RejectsAShortStaleOrHostWorkspaceInBothApis) {
-  const engine::ConvolutionProblem problem{
+  const kernels::ConvolutionProblem problem{
       Direction::forward, 1, {8, 8, 8}, {8, 6, 6}, Window::square(3), 1, false, false, 1, 1};
   for (const auto& methods : {cuda::named_algorithms(gpu_, problem, Math::tf32),
                               cuda::engine_algorithms(gpu_, problem, Math::tf32)}) {
@@ -40,7 +40,7 @@ TEST_F(Strictness, RejectsAShortStaleOrHostWorkspaceInBothApis) {
     const auto run = [&](float* workspace) {
       method.call({a_.get(), b_.get(), c_.get(), workspace});
     };
-    engine::Buffer enough = cuda::allocate_bytes(gpu_, bytes);
+    kernels::Buffer enough = cuda::allocate_bytes(gpu_, bytes);
     float* const pointer = enough.get();
     run(pointer);
     EXPECT_MISUSE(method.call({host_.data(), b_.get(), c_.get(), pointer}), "tensor is not device");
@@ -54,7 +54,7 @@ TEST_F(Strictness, RejectsAShortStaleOrHostWorkspaceInBothApis) {
 
 TEST_F(Strictness, RejectsAKernelOutsideDeviceMemoryOrTheStream) {
   const auto fill = [&](float* data, int size, cudaStream_t stream) {
-    cuda::launch_elements(engine::body::Fill{0}, {engine::View::vector(data, size)}, stream);
+    cuda::launch_elements(kernels::body::Fill{0}, {kernels::View::vector(data, size)}, stream);
   };
   fill(a_.get(), 1024, gpu_.stream());
   EXPECT_MISUSE(fill(a_.get() + 1, 1024, gpu_.stream()), "runs past");

@@ -1,20 +1,20 @@
 #include "prune/explain/network_timer.h"
 #include "prune/report/timing_tables.h"
 #include "runtime/cpu/cpu_device.h"
-#include "runtime/engine/backend.h"
+#include "runtime/kernels/kernel_device.h"
 #include "tests/support/files.h"
 #include "tests/support/graphs.h"
 
 namespace prune::testing {
 namespace {
 
-using engine::Buffer;
-using engine::Candidate;
-using engine::MatrixView;
+using kernels::Buffer;
+using kernels::Candidate;
+using kernels::MatrixView;
 using ::testing::HasSubstr;
 
 /// The CPU posing as a GPU whose first choices are faulty in every way.
-class FaultyDevice final : public engine::Backend {
+class FaultyDevice final : public kernels::KernelDevice {
  public:
   std::map<std::string, std::string> description() const override {
     return {{"device", "cuda"}, {"name", "faulty"}};
@@ -25,7 +25,7 @@ class FaultyDevice final : public engine::Backend {
   }
   void upload(float* to, std::span<const float> from) override { cpu().upload(to, from); }
   void download(std::span<float> to, const float* from) override { cpu().download(to, from); }
-  void launch(const engine::body::Body& body, const engine::Views& views) override {
+  void launch(const kernels::body::Body& body, const kernels::Views& views) override {
     cpu().launch(body, views);
   }
   void multiply(const MatrixView& result, const MatrixView& a, const MatrixView& b,
@@ -36,11 +36,13 @@ class FaultyDevice final : public engine::Backend {
   double timed(const Execution& execution, const std::function<void()>& work) override {
     return cpu().timed(execution, work);
   }
-  int usual_layout(const Shape&, const Execution&) const override { return engine::kChannelsFirst; }
+  int usual_layout(const Shape&, const Execution&) const override {
+    return kernels::kChannelsFirst;
+  }
 
-  std::vector<Candidate> candidates(const engine::ConvolutionProblem& problem, const Execution&,
+  std::vector<Candidate> candidates(const kernels::ConvolutionProblem& problem, const Execution&,
                                     bool) override {
-    const Candidate plain = engine::unfolding_candidate(*this, problem, "plain");
+    const Candidate plain = kernels::unfolding_candidate(*this, problem, "plain");
     const auto like_plain = [&](Algorithm algorithm) {
       return Candidate{std::move(algorithm), 1, 1, plain.make};
     };
@@ -53,11 +55,11 @@ class FaultyDevice final : public engine::Backend {
   }
 
  private:
-  struct IdlePass final : engine::Pass {
-    void run(const engine::ConvolutionOperands&) override {}
+  struct IdlePass final : kernels::Pass {
+    void run(const kernels::ConvolutionOperands&) override {}
   };
 
-  engine::Backend& cpu() { return dynamic_cast<engine::Backend&>(*cpu_); }
+  kernels::KernelDevice& cpu() { return dynamic_cast<kernels::KernelDevice&>(*cpu_); }
 
   std::unique_ptr<Device> cpu_ = cpu::make_device();
 };

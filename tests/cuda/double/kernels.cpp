@@ -5,11 +5,11 @@
 
 namespace prune::cuda {
 
-cudaError_t launch_elements(const engine::body::Body& body, const engine::Views& views,
+cudaError_t launch_elements(const kernels::body::Body& body, const kernels::Views& views,
                             cudaStream_t stream) {
   namespace pretend = testing::pretend;
   pretend::require(views[0].size() > 0, "an empty launch");
-  for (const engine::View& view : views) {
+  for (const kernels::View& view : views) {
     // The first view may only give the places.
     if (view.data != nullptr || &view != views.data())
       pretend::require_device(view.data, 4 * view.size(), "a kernel's view");
@@ -19,7 +19,8 @@ cudaError_t launch_elements(const engine::body::Body& body, const engine::Views&
     std::visit(
         [&](const auto& f) {
           // Backwards, since a GPU promises no order.
-          for (int64_t i = views[0].size() - 1; i >= 0; --i) engine::body::run_element(f, views, i);
+          for (int64_t i = views[0].size() - 1; i >= 0; --i)
+            kernels::body::run_element(f, views, i);
         },
         body);
   });

@@ -1,0 +1,139 @@
+#pragma once
+// A body is the arithmetic of one element, written once for every device. A device loops over the
+// first of its views, and the parameters of the body's call operator take the following ones:
+//
+//   float        that view's element at the same place, in the same layout
+//   Channel      that view's value for the element's channel
+//   const View&  the whole view
+//   At           (first, and taking no view) the element's place
+//
+// What it returns is stored in the first view. A body that returns nothing stores for itself, and
+// the first view only gives the places.
+
+#include <type_traits>
+#include <utility>
+#include <variant>
+
+#include "runtime/kernels/positional.h"
+
+namespace prune::kernels::body {
+
+/// Sums a pointwise body over the images and pixels of the second view, for each channel. The first
+/// view is C×P×1: it takes P partial sums for each channel, and the CPU takes only P = 1.
+template <class Term>
+struct Sum {
+  Term term;
+};
+
+using Body =
+    std::variant<Fill, Broadcast, Scaled, Combine, Product, Maximum, WhereEqual, Shift, Stretch,
+                 StretchAndShift, Rectify, RectifyBackward, Squash, SquashBackward, Clamp,
+                 ClampBackward, HardSwish, HardSwishBackward, Resample, Leak, LeakBackward,
+                 StoredAverage, InverseDeviation, NormaliseBackward, DivideByPower, Regularise,
+                 AverageSquare, AdamStep, CopyChannels, Unfold, Fold, Patch, Pool, PoolBackward,
+                 NeighbourSum, SoftmaxAcross, SoftmaxAcrossBackward, Drop, AddToTotals, Sum<Scaled>,
+                 Sum<Product>, Sum<SquaredDeviation>, Sum<LeakSlopeGradient>>;
+
+template <class Parameter>
+PRUNE_PORTABLE Parameter fetch(const View& view, int64_t index, int c) {
+  if constexpr (std::is_same_v<Parameter, float>) {
+    return view.data[index];
+  } else if constexpr (std::is_same_v<Parameter, Channel>) {
+    return {view.data[c]};
+  } else {
+    return view;  // NOLINT(bugprone-return-const-ref-from-parameter): callers pass no temporary.
+  }
+}
+
+template <class Method>
+struct Signature;
+
+template <class F, class... Parameters>
+struct Signature<float (F::*)(Parameters...) const> {
+  static constexpr bool kPositional = false;
+  static constexpr bool kByChannel = (std::is_same_v<Parameters, Channel> || ...);
+  using Indices = std::index_sequence_for<Parameters...>;
+
+  template <size_t... I>
+  PRUNE_PORTABLE static float call(const F& f, [[maybe_unused]] const Views& views,
+                                   [[maybe_unused]] int64_t index, [[maybe_unused]] int c,
+                                   std::index_sequence<I...>) {
+    return f(fetch<Parameters>(views[I + 1], index, c)...);
+  }
+};
+
+template <class F, class Result, size_t Count>
+struct PositionalSignature {
+  static constexpr bool kPositional = true;
+  static constexpr bool kStoresItself = std::is_void_v<Result>;
+  using Indices = std::make_index_sequence<Count>;
+
+  template <size_t... I>
+  PRUNE_PORTABLE static Result call(const F& f, const Views& views, At at,
+                                    std::index_sequence<I...>) {
+    return f(at, views[I + 1]...);
+  }
+};
+
+template <class F, class... Operands>
+struct Signature<float (F::*)(At, Operands...) const>
+    : PositionalSignature<F, float, sizeof...(Operands)> {};
+template <class F, class... Operands>
+struct Signature<void (F::*)(At, Operands...) const>
+    : PositionalSignature<F, void, sizeof...(Operands)> {};
+
+template <class F>
+using SignatureOf = Signature<decltype(&F::operator())>;
+
+/// A pointwise body's value at `index`, which is in channel `c`.
+template <class F>
+PRUNE_PORTABLE float value_of(const F& f, const Views& views, int64_t index, int c) {
+  return SignatureOf<F>::call(f, views, index, c, typename SignatureOf<F>::Indices{});
+}
+
+/// Runs a positional body for the element at `index`, whose place is `at`.
+template <class F>
+PRUNE_PORTABLE void run_at(const F& f, const Views& views, int64_t index, At at) {
+  using S = SignatureOf<F>;
+  const bool padding = at.c >= views[0].shape.c;
+  if constexpr (S::kStoresItself) {
+    if (!padding) S::call(f, views, at, typename S::Indices{});
+  } else {
+    views[0].data[index] = padding ? 0 : S::call(f, views, at, typename S::Indices{});
+  }
+}
+
+/// One GPU thread's work. Calling it for each index below views[0].size(), in any order, runs the
+/// body.
+template <class F>
+PRUNE_PORTABLE void run_element(const F& f, const Views& views, int64_t index) {
+  if constexpr (SignatureOf<F>::kPositional) {
+    run_at(f, views, index, views[0].locate(index));
+  } else if constexpr (SignatureOf<F>::kByChannel) {
+    const int c = views[0].locate(index).c;
+    views[0].data[index] = c < views[0].shape.c ? value_of(f, views, index, c) : 0;
+  } else {
+    views[0].data[index] = value_of(f, views, index, 0);
+  }
+}
+
+template <class Term>
+PRUNE_PORTABLE void run_element(const Sum<Term>& sum, const Views& views, int64_t index) {
+  const View& terms = views[1];
+  const int parts = views[0].shape.h;
+  const int c = static_cast<int>(index / parts);
+  const int64_t area = terms.shape.area();
+  float total = 0;
+  for (int64_t i = index % parts; i < terms.batch * area; i += parts) {
+    total += value_of(sum.term, views,
+                      terms.offset(static_cast<int>(i / area), c) + i % area * terms.lanes, c);
+  }
+  views[0].data[index] = total;
+}
+
+template <class F>
+constexpr bool kIsSum = false;
+template <class Term>
+constexpr bool kIsSum<Sum<Term>> = true;
+
+}  // namespace prune::kernels::body

@@ -1,0 +1,222 @@
+#pragma once
+// Bodies that look at other places than the one that they compute.
+
+#include <cfloat>
+
+#include "runtime/graph/pooling_extent.h"
+#include "runtime/kernels/pointwise.h"
+#include "runtime/random.h"
+
+namespace prune::kernels::body {
+
+/// Between any two layouts. A channel past the source's last is zero.
+struct CopyChannels {
+  int to;
+  int from;
+  PRUNE_PORTABLE void operator()(At at, const View& target, const View& source) const {
+    target[{at.image, to + at.c, at.y, at.x}] =
+        from + at.c < source.shape.c ? source[{at.image, from + at.c, at.y, at.x}] : 0;
+  }
+};
+
+/// Calls visit(output position, tap) for each window that covers the input `coordinate`.
+template <class Visit>
+PRUNE_PORTABLE void for_each_covering(const WindowAxis& axis, int coordinate, int outputs,
+                                      Visit visit) {
+  const int reach = coordinate + axis.pad;
+  for (int position = reach < axis.span() ? 0 : (reach - axis.span()) / axis.stride + 1;
+       position < outputs && position * axis.stride <= reach; ++position) {
+    const int distance = reach - position * axis.stride;
+    if (distance % axis.dilation == 0) visit(position, distance / axis.dilation);
+  }
+}
+
+/// im2col: a channel for each (input channel, tap), at each output position.
+struct Unfold {
+  Window window;
+  PRUNE_PORTABLE float operator()(At at, const View& image) const {
+    const int y = window.y.source(at.y, at.c / window.x.size % window.y.size);
+    const int x = window.x.source(at.x, at.c % window.x.size);
+    return image.has(y, x) ? image[{at.image, at.c / window.taps(), y, x}] : 0;
+  }
+};
+
+/// The transpose of Unfold.
+struct Fold {
+  Window window;
+  PRUNE_PORTABLE float operator()(At at, const View& columns) const {
+    float sum = 0;
+    for_each_covering(window.y, at.y, columns.shape.h, [&](int y, int tap_y) {
+      for_each_covering(window.x, at.x, columns.shape.w, [&](int x, int tap_x) {
+        sum += columns[{at.image, (at.c * window.y.size + tap_y) * window.x.size + tap_x, y, x}];
+      });
+    });
+    return sum;
+  }
+};
+
+/// Each image of the result is the patch at one (image, y, x) of `positions`.
+struct Patch {
+  Window window;
+  PRUNE_PORTABLE float operator()(At at, const View& source, const View& positions) const {
+    const float* position = positions.data + 3 * at.image;
+    const int y = window.y.source(static_cast<int>(position[1]), at.y);
+    const int x = window.x.source(static_cast<int>(position[2]), at.x);
+    return source.has(y, x) ? source[{static_cast<int>(position[0]), at.c, y, x}] : 0;
+  }
+};
+
+struct Pool {
+  Window window;
+  bool max;
+  bool counts_padding = true;
+
+  constexpr PoolingExtent rows(int y, const View& input) const {
+    return pooling_extent(window.y, y, input.shape.h, counts_padding);
+  }
+  constexpr PoolingExtent columns(int x, const View& input) const {
+    return pooling_extent(window.x, x, input.shape.w, counts_padding);
+  }
+
+  PRUNE_PORTABLE float operator()(At at, const View& input) const {
+    const PoolingExtent ys = rows(at.y, input);
+    const PoolingExtent xs = columns(at.x, input);
+    float total = max ? -FLT_MAX : 0;
+    for (int y = ys.begin; y < ys.end; ++y) {
+      for (int x = xs.begin; x < xs.end; ++x) {
+        const float value = input[{at.image, at.c, y, x}];
+        total = max ? larger(total, value) : total + value;
+      }
+    }
+    return max ? total : total / static_cast<float>(ys.divisor * xs.divisor);
+  }
+};
+
+/// Of equal maxima, the first takes the gradient, as in Caffe.
+struct PoolBackward {
+  Pool pool;
+
+  PRUNE_PORTABLE float operator()(At at, const View& dy, const View& input,
+                                  const View& output) const {
+    float sum = 0;
+    for_each_covering(pool.window.y, at.y, dy.shape.h, [&](int y, int) {
+      for_each_covering(pool.window.x, at.x, dy.shape.w, [&](int x, int) {
+        const At from{at.image, at.c, y, x};
+        const PoolingExtent ys = pool.rows(y, input);
+        const PoolingExtent xs = pool.columns(x, input);
+        if (!pool.max) {
+          sum += dy[from] / static_cast<float>(ys.divisor * xs.divisor);
+        } else if (input[at] == output[from] && is_first(at, input, ys, xs)) {
+          sum += dy[from];
+        }
+      });
+    });
+    return sum;
+  }
+
+  PRUNE_PORTABLE static bool is_first(At at, const View& input, PoolingExtent ys,
+                                      PoolingExtent xs) {
+    for (int y = ys.begin; y <= at.y; ++y) {
+      for (int x = xs.begin; x < (y < at.y ? xs.end : at.x); ++x) {
+        if (input[{at.image, at.c, y, x}] == input[at]) return false;
+      }
+    }
+    return true;
+  }
+};
+
+/// A sparse linear map along each axis. A table holds where each output's taps begin, one past the
+/// last of them, and then the taps: an index and a weight each.
+struct Resample {
+  PRUNE_PORTABLE float operator()(At at, const View& input, const View& channels, const View& rows,
+                                  const View& columns) const {
+    float sum = 0;
+    for_each_tap(channels, at.c, [&](int c, float by_channel) {
+      for_each_tap(rows, at.y, [&](int y, float by_row) {
+        for_each_tap(columns, at.x, [&](int x, float by_column) {
+          sum += by_channel * by_row * by_column * input[{at.image, c, y, x}];
+        });
+      });
+    });
+    return sum;
+  }
+
+  template <class Visit>
+  PRUNE_PORTABLE static void for_each_tap(const View& table, int output, Visit visit) {
+    const int end = static_cast<int>(table.data[output + 1]);
+    for (int i = static_cast<int>(table.data[output]); i < end; i += 2)
+      visit(static_cast<int>(table.data[i]), table.data[i + 1]);
+  }
+};
+
+/// `start`, plus the values within `reach` channels, or else within `reach` pixels.
+struct NeighbourSum {
+  int reach;
+  bool across_channels;
+  float start;
+
+  PRUNE_PORTABLE float operator()(At at, const View& terms) const {
+    float sum = start;
+    for (int i = -reach; i <= reach; ++i) {
+      if (across_channels) {
+        if (at.c + i >= 0 && at.c + i < terms.shape.c)
+          sum += terms[{at.image, at.c + i, at.y, at.x}];
+        continue;
+      }
+      for (int x = at.x - reach; x <= at.x + reach; ++x) {
+        if (terms.has(at.y + i, x)) sum += terms[{at.image, at.c, at.y + i, x}];
+      }
+    }
+    return sum;
+  }
+};
+
+/// Called once for each pixel of NCHW values.
+struct SoftmaxAcross {
+  PRUNE_PORTABLE void operator()(At at, const View& output, const View& input) const {
+    const float* x = &input[at];
+    float* y = &output[at];
+    const int64_t step = input.shape.area();
+    const int64_t end = input.shape.size();
+    float peak = x[0];
+    for (int64_t i = 0; i < end; i += step) peak = larger(peak, x[i]);
+    float total = 0;
+    for (int64_t i = 0; i < end; i += step) total += y[i] = std::exp(x[i] - peak);
+    for (int64_t i = 0; i < end; i += step) y[i] /= total;
+  }
+};
+
+struct SoftmaxAcrossBackward {
+  PRUNE_PORTABLE void operator()(At at, const View& dx, const View& dy, const View& y) const {
+    float along = 0;
+    for (at.c = 0; at.c < y.shape.c; ++at.c) along += dy[at] * y[at];
+    for (at.c = 0; at.c < y.shape.c; ++at.c) dx[at] = (dy[at] - along) * y[at];
+  }
+};
+
+/// The mask is a hash of the key and the place, so the backward pass finds it again, and it does
+/// not depend on the layout or on how images are shared out.
+struct Drop {
+  float ratio;
+  uint64_t key;
+  int first_image;
+
+  PRUNE_PORTABLE float operator()(At at, const View& x) const {
+    const int64_t place =
+        ((int64_t{first_image + at.image} * x.shape.c + at.c) * x.shape.h + at.y) * x.shape.w +
+        at.x;
+    return unit_interval(scramble(key + scramble(place))) < ratio ? 0 : x[at] / (1 - ratio);
+  }
+};
+
+/// Adds a matrix of floats to one of doubles, which take two floats each of `totals`.
+struct AddToTotals {
+  bool upper_triangle;
+  PRUNE_PORTABLE void operator()(At at, const View& totals, const View& matrix) const {
+    const int64_t index = int64_t{at.y} * matrix.shape.w + at.x;
+    if (!upper_triangle || at.x >= at.y)
+      reinterpret_cast<double*>(totals.data)[index] += matrix.data[index];
+  }
+};
+
+}  // namespace prune::kernels::body

@@ -1,0 +1,117 @@
+#include "runtime/graph/costs.h"
+#include "runtime/kernels/optimiser.h"
+#include "runtime/kernels/rows.h"
+
+namespace prune::kernels {
+namespace {
+
+/// The first images of `view`, as many as `floats` NCHW values make.
+View leading_images(const View& view, size_t floats) {
+  const auto size = static_cast<int64_t>(floats);
+  if (size % view.shape.size() != 0 || size / view.shape.size() > view.batch)
+    throw std::logic_error("the values do not make whole images of this batch");
+  return view.images(0, static_cast<int>(size / view.shape.size()));
+}
+
+class KernelProgram final : public Program {
+ public:
+  KernelProgram(KernelDevice& device, Graph graph, ProgramSpec spec)
+      : device_(device),
+        graph_(std::move(graph)),
+        spec_(std::move(spec)),
+        lowering_(device, graph_, spec_, dropout_) {
+    for (const int index : graph_.schedule(spec_.inputs, spec_.outputs))
+      flops_ += 2.0 * spec_.execution.batch *
+                static_cast<double>(costs_of(graph_, graph_.nodes[index]).macs());
+  }
+
+  void write(ValueId input, std::span<const float> values) override {
+    fill(lowering_.value(input), values);
+  }
+  void read(ValueId value, std::span<float> values) override {
+    fetch(values, lowering_.value(value));
+  }
+  std::unique_ptr<Rows> sample(ValueId value, const Window& window,
+                               std::span<const Position> positions) override {
+    return sample_patches(device_, lowering_.value(value), window, positions);
+  }
+  double timed_run(int repeats) override {
+    device_.flops += repeats * flops_;
+    return run_steps(0, lowering_.forward_steps(), repeats);
+  }
+
+  void write_gradient(ValueId output, std::span<const float> values) override {
+    fill(lowering_.seed(output), values);
+  }
+  double timed_backward(int repeats) override {
+    device_.flops += repeats * flops_ * (spec_.gradients.parameters ? 2 : 1);
+    return run_steps(lowering_.forward_steps(), lowering_.steps().size(), repeats);
+  }
+  void read_gradient(ValueId value, std::span<float> values) override {
+    fetch(values, lowering_.gradient(value));
+  }
+  std::unique_ptr<Rows> sample_gradient(ValueId value,
+                                        std::span<const Position> positions) override {
+    return sample_patches(device_, lowering_.gradient(value), {}, positions);
+  }
+
+  std::vector<float> parameter_gradient(int index, int parameter) override {
+    const View& view = lowering_.layers()[index].parameter_gradients.at(parameter);
+    std::vector<float> values(view.size());
+    device_.download(values, view.data);
+    return values;
+  }
+
+  void set_dropout_key(const DropoutKey& key) override { dropout_ = key; }
+  std::unique_ptr<Optimiser> make_optimiser(const UpdateRule& rule) override {
+    return kernels::make_optimiser(device_, graph_, lowering_, rule);
+  }
+
+  std::string algorithm_of(int index, Direction direction) const override {
+    const Lowering::Layer& layer = lowering_.layers()[index];
+    return layer.fused ? kFused : layer.kernel ? layer.kernel->algorithm(direction) : "";
+  }
+
+  MemoryUse memory() const override {
+    MemoryUse use{0, lowering_.steps().bytes(), 0};
+    for (const Lowering::Layer& layer : lowering_.layers()) {
+      for (const View& parameter : layer.parameters) use.weight_bytes += 4 * parameter.size();
+      if (layer.kernel)
+        use.workspace_bytes = std::max(use.workspace_bytes, layer.kernel->workspace_bytes());
+    }
+    return use;
+  }
+
+ private:
+  void fill(const View& whole, std::span<const float> values) {
+    const View given = leading_images(whole, values.size());
+    if (given.batch > 0) device_.write(given, values);
+    if (given.batch < whole.batch)
+      device_.launch(body::Fill{0}, {whole.images(given.batch, whole.batch - given.batch)});
+  }
+
+  void fetch(std::span<float> values, const View& whole) {
+    if (!values.empty()) device_.read(values, leading_images(whole, values.size()));
+  }
+
+  double run_steps(int begin, int end, int repeats) {
+    return device_.timed(spec_.execution, [&] {
+      for (int repeat = 0; repeat < repeats; ++repeat) lowering_.steps().run(begin, end);
+    });
+  }
+
+  KernelDevice& device_;
+  Graph graph_;
+  ProgramSpec spec_;
+  DropoutKey dropout_;
+  Lowering lowering_;
+  double flops_ = 0;  ///< Of one run.
+};
+
+}  // namespace
+
+std::unique_ptr<Program> KernelDevice::compile(const Graph& graph, const ProgramSpec& spec) {
+  return std::make_unique<KernelProgram>(*this, graph, spec);
+}
+
+}  // namespace prune::kernels

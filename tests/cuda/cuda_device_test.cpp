@@ -1,0 +1,228 @@
+// The CUDA device's logic, on the double.
+
+#include "runtime/cuda/cuda_device.h"
+
+#include "runtime/cuda/profiles.h"
+#include "runtime/kernels/kernel_device.h"
+#include "tests/cuda/double/double.h"
+#include "tests/cuda/shipped_profile.h"
+#include "tests/runtime/device_suite/device_suite.h"
+#include "tests/support/files.h"
+#include "tests/support/graphs.h"
+#include "tests/support/reference.h"
+
+namespace prune::testing {
+namespace {
+
+using pretend::machine;
+using ::testing::AllOf;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::ThrowsMessage;
+
+std::unique_ptr<Device> pretend_device(bool memory_pool) {
+  machine() = {shipped_properties("h100"), memory_pool};
+  return cuda::make_device(0);
+}
+
+INSTANTIATE_TEST_SUITE_P(
+    CudaDouble, DeviceTest,
+    ::testing::Values(DeviceUnderTest{"pool_nchw", [] { return pretend_device(true); }},
+                      DeviceUnderTest{"no_pool_nhwc", [] { return pretend_device(false); }, 2e-5,
+                                      true}));
+
+/// The parameter is whether there is a memory pool.
+class CudaOnDouble : public ::testing::TestWithParam<bool> {
+ protected:
+  CudaOnDouble() {
+    device_->warn = [this](const std::string& warning) { warnings_.push_back(warning); };
+  }
+
+  ~CudaOnDouble() override {
+    device_ = nullptr;
+    EXPECT_EQ(pretend::live_allocations(), 0);
+  }
+
+  kernels::KernelDevice& device() { return dynamic_cast<kernels::KernelDevice&>(*device_); }
+
+  std::vector<Algorithm> algorithms(const Execution& execution,
+                                    Direction direction = Direction::forward) {
+    return device_->algorithms(graph_, graph_.nodes[0], execution, direction);
+  }
+
+  /// Checks the result, and says which algorithm gave it.
+  std::string run(const Execution& execution) {
+    const auto program = device_->compile(graph_, {{0}, {1}, execution});
+    const std::vector<float> input = random_values(graph_.shape(0).size());
+    program->write(0, input);
+    program->run();
+    EXPECT_LT(
+        relative_error(read_value(*program, graph_, 1, 1), reference_forward(graph_, input, 1)[1]),
+        2e-5);
+    return program->algorithm_of(0);
+  }
+
+  std::unique_ptr<Device> device_ = pretend_device(GetParam());
+  /// The double ranks winograd_nonfused, winograd and fft_tiling first, with 16128, 13824 and 16384
+  /// bytes of workspace.
+  Graph graph_ = chain({8, 8, 8}, {Convolution{8, Window::square(3)}});
+  std::vector<std::string> warnings_;
+};
+
+INSTANTIATE_TEST_SUITE_P(Pool, CudaOnDouble, ::testing::Bool());
+
+TEST_P(CudaOnDouble, ListsTheRankedThenTheRefusedThenEnginesThenIm2col) {
+  const std::vector<Algorithm> all = algorithms({});
+  std::vector<std::string> named(8);
+  for (size_t i = 0; i < named.size(); ++i) named[i] = all.at(i).name;
+  EXPECT_THAT(named, ElementsAre("winograd_nonfused", "winograd", "fft_tiling", "fft", "gemm",
+                                 "implicit_precomp_gemm", "implicit_gemm", "direct"));
+  EXPECT_TRUE(all[0].winograd && !all[0].fft && all[2].fft && !all[2].winograd);
+  EXPECT_THAT(all[7].refusal, HasSubstr("CUDNN_STATUS_NOT_SUPPORTED_SHAPE"));
+  EXPECT_THAT(all.at(8).name, ::testing::StartsWith("engine_"));
+  EXPECT_EQ(all.back().name, "im2col");
+  EXPECT_TRUE(all.back().plain);
+  EXPECT_EQ(device_->description().at("memory_pool"), GetParam() ? "yes" : "no");
+}
+
+TEST_P(CudaOnDouble, KeepsItsWorkspaceAndGrowsItUnderQueuedWork) {
+  const auto use = [&](int floats) {
+    float* workspace = device().workspace(4 * floats);
+    device().launch(kernels::body::Fill{1}, {kernels::View::vector(workspace, floats)});
+    return workspace;
+  };
+  const float* first = use(100);
+  EXPECT_EQ(use(10), first);
+  EXPECT_EQ(use(100), first);
+  EXPECT_EQ(machine().allocations, 1);
+  use(101);
+  EXPECT_EQ(machine().allocations, 2);
+  EXPECT_EQ(pretend::live_allocations(), 1);
+  machine().largest_allocation = 1000;
+  EXPECT_THROW(use(1000), OutOfMemory);
+  EXPECT_NO_THROW(use(50));
+}
+
+TEST_P(CudaOnDouble, AnEarlierProgramSurvivesTheWorkspacesGrowth) {
+  const auto small = device_->compile(graph_, {{0}, {1}, {1, "implicit_precomp_gemm"}});
+  small->write(0, random_values(512));
+  small->run();
+  const std::vector<float> before = read_value(*small, graph_, 1, 1);
+  EXPECT_EQ(run({1, "fft"}), "fft");
+  small->run();
+  EXPECT_EQ(read_value(*small, graph_, 1, 1), before);
+}
+
+TEST_P(CudaOnDouble, OutOfMemoryFallsToTheNextAlgorithmAndSaysSo) {
+  machine().largest_allocation = 15000;
+  EXPECT_EQ(run({}), "winograd");
+  EXPECT_THAT(warnings_, ElementsAre(AllOf(HasSubstr("'n0'"), HasSubstr("winograd_nonfused"),
+                                           HasSubstr("out of memory for 16128 bytes"))));
+  EXPECT_THROW(run({.algorithm = "fft", .insist = Direction::forward}), Unsupported);
+}
+
+TEST_P(CudaOnDouble, AFailedRunFallsToTheNextAlgorithmAndSaysSo) {
+  machine().convolution_failures = {CUDNN_STATUS_NOT_SUPPORTED_ARCH_MISMATCH,
+                                    CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED,
+                                    CUDNN_STATUS_EXECUTION_FAILED_CUDART};
+  EXPECT_EQ(run({}), "fft");
+  EXPECT_THAT(warnings_, ElementsAre(HasSubstr("ARCH_MISMATCH"), HasSubstr("ALLOCATION_FAILED"),
+                                     HasSubstr("trying fft")));
+  machine().convolution_failures = {CUDNN_STATUS_NOT_SUPPORTED};
+  EXPECT_THROW(run({.algorithm = "gemm", .insist = Direction::forward}), Unsupported);
+  machine().convolution_failures.assign(7, CUDNN_STATUS_NOT_SUPPORTED);
+  EXPECT_EQ(run({}), "im2col");
+}
+
+TEST_P(CudaOnDouble, ASpoiltGpuEndsTheRun) {
+  const auto program = device_->compile(graph_, {{0}, {1}});
+  machine().convolution_failures = {CUDNN_STATUS_EXECUTION_FAILED};
+  machine().spoilt = true;
+  EXPECT_THAT([&] { program->run(); },
+              ThrowsMessage<std::runtime_error>(HasSubstr("EXECUTION_FAILED")));
+  EXPECT_THAT(warnings_, ElementsAre());
+}
+
+TEST_P(CudaOnDouble, HonoursTheWorkspaceLimit) {
+  EXPECT_EQ(run({.workspace_limit = 16128}), "winograd_nonfused");
+  EXPECT_EQ(run({.workspace_limit = 16127}), "winograd");
+  EXPECT_EQ(run({.algorithm = "fft", .workspace_limit = 0}), "implicit_gemm");
+  EXPECT_EQ(machine().convolutions.back().workspace_bytes, 0);
+}
+
+TEST_P(CudaOnDouble, RoundsNoMoreThanTheMathAllows) {
+  for (const Math math : {Math::fp32, Math::tf32, Math::fp16}) {
+    machine().convolutions.clear();
+    for (const Direction direction : kDirections) {
+      for (const Algorithm& algorithm : algorithms({.math = math}, direction)) {
+        EXPECT_FALSE(math == Math::fp32 && algorithm.tensor_cores) << algorithm.name;
+        if (!algorithm.refusal.empty()) continue;
+        const Execution execution{
+            .algorithm = algorithm.name, .insist = direction, .repeatable = false, .math = math};
+        const auto program = device_->compile(graph_, {{0}, {1}, execution, {{1}, {0}, true}});
+        program->run();
+        program->backward();
+      }
+    }
+    const auto any = [](bool pretend::ConvolutionCall::* flag) {
+      return std::ranges::any_of(machine().convolutions, flag);
+    };
+    EXPECT_EQ(any(&pretend::ConvolutionCall::tensor_cores), math != Math::fp32);
+    EXPECT_EQ(any(&pretend::ConvolutionCall::half), math == Math::fp16);
+  }
+}
+
+TEST_P(CudaOnDouble, NamedAlgorithmsRefuseATensorOfTwoToThe31Elements) {
+  graph_ = chain({64, 224, 224}, {Convolution{64, Window::square(3, 1, 1)}});
+  EXPECT_EQ(algorithms({668}).at(0).refusal, "");
+  for (const Algorithm& algorithm : algorithms({669})) {
+    if (algorithm.plain || algorithm.name.starts_with("engine")) continue;
+    EXPECT_THAT(algorithm.refusal, HasSubstr("NOT_SUPPORTED")) << algorithm.name;
+  }
+}
+
+TEST_P(CudaOnDouble, SumsManyTermsInTwoStagesOutsideTheWorkspace) {
+  std::vector<float> values(2 * 5000 * 3);
+  for (size_t i = 0; i < values.size(); ++i) values[i] = static_cast<float>(i % 3 + i % 2);
+  float* workspace = device().workspace(4 * std::ssize(values));
+  device().upload(workspace, values);
+  const kernels::Buffer totals = device().allocate(3);
+  device().launch(kernels::body::Sum<kernels::body::Scaled>{{2}},
+                  {kernels::View::vector(totals.get(), 3),
+                   kernels::View::of(workspace, 2, {3, 50, 100}, kernels::kChannelsLast)});
+  device().launch(kernels::body::Fill{0}, {kernels::View::vector(totals.get(), 0)});
+  EXPECT_EQ(machine().launches, 2);
+  std::vector<float> sums(3);
+  device().download(sums, totals.get());
+  EXPECT_THAT(sums, ElementsAre(10000, 30000, 50000));
+  std::vector<float> after(values.size());
+  device().download(after, workspace);
+  EXPECT_EQ(after, values);
+}
+
+TEST_P(CudaOnDouble, ExportsPropertiesThatPredictItsEngines) {
+  const Execution execution{.batch = 32, .math = Math::tf32};
+  const std::string json = cuda::export_properties(0);
+  EXPECT_TRUE(json.starts_with('{') && json.ends_with('}')) << json;
+  const auto predicted =
+      cuda::make_predictor(json, "exported")->algorithms(graph_, graph_.nodes[0], execution);
+  const std::vector<Algorithm> all = algorithms(execution);
+  ASSERT_EQ(all.size(), 8 + predicted.size() + 1);
+  for (size_t i = 0; i < predicted.size(); ++i) EXPECT_EQ(all[8 + i].name, predicted[i].name);
+}
+
+TEST(CudaStart, SaysWhyThereIsNoGpu) {
+  machine() = {.driver_version = 0};
+  EXPECT_REFUSED(cuda::make_device(0), "no NVIDIA driver");
+  machine() = {.driver_version = 11040};
+  EXPECT_REFUSED(cuda::make_device(0), "too old", "CUDA 11.4");
+  machine() = {.gpus = 0};
+  EXPECT_REFUSED(cuda::make_device(0), "finds no GPU");
+  EXPECT_REFUSED(cuda::export_properties(0), "finds no GPU");
+  machine() = {.gpus = 2};
+  EXPECT_REFUSED(cuda::make_device(2), "no GPU 2", "has 2");
+  EXPECT_REFUSED(cuda::make_device(-1), "no GPU -1");
+}
+
+}  // namespace
+}  // namespace prune::testing
