@@ -9,31 +9,40 @@
 #include <cstring>
 
 #include "runtime/error.h"
+#include "runtime/module.h"
 
 namespace prune {
 
-MappedFile::MappedFile(const Path& path, size_t most_mebibytes) {
-  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  if (descriptor < 0) refuse("{}: cannot be read: {}", path.string(), std::strerror(errno));
+MappedFile::MappedFile(const InputFile& file, size_t most_mebibytes) {
+  const auto fail = [&](const std::string& cause) { throw InputError(cause, file.path.string()); };
+  const auto too_large = [&] {
+    fail(fmt::format("over the limit of {} MiB for a file of its kind", most_mebibytes));
+  };
+  if (file.bytes) {
+    bytes_ = *file.bytes;
+    if (bytes_.size() > most_mebibytes << 20) too_large();
+    return;
+  }
+  const int descriptor = open(file.path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  if (descriptor < 0) fail(fmt::format("cannot be read: {}", std::strerror(errno)));
   struct stat status{};
   const bool regular = fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode);
   const bool fits = static_cast<size_t>(status.st_size) <= most_mebibytes << 20;
-  void* data = regular && fits && status.st_size > 0
-                   ? mmap(nullptr, status.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0)
-                   : nullptr;
+  mapped_ = regular && fits && status.st_size > 0;
+  void* data =
+      mapped_ ? mmap(nullptr, status.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0) : nullptr;
   const int cause = errno;
   close(descriptor);
   if (!regular)
-    refuse("{}: expected a file, but this is {}", path.string(),
-           S_ISDIR(status.st_mode) ? "a folder" : "a pipe or device");
-  if (!fits)
-    refuse("{}: over the limit of {} MiB for a file of its kind", path.string(), most_mebibytes);
-  if (data == MAP_FAILED) refuse("{}: cannot be read: {}", path.string(), std::strerror(cause));
+    fail(fmt::format("expected a file, but this is {}",
+                     S_ISDIR(status.st_mode) ? "a folder" : "a pipe or device"));
+  if (!fits) too_large();
+  if (data == MAP_FAILED) fail(fmt::format("cannot be read: {}", std::strerror(cause)));
   bytes_ = {static_cast<const char*>(data), static_cast<size_t>(status.st_size)};
 }
 
 MappedFile::~MappedFile() {
-  if (!bytes_.empty()) munmap(const_cast<char*>(bytes_.data()), bytes_.size());
+  if (mapped_) munmap(const_cast<char*>(bytes_.data()), bytes_.size());
 }
 
 FileWriter::FileWriter(Path path) : path_(std::move(path)) {
@@ -98,6 +107,17 @@ void require_writable(const Path& file, const std::vector<Path>& inputs) {
     refuse("{} cannot be written: {} is not a folder", file.string(), existing.string());
   if (access(existing.c_str(), W_OK | X_OK) != 0)
     refuse("{} cannot be written: no permission for {}", file.string(), existing.string());
+}
+
+Path locate_named(const Path& name, const Path& folder, const char* extension, const char* what) {
+  if (name.has_parent_path()) return name;
+  const Path shipped = installation_folder() / "share/prune" / folder;
+  for (const Path& place :
+       {name, Path(name) += extension, shipped / name, shipped / name += extension}) {
+    std::error_code ignored;
+    if (std::filesystem::is_regular_file(place, ignored)) return place;
+  }
+  refuse("{}: no such {} in the working folder or in {}", name.string(), what, shipped.string());
 }
 
 bool is_there(const Path& path) {

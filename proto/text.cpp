@@ -7,7 +7,8 @@
 namespace prune {
 namespace {
 
-std::string from_utf16(const Path& path, std::string_view bytes, const char* encoding) {
+/// As much as is sound in `encoding`, as UTF-8, and how many bytes are left over.
+std::pair<std::string, size_t> converted(std::string_view bytes, const char* encoding) {
   std::string text(bytes.size() * 2, '\0');
   char* in = const_cast<char*>(bytes.data());
   char* out = text.data();
@@ -15,14 +16,19 @@ std::string from_utf16(const Path& path, std::string_view bytes, const char* enc
   size_t out_left = text.size();
   iconv_t converter = iconv_open("UTF-8", encoding);
   if (reinterpret_cast<intptr_t>(converter) == -1)
-    refuse("{}: it is UTF-16; save it as UTF-8", path.string());
+    throw std::runtime_error(fmt::format("the C library cannot read {}", encoding));
   iconv(converter, &in, &in_left, &out, &out_left);
   iconv_close(converter);
-  if (in_left > 0)
-    refuse("{}: it starts as UTF-16 text but is broken at byte {}", path.string(),
-           bytes.size() - in_left);
   text.resize(text.size() - out_left);
-  return text;
+  return {std::move(text), in_left};
+}
+
+std::string from_utf16(const Path& path, std::string_view bytes, const char* encoding) {
+  auto [text, left] = converted(bytes, encoding);
+  if (left > 0)
+    refuse("{}: it starts as UTF-16 text but is broken at byte {}", path.string(),
+           bytes.size() - left);
+  return std::move(text);
 }
 
 std::string to_utf8(const Path& path, std::string_view bytes) {
@@ -46,8 +52,9 @@ void refuse_placeholder(const Path& path, std::string_view bytes) {
   }
 }
 
-std::string read_text(const Path& path, size_t most_mebibytes) {
-  const MappedFile file(path, most_mebibytes);
+std::string read_text(const InputFile& input, size_t most_mebibytes) {
+  const Path& path = input.path;
+  const MappedFile file(input, most_mebibytes);
   std::string text = to_utf8(path, file.bytes());
   if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
   if (text.find('\0') != std::string::npos)
@@ -60,6 +67,8 @@ std::string read_text(const Path& path, size_t most_mebibytes) {
   text.resize(kept);
   return text;
 }
+
+bool is_utf8(std::string_view text) { return converted(text, "UTF-8").second == 0; }
 
 std::string lower_case(std::string text) {
   for (char& letter : text)

@@ -5,19 +5,29 @@ find_package(yaml-cpp CONFIG REQUIRED)
 add_library(prune_core_options INTERFACE)
 target_compile_definitions(prune_core_options INTERFACE PRUNE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(prune_core_options INTERFACE
-  prune_runtime prune_proto prune_reconstruct nlohmann_json::nlohmann_json yaml-cpp)
+  prune_runtime prune_proto prune_reconstruct nlohmann_json::nlohmann_json yaml-cpp CLI11::CLI11)
+
+find_path(ONNX_RUNTIME_HEADERS onnxruntime_c_api.h HINTS ${PROJECT_SOURCE_DIR}/build/headers
+  PATH_SUFFIXES onnxruntime onnxruntime/core/session)
+if(ONNX_RUNTIME_HEADERS)
+  target_include_directories(prune_core_options SYSTEM INTERFACE ${ONNX_RUNTIME_HEADERS})
+  target_compile_definitions(prune_core_options INTERFACE PRUNE_ONNX_RUNTIME)
+else()
+  message(WARNING "onnxruntime_c_api.h was not found, so models cannot be timed in ONNX Runtime")
+endif()
 
 prune_sources(sources commands recipe report)
 add_library(prune_unhurried OBJECT ${sources})
 target_link_libraries(prune_unhurried PRIVATE prune_core_options)
 
-prune_sources(sources calibrate compress explain finetune plan setup surgery)
+prune_sources(sources calibrate compress context evaluate explain finetune inputs latency measure
+  methods plan rebuild surgery survey)
 add_library(prune_core STATIC ${sources} $<TARGET_OBJECTS:prune_unhurried>)
 target_link_libraries(prune_core PUBLIC prune_core_options)
 
 prune_sources(sources cli)
 add_executable(prune ${sources})
-target_link_libraries(prune PRIVATE prune_core CLI11::CLI11)
+target_link_libraries(prune PRIVATE prune_core)
 
 # Parsing flags and writing reports take no time to run, and most of the time to optimise.
 foreach(target prune_unhurried prune)

@@ -4,7 +4,7 @@
 include(CMakePackageConfigHelpers)
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 
-# The library exports prune.h and nothing else.
+# The library exports what its installed headers declare, and nothing else.
 set(exports ${CMAKE_CURRENT_LIST_DIR}/exports.map)
 add_library(prune_shared SHARED $<TARGET_OBJECTS:prune_core> $<TARGET_OBJECTS:prune_unhurried>)
 add_library(prune::prune ALIAS prune_shared)
@@ -30,7 +30,10 @@ install(TARGETS prune RUNTIME DESTINATION bin)
 install(TARGETS prune_shared EXPORT prune LIBRARY DESTINATION lib)
 install(EXPORT prune NAMESPACE prune:: FILE pruneConfig.cmake DESTINATION lib/cmake/prune)
 install(FILES ${version_file} DESTINATION lib/cmake/prune)
-install(FILES prune.h DESTINATION include/prune)
+install(FILES compress.h images.h model.h outcome.h prune.h recipe.h settings.h DESTINATION include/prune)
+# Beside the headers that include them, where a quoted include looks first.
+install(FILES ${PROJECT_SOURCE_DIR}/proto/preprocess.h DESTINATION include/prune/proto)
+install(FILES ${PROJECT_SOURCE_DIR}/runtime/graph/shape.h DESTINATION include/prune/runtime/graph)
 install(FILES ${manual} DESTINATION share/man/man1)
 install(FILES cli/prune.bash DESTINATION share/bash-completion/completions RENAME prune)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/recipes DESTINATION share/prune)

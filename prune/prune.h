@@ -1,5 +1,5 @@
 #pragma once
-// The whole public interface: one function for each command. Options are named after the flags.
+// One function for each command, with options named after its flags. compress.h works on values.
 // Bad input throws std::invalid_argument, and any other failure std::exception.
 
 #include <cstdint>

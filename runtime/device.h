@@ -1,12 +1,12 @@
 #pragma once
 
 #include <functional>
-#include <map>
 #include <memory>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "runtime/description.h"
 #include "runtime/execution.h"
 #include "runtime/graph/graph.h"
 #include "runtime/train/optimiser.h"
@@ -128,8 +128,8 @@ class Device {
  public:
   virtual ~Device() = default;
   /// The hardware, library versions and settings, to be recorded with every measurement.
-  virtual std::map<std::string, std::string> description() const = 0;
-  bool is_gpu() const { return description().at("device") != "cpu"; }
+  virtual DeviceDescription description() const = 0;
+  bool is_gpu() const { return description().is_gpu(); }
 
   /// Whether it only ranks algorithms, and can run nothing.
   virtual bool predicts_only() const { return false; }

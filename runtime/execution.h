@@ -4,7 +4,6 @@
 #include <array>
 #include <cstdint>
 #include <limits>
-#include <map>
 #include <optional>
 #include <stdexcept>
 #include <string>
@@ -25,6 +24,13 @@ enum class Math { fp32, tf32, fp16 };
 
 constexpr const char* name_of(Math math) {
   return std::array{"fp32", "tf32", "fp16"}[static_cast<int>(math)];
+}
+
+constexpr std::optional<Math> math_named(std::string_view name) {
+  for (const Math math : {Math::fp32, Math::tf32, Math::fp16}) {
+    if (name == name_of(math)) return math;
+  }
+  return std::nullopt;
 }
 
 /// One way to run one direction of a convolution.
@@ -58,16 +64,6 @@ struct Execution {
   int64_t workspace_limit = kNoLimit;
   bool channels_last = false;  ///< For GPUs.
   Math math = Math::fp32;      ///< For GPUs.
-
-  /// The settings that times depend on.
-  std::map<std::string, std::string> description() const {
-    return {{"batch", std::to_string(batch)},
-            {"algorithm", algorithm},
-            {"layout", channels_last ? "nhwc" : "nchw"},
-            {"math", name_of(math)},
-            {"workspace limit",
-             workspace_limit == kNoLimit ? "none" : std::to_string(workspace_limit)}};
-  }
 
   bool allows(const Algorithm& other) const {
     return other.refusal.empty() && (other.repeatable || !repeatable) &&

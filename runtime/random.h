@@ -36,6 +36,8 @@ class Random {
 
   int below(int bound) { return static_cast<int>(next() % static_cast<uint64_t>(bound)); }
 
+  float sign() { return below(2) == 0 ? -1.0F : 1.0F; }
+
   /// Uniform on [0, 1).
   float uniform() { return unit_interval(next()); }
 

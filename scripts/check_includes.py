@@ -16,6 +16,25 @@ MAY_INCLUDE = {
     "prune": {"prune", "proto", "reconstruct", "runtime"},
     "tests": {"tests", "prune", "proto", "reconstruct", "runtime"},
 }
+# A folder of prune/ may include only those in later rows, and the headers of plain values.
+ROWS = [
+    {"cli"},
+    {"commands"},
+    {"report"},
+    {"compress"},
+    {"rebuild", "finetune", "inputs"},
+    {"plan"},
+    {"survey", "explain"},
+    {"methods", "evaluate", "latency"},
+    {"calibrate", "measure"},
+    {"surgery"},
+    {"recipe", "context"},
+]
+ROW_OF = {folder: row for row, folders in enumerate(ROWS) for folder in folders}
+# The public headers that declare functions, and the folders that define those.
+DEFINED_IN = {"prune.h": "commands", "compress.h": "compress"}
+KNOW_RANKS = {"calibrate", "context", "finetune"}
+ASKS_OF_RANKS = re.compile(r"\bteam_?(\(\))?(->|\.\w+\()|\bTeam&")
 SUFFIXES = {".h", ".cpp", ".cu", ".cuh"}
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 
@@ -42,6 +61,19 @@ def is_protobuf(name: str) -> bool:
     return name.startswith("google/protobuf/") or name.endswith((".pb.h", "_pb.h"))
 
 
+def row_fault(file: Path, target: Path) -> str | None:
+    """The same within prune/, for paths below it."""
+    own = file.parts[0] if len(file.parts) > 1 else DEFINED_IN.get(file.name)
+    other = target.parts[0] if len(target.parts) > 1 else DEFINED_IN.get(target.name)
+    if len(file.parts) == 1 and len(target.parts) > 1:
+        return "a public header may include only public headers"
+    if other is None or other == own:
+        return None
+    if own is None or ROW_OF.get(other, -1) <= ROW_OF.get(own, len(ROWS)):
+        return f"prune/{file.parts[0]} may include only what is in the rows below it"
+    return None
+
+
 def fault(root: Path, file: Path, target: str) -> str | None:
     """Why `file` may not include `target`, if it may not."""
     folder, other = file.relative_to(root).parts[0], target.split("/")[0]
@@ -53,6 +85,10 @@ def fault(root: Path, file: Path, target: str) -> str | None:
         return f"{folder}/ may not include {other}/"
     if folder != "proto" and any(map(is_protobuf, reachable(root, target))):
         return "protobuf may not leave proto/"
+    if file.is_relative_to(root / "proto/caffe") and target.startswith("proto/data/"):
+        return "proto/caffe/ may not include proto/data/"
+    if folder == other == "prune":
+        return row_fault(file.relative_to(root / folder), Path(target).relative_to(folder))
     return None
 
 
@@ -67,8 +103,19 @@ def faults(root: Path) -> list[str]:
     ]
 
 
+def rank_faults(root: Path) -> list[str]:
+    return [
+        f"{file.relative_to(root)}:{number}: only {', '.join(sorted(KNOW_RANKS))} may use the team"
+        for file in sorted((root / "prune").glob("*/*"))
+        if file.suffix in SUFFIXES and file.parent.name not in KNOW_RANKS
+        for number, line in enumerate(file.read_text(encoding="utf-8").splitlines(), 1)
+        if ASKS_OF_RANKS.search(line.partition("//")[0])
+    ]
+
+
 def main() -> int:
-    found = faults(Path(sys.argv[1]) if len(sys.argv) > 1 else Path(__file__).resolve().parents[1])
+    root = Path(sys.argv[1]) if len(sys.argv) > 1 else Path(__file__).resolve().parents[1]
+    found = faults(root) + rank_faults(root)
     print("\n".join(found) or "All includes point the allowed way.")
     return 1 if found else 0
 

@@ -24,6 +24,31 @@ need_packages() {
   "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >&2
 }
 
+# Makes the Python environment $1 with the packages $2..., unless it has them already.
+need_venv() {
+  local venv=$1 wanted="$PWD ${*:2}"
+  [[ $(cat "$venv/ready" 2>/dev/null) != "$wanted" ]] || return 0
+  need_packages python3-venv
+  python3 -m venv --clear "$venv"
+  "$venv/bin/pip" install --quiet --disable-pip-version-check --no-compile "${@:2}"
+  echo "$wanted" >"$venv/ready"
+}
+
+# Puts ONNX Runtime's C headers in build/headers. Debian 12 does not package them, so they are taken
+# out of Debian 13's package, through a list of packages of our own: the system's stays as it is.
+fetch_onnx_runtime_headers() {
+  local work=$PWD/build/headers/apt mirror
+  mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Codename: bookworm' | head -n 1)
+  local apt=(apt-get -qq -o "Dir::Etc::SourceList=$work/sources.list" -o Dir::Etc::SourceParts=-
+    -o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work" -o APT::Sandbox::User=root)
+  mkdir -p "$work/lists/partial" &&
+    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] ${mirror:-http://deb.debian.org/debian} trixie main" >"$work/sources.list" &&
+    "${apt[@]}" update &&
+    (cd "$work" && "${apt[@]}" download libonnxruntime-dev && dpkg -x libonnxruntime-dev_*.deb . &&
+      mv usr/include/onnxruntime ..) &&
+    rm -rf "$work"
+}
+
 # Builds the targets $3... with the build type $1 in the folder $2. Each is one translation unit,
 # which is quickest to compile, and shows any clash of private names that a batch could meet.
 build_with_clang() {

@@ -59,9 +59,10 @@ endif()
 add_subdirectory(fuzz)
 
 add_test(NAME package COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/check.sh ${PROJECT_BINARY_DIR})
-# Gives clang-tidy the example's flags.
-add_library(prune_package_example OBJECT EXCLUDE_FROM_ALL package/compress_example.cpp)
-target_link_libraries(prune_package_example PRIVATE prune_options)
+# Gives clang-tidy the examples' flags.
+add_library(prune_package_examples OBJECT EXCLUDE_FROM_ALL package/example.cpp package/released_program.cpp)
+target_link_libraries(prune_package_examples PRIVATE prune_options)
+set_target_properties(prune_package_examples PROPERTIES UNITY_BUILD OFF)
 
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 add_test(NAME scripts

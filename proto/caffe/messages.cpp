@@ -64,8 +64,10 @@ std::vector<std::string> parse_text_message(const Path& path, const std::string&
   return complaints.unknown_fields;
 }
 
-void read_binary_message(const Path& path, const char* what, google::protobuf::Message& message) {
-  const MappedFile file(path, kMaxMessageMebibytes);
+void read_binary_message(const InputFile& input, const char* what,
+                         google::protobuf::Message& message) {
+  const Path& path = input.path;
+  const MappedFile file(input, kMaxMessageMebibytes);
   const std::string_view bytes = file.bytes();
   refuse_placeholder(path, bytes);
   if (bytes.empty()) refuse("{}: the file is empty", path.string());

@@ -12,14 +12,15 @@ namespace prune::caffe {
 using Layer = schema::LayerParameter;
 using Net = schema::NetParameter;
 
-inline std::string read_prototxt_text(const Path& path) { return read_text(path, 8); }
+inline std::string read_prototxt_text(const InputFile& file) { return read_text(file, 8); }
 
 /// Parses the `text` of a prototxt, and returns the names of the fields that Caffe 1.0 lacks.
 std::vector<std::string> parse_text_message(const Path& path, const std::string& text,
                                             google::protobuf::Message& message);
 
 /// `what` names the kind of file, for the error.
-void read_binary_message(const Path& path, const char* what, google::protobuf::Message& message);
+void read_binary_message(const InputFile& input, const char* what,
+                         google::protobuf::Message& message);
 
 std::string to_text(const google::protobuf::Message& message);
 

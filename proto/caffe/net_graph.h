@@ -7,7 +7,7 @@
 namespace prune::caffe {
 
 /// Throws InputError if the file has no layers, and warns of forks' fields.
-Net read_net(const Path& path, Warnings& warnings);
+Net read_net(const InputFile& file, Warnings& warnings);
 
 /// Its errors name no file.
 Graph build_graph(Net& net, Phase phase);

@@ -178,9 +178,10 @@ Graph build_graph(Net& net, Phase phase) {
   return graph;
 }
 
-Net read_net(const Path& path, Warnings& warnings) {
+Net read_net(const InputFile& file, Warnings& warnings) {
+  const Path& path = file.path;
   Net net;
-  const std::string text = read_prototxt_text(path);
+  const std::string text = read_prototxt_text(file);
   const std::vector<std::string> unknown = parse_text_message(path, text, net);
   if (net.layer().empty() && net.layers().empty()) {
     refuse("{}: it has no layers{}", path.string(),
@@ -196,9 +197,9 @@ Net read_net(const Path& path, Warnings& warnings) {
   return net;
 }
 
-Graph read_prototxt(const Path& path, Phase phase, Warnings& warnings) {
-  Net net = read_net(path, warnings);
-  return naming(path.string(), [&] { return build_graph(net, phase); });
+Graph read_prototxt(const InputFile& file, Phase phase, Warnings& warnings) {
+  Net net = read_net(file, warnings);
+  return naming(file.path.string(), [&] { return build_graph(net, phase); });
 }
 
 }  // namespace prune::caffe

@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "proto/data/preprocess.h"
 #include "proto/files.h"
+#include "proto/preprocess.h"
 #include "runtime/graph/graph.h"
 
 namespace prune::caffe {
@@ -12,12 +12,12 @@ enum class Phase { train, test };
 
 /// A prototxt's layers in one phase, without weights. Only inputs that the file declares have
 /// shapes; call infer_shapes once all have one.
-Graph read_prototxt(const Path& path, Phase phase, Warnings& warnings);
+Graph read_prototxt(const InputFile& file, Phase phase, Warnings& warnings);
 
 enum class Missing { refused, allowed };
 
 /// Fills every parameter from a caffemodel, matching layers by name and checking shapes.
-void read_weights(const Path& path, Graph& graph, Missing missing = Missing::refused);
+void read_weights(const InputFile& file, Graph& graph, Missing missing = Missing::refused);
 
 /// What a data layer says. The files that it names may not exist.
 struct DataLayer {

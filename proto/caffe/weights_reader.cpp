@@ -52,9 +52,10 @@ void take_blobs(Layer& stored, Node& node) {
 
 }  // namespace
 
-void read_weights(const Path& path, Graph& graph, Missing missing) {
+void read_weights(const InputFile& file, Graph& graph, Missing missing) {
+  const Path& path = file.path;
   Net net;
-  read_binary_message(path, "caffemodel", net);
+  read_binary_message(file, "caffemodel", net);
   std::string place = path.string();
   try {
     net.clear_input();

@@ -224,11 +224,10 @@ std::optional<std::string> train_val_prototxt(const Graph& graph, Warnings& warn
   return prototxt_of(std::move(net));
 }
 
-void write_weights(const Graph& graph, const Path& path) {
-  FileWriter file(path);
+void write_weights(const Graph& graph, const std::function<void(std::string_view)>& write) {
   Net part;
   part.set_name(graph.name);
-  file.write(part.SerializeAsString());
+  write(part.SerializeAsString());
   // Concatenated messages merge, so only one layer's weights are ever copied.
   for (const Node& node : graph.nodes) {
     if (node.parameters.empty()) continue;
@@ -239,8 +238,13 @@ void write_weights(const Graph& graph, const Path& path) {
     const bool scalar = node.is<PRelu>() && node.as<PRelu>()->shared && node.weight().size() == 1;
     for (const Parameter& parameter : node.parameters)
       to_blob(scalar ? parameter.tensor.reshaped({}) : parameter.tensor, *layer.add_blobs());
-    file.write(part.SerializeAsString());
+    write(part.SerializeAsString());
   }
+}
+
+void write_weights(const Graph& graph, const Path& path) {
+  FileWriter file(path);
+  write_weights(graph, [&](std::string_view bytes) { file.write(bytes); });
   file.commit();
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 
 #include "proto/files.h"
@@ -16,6 +17,8 @@ std::string deploy_prototxt(const Graph& graph);
 /// The nodes among the original's data, loss and training-only layers; nothing if it had none.
 std::optional<std::string> train_val_prototxt(const Graph& graph, Warnings& warnings);
 
+/// A caffemodel's bytes, a layer at a time.
+void write_weights(const Graph& graph, const std::function<void(std::string_view)>& write);
 void write_weights(const Graph& graph, const Path& path);
 
 }  // namespace prune::caffe

@@ -12,7 +12,7 @@ std::unique_ptr<Dataset> open_by_kind(const Path& path, const Path& list_root) {
   if (is_directory(path)) {
     if (exists(path / "data.mdb")) return open_lmdb(path / "data.mdb");
     if (exists(path / "CURRENT") && exists(path / "LOCK")) {
-      refuse("{}: this is a LevelDB; make an LMDB with Caffe's 'convert_imageset -device lmdb'",
+      refuse("{}: this is a LevelDB; make an LMDB with Caffe's 'convert_imageset -backend lmdb'",
              path.string());
     }
     return open_image_folder(path);
@@ -28,8 +28,8 @@ auto naming_image(const Dataset& dataset, int index, Action action) {
     return action();
   } catch (const InputError& error) {
     const std::string name = dataset.name(index);
-    if (std::string_view(error.what()).starts_with(name)) throw;
-    refuse("{}: {}", name, error.what());
+    if (error.is_at(name)) throw;
+    throw InputError(error.what(), name);
   }
 }
 

@@ -26,7 +26,7 @@ std::unique_ptr<Dataset> open_dataset(const Path& path, const Path& list_root = 
 /// Network inputs made from a dataset.
 class PreprocessedImages final : public ImageSource {
  public:
-  PreprocessedImages(std::unique_ptr<Dataset> dataset, Preprocessor preprocessor)
+  PreprocessedImages(std::shared_ptr<const Dataset> dataset, Preprocessor preprocessor)
       : dataset_(std::move(dataset)), preprocessor_(std::move(preprocessor)) {}
 
   int size() const override { return dataset_->size(); }
@@ -35,7 +35,7 @@ class PreprocessedImages final : public ImageSource {
   void load_varied(int index, const Variation& variation, std::span<float> values) const override;
 
  private:
-  std::unique_ptr<Dataset> dataset_;
+  std::shared_ptr<const Dataset> dataset_;
   Preprocessor preprocessor_;
 };
 

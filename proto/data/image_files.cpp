@@ -25,7 +25,7 @@ class ImageFiles final : public Dataset {
   int size() const override { return static_cast<int>(entries_.size()); }
   int label(int index) const override { return entries_[index].label; }
   Image image(int index) const override {
-    return decode_image(MappedFile(entries_[index].path).bytes());
+    return decode_image(MappedFile(Path(entries_[index].path)).bytes());
   }
   std::string name(int index) const override { return entries_[index].path; }
 

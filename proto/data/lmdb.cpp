@@ -30,8 +30,10 @@ class LmdbDataset final : public Dataset {
   }
 
   int size() const override { return static_cast<int>(records_.size()); }
-  int label(int index) const override { return caffe::datum_label(records_[index]); }
-  Image image(int index) const override { return caffe::datum_image(records_[index]); }
+  int label(int index) const override {
+    return caffe::parse_datum(records_[index]).label.value_or(kNoLabel);
+  }
+  Image image(int index) const override { return datum_image(records_[index]); }
   std::string name(int index) const override {
     return fmt::format("{}, record {}", file_.string(), index);
   }
@@ -66,6 +68,18 @@ class LmdbDataset final : public Dataset {
 };
 
 }  // namespace
+
+Image datum_image(std::string_view record) {
+  caffe::Datum datum = caffe::parse_datum(record);
+  if (datum.encoded) return decode_image(datum.bytes);
+  check_image_size(datum.shape.c, datum.shape.h, datum.shape.w);
+  Image image{datum.shape, std::move(datum.floats), Image::Order::bgr};
+  const auto* bytes = reinterpret_cast<const unsigned char*>(datum.bytes.data());
+  if (!datum.bytes.empty()) image.pixels.assign(bytes, bytes + datum.bytes.size());
+  if (std::ssize(image.pixels) != image.shape.size())
+    refuse("a Datum of {} holds {} values", to_string(image.shape), image.pixels.size());
+  return image;
+}
 
 std::unique_ptr<Dataset> open_lmdb(const Path& file) { return std::make_unique<LmdbDataset>(file); }
 

@@ -70,6 +70,14 @@ std::string Assembly::add_step(const std::string& type, const std::vector<std::s
   return output;
 }
 
+void Assembly::rename(const std::string& from, const std::string& to) {
+  for (NodeProto& helper : helpers_) {
+    rename_input(helper, from, to);
+    std::replace(helper.mutable_output()->begin(), helper.mutable_output()->end(), from, to);
+  }
+  if (const auto helper = helper_of_.extract(from)) helper_of_[to] = helper.mapped();
+}
+
 void Assembly::set_alias(const std::string& name, const std::string& value) {
   helper_of_[name] = helpers_.size();
   helpers_.push_back(make_node("Identity", {value}, name));

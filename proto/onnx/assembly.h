@@ -18,6 +18,7 @@ class Assembly {
   /// `reserved` are the names that will be written.
   Assembly(schema::ModelProto source, std::set<std::string> reserved);
 
+  int opset() const { return opset_of(model_); }
   std::string fresh_name(std::string wanted);
 
   void add(NodeProto node);
@@ -27,6 +28,8 @@ class Assembly {
   /// For setting its attributes.
   NodeProto& last() { return *model_.mutable_graph()->mutable_node()->rbegin(); }
 
+  /// Makes the helper nodes read and write `to` in place of `from`.
+  void rename(const std::string& from, const std::string& to);
   /// Makes `name` another name for `value`, should anything read it.
   void set_alias(const std::string& name, const std::string& value);
 

@@ -18,9 +18,7 @@ constexpr size_t kMaxModelBytes = std::numeric_limits<int>::max();
 /// Reads the weights that a model keeps in files beside it.
 class ExternalData {
  public:
-  explicit ExternalData(const Path& model)
-      : folder_(weakly_canonical(absolute(model).parent_path())),
-        store_(weakly_canonical(absolute(model)).parent_path()) {}
+  explicit ExternalData(const InputFile& model) : model_(model) {}
 
   void take_in(schema::GraphProto& graph) {
     for (TensorProto& tensor : *graph.mutable_initializer()) take_in(tensor);
@@ -59,19 +57,23 @@ class ExternalData {
 
   /// Otherwise a model could copy any file of the user's into the output.
   Path located(const std::string& tensor, const std::string& location) const {
+    if (model_.bytes)
+      refuse("tensor '{}' is in the file '{}', so load the model from its own file", tensor,
+             location);
+    const Path folder = weakly_canonical(absolute(model_.path).parent_path());
+    // Where the model really is, if it is a link, as in a download cache.
+    const Path store = weakly_canonical(absolute(model_.path)).parent_path();
     std::error_code ignored;
-    Path file = weakly_canonical(folder_ / location, ignored);
-    const auto within = [&](const Path& folder) {
-      return std::mismatch(folder.begin(), folder.end(), file.begin(), file.end()).first ==
-             folder.end();
+    Path file = weakly_canonical(folder / location, ignored);
+    const auto within = [&](const Path& top) {
+      return std::mismatch(top.begin(), top.end(), file.begin(), file.end()).first == top.end();
     };
-    if (Path(location).is_absolute() || !(within(folder_) || within(store_)))
+    if (Path(location).is_absolute() || !(within(folder) || within(store)))
       refuse("tensor '{}': its data file '{}' is outside the model's folder", tensor, location);
     return file;
   }
 
-  Path folder_;
-  Path store_;  ///< Where the model really is, if it is a link, as in a download cache.
+  const InputFile& model_;
   size_t total_ = 0;
 };
 
@@ -86,8 +88,9 @@ Attribute& fresh_attribute(NodeProto& node, const std::string& name,
 
 }  // namespace
 
-schema::ModelProto read_model_file(const Path& path) {
-  const MappedFile file(path, kMaxMessageMebibytes);
+schema::ModelProto read_model_file(const InputFile& input) {
+  const Path& path = input.path;
+  const MappedFile file(input, kMaxMessageMebibytes);
   const std::string_view bytes = file.bytes();
   refuse_placeholder(path, bytes);
   require_few_parts(path, bytes, {schema::ModelProto::kGraphFieldNumber});
@@ -95,7 +98,7 @@ schema::ModelProto read_model_file(const Path& path) {
   if (!model.ParsePartialFromArray(bytes.data(), static_cast<int>(bytes.size())) ||
       model.graph().node().empty())
     refuse("{}: the file is empty, truncated, corrupt or not an ONNX model", path.string());
-  naming(path.string(), [&] { ExternalData(path).take_in(*model.mutable_graph()); });
+  naming(path.string(), [&] { ExternalData(input).take_in(*model.mutable_graph()); });
   return model;
 }
 
@@ -116,6 +119,14 @@ std::vector<std::string> names_read_by(const NodeProto& node) {
     }
   }
   return names;
+}
+
+void rename_input(NodeProto& node, const std::string& from, const std::string& to) {
+  std::replace(node.mutable_input()->begin(), node.mutable_input()->end(), from, to);
+  for (Attribute& attribute : *node.mutable_attribute()) {
+    if (!attribute.has_g()) continue;
+    for (NodeProto& inner : *attribute.mutable_g()->mutable_node()) rename_input(inner, from, to);
+  }
 }
 
 const Attribute* find_attribute(const NodeProto& node, const std::string& name) {

@@ -21,13 +21,16 @@ using TensorProto = schema::TensorProto;
 constexpr const char* kRankAttribute = "prune_rank";
 
 /// With external data taken in.
-schema::ModelProto read_model_file(const Path& path);
+schema::ModelProto read_model_file(const InputFile& input);
 
 bool is_standard_domain(const std::string& domain);
 int opset_of(const schema::ModelProto& model);
 
 /// Its inputs, and every name that its subgraphs read.
 std::vector<std::string> names_read_by(const NodeProto& node);
+
+/// Wherever the node or one of its subgraphs reads the name.
+void rename_input(NodeProto& node, const std::string& from, const std::string& to);
 
 const schema::AttributeProto* find_attribute(const NodeProto& node, const std::string& name);
 int64_t integer_of(const NodeProto& node, const std::string& name, int64_t otherwise);

@@ -5,15 +5,9 @@
 #include <vector>
 
 #include "proto/onnx/constants.h"
+#include "proto/onnx/operands.h"
 
 namespace prune::onnx {
-
-/// A value that depends on the input and can be run. ONNX may give it axes of 1 that we do not.
-struct Operand {
-  ValueId value;
-  Shape shape;
-  Dims dims;  ///< ONNX's, the batch first.
-};
 
 struct Step {
   Operator op;

@@ -46,7 +46,7 @@ class GraphBuilder {
   }
 
   /// `taken` receives the indices of the nodes that moved.
-  Graph build(const Shape& input, std::set<int>& taken) && {
+  Graph build(const Shape& input, std::set<int>& taken) {
     if (input_dims_.size() == 2 && input.area() > 1)
       refuse("its input is a vector, not {}", to_string(input));
     Value& images = graph_.values[graph_.inputs[0]];
@@ -54,12 +54,9 @@ class GraphBuilder {
     operands_[images.name] = {graph_.inputs[0], input, dims_of(input, input_dims_.size())};
     for (int index = 0; index < model_.node_size(); ++index) {
       const NodeProto& node = model_.node(index);
-      try {
+      naming(fmt::format("layer '{}'", name_of(node)), [&] {
         if (&node != transpose_ && add(node)) taken.insert(index);
-      } catch (const InputError& error) {
-        if (std::string_view(error.what()).starts_with("layer '")) throw;
-        refuse("layer '{}': {}", name_of(node), error.what());
-      }
+      });
     }
     for (const auto& output : model_.output()) {
       hold_widths_in(output.name());
@@ -76,6 +73,9 @@ class GraphBuilder {
     graph_.name = model_.name();
     return std::move(graph_);
   }
+
+  /// Every name that stands for a value.
+  const std::map<std::string, Operand>& operands() const { return operands_; }
 
  private:
   /// A model from TensorFlow takes NHWC, and transposes it at once.
@@ -238,6 +238,7 @@ class GraphBuilder {
       if (!translation.dims.empty()) result.dims = translation.dims;
       // The first node of a Split has the source of them all.
       if (i == 0 || !splits) node.source = noted(source, node, result.dims, i > 0);
+      node.source_op = node.op;
       graph_.nodes.push_back(std::move(node));
       if (last) operands_[name] = result;
       if (!last) operands = {result};
@@ -314,13 +315,13 @@ void keep_the_rest(schema::GraphProto& model, const std::set<int>& taken, const 
       std::remove_if(tensors.begin(), tensors.end(),
                      [&](const TensorProto& tensor) { return !needed.contains(tensor.name()); }),
       tensors.end());
-  model.clear_value_info();
 }
 
 }  // namespace
 
-Graph read_model(const Path& path, const std::function<Shape(const Shape&)>& settle) {
-  schema::ModelProto model = read_model_file(path);
+Graph read_model(const InputFile& file, const std::function<Shape(const Shape&)>& settle) {
+  const Path& path = file.path;
+  schema::ModelProto model = read_model_file(file);
   if (opset_of(model) < kOldestOpset) {
     refuse("{}: its opset is {}; convert it to {} or later with onnx.version_converter",
            path.string(), opset_of(model), kOldestOpset);
@@ -330,8 +331,9 @@ Graph read_model(const Path& path, const std::function<Shape(const Shape&)>& set
   GraphBuilder builder(model);
   const Shape input = settle(naming(path.string(), [&] { return builder.declared_input(); }));
   std::set<int> taken;
-  Graph graph = naming(path.string(), [&] { return std::move(builder).build(input, taken); });
+  Graph graph = naming(path.string(), [&] { return builder.build(input, taken); });
   keep_the_rest(*model.mutable_graph(), taken, graph);
+  note_operands(builder.operands(), *model.mutable_graph());
   graph.source = std::make_shared<std::string>(model.SerializePartialAsString());
   return graph;
 }

@@ -9,6 +9,6 @@ namespace prune::onnx {
 
 /// A model with its shapes and weights. `settle` is given the image's shape as the file declares
 /// it, unknown if it is symbolic, and returns the one to use.
-Graph read_model(const Path& path, const std::function<Shape(const Shape&)>& settle);
+Graph read_model(const InputFile& file, const std::function<Shape(const Shape&)>& settle);
 
 }  // namespace prune::onnx

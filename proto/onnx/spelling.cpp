@@ -72,6 +72,11 @@ class Speller {
   void operator()(const Activation& op) {
     using enum Activation::Kind;
     if (op.is_plain_relu()) return finish("Relu");
+    if (op.kind == hard_swish && assembly_.opset() < 14) {
+      inputs_.push_back(assembly_.add_step("HardSigmoid", inputs_, node_.name));
+      set_real(assembly_.last(), "alpha", Ramp::hard_sigmoid().slope);
+      return finish("Mul");
+    }
     if (op.kind == relu) set_real(base_, "alpha", op.negative_slope);
     if (op.kind != ramp)
       return finish(op.kind == relu      ? "LeakyRelu"
@@ -139,8 +144,17 @@ class Speller {
   void operator()(const Flatten&) { finish("Flatten"); }
 
   void operator()(const Softmax&) {
-    set_integer(base_, "axis", 1);
-    finish("Softmax");
+    if (rank_ == 2 || assembly_.opset() >= 13) {
+      set_integer(base_, "axis", 1);
+      return finish("Softmax");
+    }
+    // An earlier one covers every axis from its own to the last.
+    step("Transpose", {});
+    set_integers(assembly_.last(), "perm", {0, 2, 3, 1});
+    step("Softmax", {});
+    set_integer(assembly_.last(), "axis", 3);
+    set_integers(base_, "perm", {0, 3, 1, 2});
+    finish("Transpose");
   }
 
   void operator()(const Pad& op) {
@@ -176,17 +190,19 @@ class Speller {
     set_text(base_, "nearest_mode",
              std::array{"floor", "floor", "ceil", "round_prefer_floor",
                         "round_prefer_ceil"}[static_cast<int>(op.mode)]);
+    const std::string none =
+        assembly_.opset() < 13 ? assembly_.floats(node_.name + ".none", Tensor(Dims{0})) : "";
     if (op.size[0] == 0)
       return finish("Resize",
-                    {"", assembly_.floats(node_.name + ".scales",
-                                          Tensor({4}, {1, 1, op.scale[0], op.scale[1]}))});
+                    {none, assembly_.floats(node_.name + ".scales",
+                                            Tensor({4}, {1, 1, op.scale[0], op.scale[1]}))});
     const std::string leading = assembly_.add_step(
         "Slice", {assembly_.add_step("Shape", inputs_, node_.name), integers({0}), integers({2})},
         node_.name);
     const std::string sizes =
         assembly_.add_step("Concat", {leading, integers({op.size[0], op.size[1]})}, node_.name);
     set_integer(assembly_.last(), "axis", 0);
-    finish("Resize", {"", "", sizes});
+    finish("Resize", {none, none, sizes});
   }
 
   void operator()(const Opaque& op) { refuse("{}", op.reason); }

@@ -10,7 +10,7 @@ namespace prune::onnx {
 constexpr int kOwnOpset = 14;
 
 /// Adds the nodes for `node`, the last of them made from `base`, which has its name and its output.
-/// Those with parameters suit every opset from 11. `rank` is the inputs'. Throws InputError for an
+/// They suit the assembly's opset. `rank` is the inputs'. Throws InputError for an
 /// operator that ONNX lacks.
 void spell(const Graph& graph, const Node& node, const std::vector<std::string>& inputs, int rank,
            NodeProto base, Assembly& assembly);

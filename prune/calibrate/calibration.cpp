@@ -69,6 +69,10 @@ std::vector<int> Calibration::own_images() const {
   return {fitted.begin() + first, fitted.begin() + first + count};
 }
 
+std::vector<int> Calibration::own_held_out() const {
+  return context.team->leads() ? held_out : std::vector<int>();
+}
+
 int64_t Calibration::own_rows(int64_t rows, int rows_per_image) const {
   const auto [first, count] = own_share(*this);
   return std::clamp<int64_t>(rows - int64_t{first} * rows_per_image, 0,
@@ -121,7 +125,8 @@ PositionSampler held_out_sampler(const Calibration& calibration, const Graph& gr
 
 int64_t reservoir_rows(int64_t columns) { return std::max<int64_t>(kReservoirFloats / columns, 2); }
 
-Moments to_moments(GramTotals totals, const Node& node) {
+Moments Calibration::moments_of(Gram& own, const Node& node) const {
+  GramTotals totals = context.team->merged(own.totals());
   const int d = static_cast<int>(totals.x_mean.size());
   const int n = static_cast<int>(totals.y_mean.size());
   Moments moments{totals.count,

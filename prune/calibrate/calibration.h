@@ -1,6 +1,6 @@
 #pragma once
 
-#include "prune/setup/context.h"
+#include "prune/context/context.h"
 #include "prune/surgery/weights.h"
 #include "reconstruct/samples.h"
 #include "runtime/images.h"
@@ -8,19 +8,30 @@
 
 namespace prune {
 
-/// The images of a run. Nothing is fitted to the held-out ones; they judge between fits.
+/// The images that a compression is fitted to. Nothing is fitted to the held-out ones; they judge
+/// between fits. A team shares the images out, and what its members gather is brought together
+/// here.
 struct Calibration {
   /// Holds out a tenth of `drawn`, up to 256.
   Calibration(Context& run_context, const ImageSource& image_source, std::vector<int> drawn,
               int positions_per_image);
 
   int images() const { return static_cast<int>(fitted.size() + held_out.size()); }
-  /// This member's share of the fitted images.
+
+  // This member's share. Every member must take each of these steps, and in the same order.
   std::vector<int> own_images() const;
-  /// How many of the first `rows` rows of the whole team are this member's.
+  std::vector<int> own_held_out() const;
+  /// How many of the first `rows` fitted rows are this member's.
   int64_t own_rows(int64_t rows, int rows_per_image) const;
-  /// For this member's rows. Every member must add its first rows at the same step.
   std::unique_ptr<Gram> make_gram(int x_columns, int y_columns, int rows_per_image) const;
+
+  // The whole, from every member's share.
+  /// Throws InputError, naming the layer, if they are not finite.
+  Moments moments_of(Gram& own, const Node& node) const;
+  std::vector<float> joined(std::vector<float> own) const {
+    return context.team->joined(std::move(own));
+  }
+  void add_up(std::span<double> own) const { context.team->sum(own); }
 
   Context& context;
   const ImageSource& source;
@@ -56,9 +67,6 @@ PositionSampler held_out_sampler(const Calibration& calibration, const Graph& gr
 /// The most rows of this many columns that are kept in memory for one layer.
 int64_t reservoir_rows(int64_t columns);
 constexpr int64_t kReservoirFloats = 48 << 20;
-
-/// Covariances from a device's sums. Throws InputError, naming the layer, if they are not finite.
-Moments to_moments(GramTotals totals, const Node& node);
 
 FloatMatrix to_matrix(const Rows& rows);
 

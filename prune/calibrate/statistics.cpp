@@ -1,8 +1,7 @@
-// The survey's one pass over the original network.
-#include <set>
+#include "prune/calibrate/statistics.h"
 
 #include "prune/calibrate/activations.h"
-#include "prune/calibrate/survey.h"
+#include "prune/surgery/groups.h"
 #include "prune/surgery/weights.h"
 #include "reconstruct/factorisation.h"
 #include "runtime/graph/shapes.h"
@@ -13,7 +12,7 @@ namespace {
 class Gatherer {
  public:
   Gatherer(const Calibration& calibration, const Graph& graph, const Node& node)
-      : team_(*calibration.context.team),
+      : calibration_(calibration),
         node_(node),
         window_(linear_window(graph, node)),
         sampler_(survey_sampler(calibration, graph, node)) {
@@ -39,12 +38,12 @@ class Gatherer {
     const FloatMatrix weight = affine_of(node_).weight;
     double variance = 0;
     if (gram_) {
-      layer.moments = to_moments(team_.merged(std::exchange(gram_, nullptr)->totals()), node_);
+      layer.moments = calibration_.moments_of(*std::exchange(gram_, nullptr), node_);
       separate_groups(layer.moments, groups_of(node_));
       variance = output_covariance(layer.moments.xx, weight).trace();
     } else {
       rows_.resize(capacity_);
-      rows_ = team_.joined(std::move(rows_));
+      rows_ = calibration_.joined(std::move(rows_));
       const int count = static_cast<int>(rows_.size() / weight.rows());
       layer.rows = FloatMatrix(count, weight.rows(), std::move(rows_));
       layer.moments.count = count;
@@ -56,7 +55,7 @@ class Gatherer {
   }
 
  private:
-  Team& team_;
+  const Calibration& calibration_;
   const Node& node_;
   int64_t capacity_;
   Window window_;
@@ -66,19 +65,6 @@ class Gatherer {
 };
 
 }  // namespace
-
-std::vector<int> nodes_to_survey(const Freedom& freedom, const ChannelGroups& groups) {
-  std::set<int> nodes;
-  for (size_t group = 0; group < groups.groups.size(); ++group) {
-    const ChannelGroup& members = groups.groups[group];
-    if (freedom.widths[group].front() < members.width)
-      nodes.insert(members.readers.begin(), members.readers.end());
-  }
-  for (int node = 0; node < std::ssize(freedom.spatial); ++node) {
-    if (freedom.spatial[node].size() > 1 || freedom.channel[node].size() > 1) nodes.insert(node);
-  }
-  return {nodes.begin(), nodes.end()};
-}
 
 std::vector<LayerStatistics> gather_statistics(const Calibration& calibration, const Graph& graph,
                                                const std::vector<int>& nodes) {
@@ -92,12 +78,12 @@ std::vector<LayerStatistics> gather_statistics(const Calibration& calibration, c
   }
   Activations activations(*calibration.context.device, calibration.source, calibration.own_images(),
                           calibration_batch(graph), 0);
-  Progress progress(calibration.context.console, "Survey", activations.batches());
+  Stage stage(calibration.context.log, "Survey", activations.batches());
   activations.begin_pass(graph, wanted, {});
   for (int batch = 0; batch < activations.batches(); ++batch) {
     Program& program = activations.run(batch);
     for (Gatherer& gatherer : gatherers) gatherer.add(program, activations.images(batch));
-    progress.advance();
+    stage.advance();
   }
   activations.end_pass();
   for (size_t i = 0; i < nodes.size(); ++i) layers[nodes[i]] = gatherers[i].finish();

@@ -1,5 +1,5 @@
-#include "prune/compress/recipe_run.h"
-#include "prune/finetune/solver_run.h"
+#include "prune/commands/recipe_run.h"
+#include "prune/commands/solver.h"
 #include "runtime/error.h"
 
 namespace prune {
@@ -10,10 +10,9 @@ Result finetune(const FinetuneOptions& options) {
   if (!options.solver.empty()) return finetune_by_solver(options);
   if (!options.snapshot.empty())
     refuse("--snapshot goes with --solver; a recipe goes on with --resume");
-  Recipe recipe = load_recipe(options);
+  Recipe recipe = recipe_of(options);
   if (!recipe.finetune) recipe.finetune.emplace();
-  RecipeSetup setup(std::move(recipe), options, {options.baseline, options.baseline_weights});
-  return run_recipe(setup, options);
+  return run_recipe(recipe, options, {options.baseline, options.baseline_weights});
 }
 
 }  // namespace prune

@@ -1,22 +1,23 @@
 #include <fmt/core.h>
 
-#include "prune/explain/request.h"
-#include "prune/plan/profiler.h"
-#include "prune/setup/model.h"
-#include "prune/surgery/fold.h"
+#include "prune/commands/invocation.h"
+#include "prune/latency/profiler.h"
+#include "prune/methods/method.h"
+#include "runtime/error.h"
 
 namespace prune {
+namespace {
 
-Result profile(const ProfileOptions& options) {
-  Context context(options);
-  if (!context.team->leads()) return {};
+Result profile_command(const ProfileOptions& options, Invocation& call) {
+  Context& context = call.context;
   const auto runtime =
-      open_runtime(options.runtime, *context.device, timing_request(options, context).execution);
-  context.outputs.push_back(options.out);
-  const Model model = load_model(with_flags({}, options), Weights::or_random, context);
-  const Graph original = folded(model.graph);
-  const LatencyTable table =
-      profile_runtime(*runtime, {&model.graph, &original}, {}, true, context.console);
+      open_runtime(options.runtime, *context.device, execution_of(options, *context.device));
+  if (options.out.empty()) refuse("--out needs the name of a file");
+  call.writes(options.out);
+  const Model model = call.load(with_flags({}, options), Weights::or_random);
+  const LatencyTable table = profile_runtime(*runtime, original_of(model->graph, true),
+                                             std::bind_front(pieces_of, Methods()),
+                                             call.settings.cache, true, context.log);
   size_t points = 0;
   for (const auto& [key, grid] : table.grids) points += grid.ms.size();
   write_file(options.out, latency_table_text(table));
@@ -25,5 +26,9 @@ Result profile(const ProfileOptions& options) {
                   options.out.string(), points, table.grids.size()),
       latency_table_text(table)};
 }
+
+}  // namespace
+
+Result profile(const ProfileOptions& options) { return run_once(profile_command, options); }
 
 }  // namespace prune

@@ -1,12 +1,16 @@
 #include <fmt/format.h>
 
 #include <charconv>
-#include <list>
+#include <map>
 #include <set>
 #include <sstream>
 
 #include "proto/text.h"
-#include "prune/compress/setup.h"
+#include "prune/commands/output_folder.h"
+#include "prune/commands/recipe_run.h"
+#include "prune/compress/chain.h"
+#include "prune/compress/checkpoints.h"
+#include "prune/inputs/saving.h"
 #include "prune/recipe/names.h"
 #include "prune/report/sweep_report.h"
 #include "runtime/error.h"
@@ -35,51 +39,36 @@ std::vector<double> parse_targets(const std::string& text) {
 
 Result sweep(const SweepOptions& options) {
   const std::vector<double> values = parse_targets(options.targets);
-  Recipe recipe = load_recipe(options);
+  Recipe recipe = recipe_of(options);
   if (!recipe.target || recipe.target->kind == Target::Kind::max_drop)
-    refuse("{}: a sweep needs a target of macs, parameters or latency", recipe.file.string());
+    refuse("{}: a sweep needs a target of macs, parameters or latency", recipe.name);
   if (recipe.finetune || options.dry_run)
     refuse("a sweep has no finetuning and no dry run; finetune the model that you choose from it");
-  const std::string& kind = kTargetNames[static_cast<int>(recipe.target->kind)];
-  RecipeSetup setup(std::move(recipe), options);
-  OutputFolder top(options.out, {"report.json", "report.html"}, setup.inputs());
-  std::list<OutputFolder> folders;
-  std::vector<SweepPoint> points;
-  for (const double value : values) {
-    points.push_back({value, fmt::format("{}-{:g}", kind, value)});
-    folders.emplace_back(options.out / points.back().folder,
-                         model_files(setup.model.format(), "pruned", {"plan.yaml"}),
-                         setup.inputs());
-  }
-  Compression& compression = *setup.compression;
-  compression.set_goal(values, setup.request.execution, setup.context);
-  Checkpoints checkpoints = setup.checkpoints(options, values);
-  const std::vector<Design> designs = compression.design(*setup.calibration, values, checkpoints);
-  ModelSummary original{costs_of(setup.given.graph), {}};
-  auto folder = folders.begin();
-  for (size_t i = 0; i < designs.size(); ++i, ++folder) {
-    const Compressed compressed = compression.build(*setup.calibration, designs[i], checkpoints);
-    if (!setup.context.team->leads()) continue;
-    save_model(compressed.graph, setup.model.format(), folder->staged("pruned"),
-               setup.context.console);
-    write_file(folder->staged("plan.yaml"), to_yaml(compressed.plan));
-    folder->commit();
-    const std::vector<Accuracy> accuracy = setup.judge({&compressed.graph});
-    original.accuracy = accuracy.front();
-    points[i].summary = {costs_of(compressed.graph), accuracy.back()};
-    const auto times = compression.goal()->check(compressed.graph, values[i]);
-    points[i].speed_up = times ? times->original_ms / times->ms : *compressed.expected_factor;
-    points[i].measured = times.has_value();
-  }
-  if (!setup.context.team->leads()) return {};
-  const Documents documents =
-      sweep_documents(kind, original, points, setup.judged_on(), setup.context.console);
-  write_file(top.staged("report.json"), documents.json);
-  write_file(top.staged("report.html"), documents.html);
-  top.commit();
-  checkpoints.discard();
-  return {documents.text + "Wrote the models and report.html to " + options.out.string() + "\n",
-          documents.json};
+  recipe.target->value = values.back();
+  Invocation call(options);
+  const Job job = open_job(recipe, options, {}, call);
+  const auto folder_name = [&](double value) {
+    return fmt::format("{}-{:g}", kTargetNames[static_cast<int>(recipe.target->kind)], value);
+  };
+  OutputFolder top(options.out, {"report.json", "report.html"}, call.inputs());
+  std::map<double, OutputFolder> folders;
+  for (const double value : values)
+    folders.try_emplace(value, options.out / folder_name(value),
+                        model_files(job.model.format(), "pruned", {"plan.yaml"}), call.inputs());
+  SweepReport report;
+  run_each(values, job, call.settings, call.context, [&](const Run& run) {
+    OutputFolder& folder = folders.at(run.target->target.value);
+    call.context.log.warn_all(save_model(run.model, run.model.format(), folder.staged("pruned")));
+    run.plan.save(folder.staged("plan.yaml"));
+    folder.commit();
+    report.add(run, folder_name(run.target->target.value));
+  });
+  return call.context.once([&] {
+    const Result result = top.commit_with(report.documents(call.context.log.warnings()),
+                                          "the models and report.html");
+    discard_checkpoints(call.settings, false);
+    return result;
+  });
 }
 
 }  // namespace prune

@@ -2,160 +2,136 @@
 
 #include <fmt/format.h>
 
-#include <cstring>
+#include "prune/context/fingerprint.h"
+#include "prune/rebuild/packing.h"
+#include "prune/recipe/yaml.h"
 
 namespace prune {
 namespace {
 
 constexpr int kCheckpointFormatVersion = 1;
 
-template <class T>
-Json packed(const BasicMatrix<T>& matrix) {
-  const auto* bytes = reinterpret_cast<const uint8_t*>(matrix.values().data());
-  return {matrix.rows(), matrix.columns(),
-          Json::binary({bytes, bytes + matrix.values().size_bytes()})};
+Path among_checkpoints(const Settings& settings, const char* name) {
+  return settings.checkpoints.empty() ? Path() : settings.checkpoints / name;
 }
 
-template <class T>
-BasicMatrix<T> unpacked(const Json& json) {
-  const auto& bytes = json.at(2).get_binary();
-  std::vector<T> values(bytes.size() / sizeof(T));
-  if (!values.empty()) std::memcpy(values.data(), bytes.data(), values.size() * sizeof(T));
-  return {json.at(0), json.at(1), std::move(values)};
+/// It names the files, so its text is part of their format: a new setting may add to the text only
+/// where it differs from its default.
+uint64_t fingerprint_of(const Job& job, const std::vector<double>& values) {
+  Recipe fitting = job.recipe;
+  fitting.source.test_data.clear();
+  fitting.finetune.reset();
+  fitting.timing = true;
+  const Target target = std::exchange(fitting.target, {}).value_or(Target{});
+  const auto [spatial, channel, narrow] = std::exchange(fitting.methods, {});
+  const int round_to = std::exchange(fitting.round_to, Recipe().round_to);
+  std::string settings =
+      fmt::format("{}{} {} {} {} {} {} {} {} {} {} {}", to_yaml(fitting),
+                  fitting.layers.empty() ? "layers:\n" : "", static_cast<int>(target.kind),
+                  fmt::join(values, ","), target.runtime, target.table.string(),
+                  job.execution.batch, spatial, channel, narrow, round_to, job.images->size());
+  for (const Node& node : job.original.graph.nodes)
+    settings += fmt::format("{}{}", node.source, fmt::join(node.inputs, ","));
+  return prune::fingerprint_of(settings, job.original.graph);
 }
 
-Json packed(const Design& design) {
-  const Blueprint& blueprint = design.blueprint;
-  Json layers = Json::array();
-  for (size_t node = 0; node < blueprint.ranks.size(); ++node)
-    layers.push_back({blueprint.ranks[node].spatial, blueprint.ranks[node].channel,
-                      packed(blueprint.metrics[node].fisher())});
-  Json json{{"kept", blueprint.kept},
-            {"layers", std::move(layers)},
-            {"refitted", blueprint.refitted},
-            {"relu_aware", blueprint.relu_aware}};
-  if (design.expected_factor && design.expected_divergence)
-    json["expected"] = {*design.expected_divergence, *design.expected_factor};
+/// The checksum comes first, since the contents are trusted as indices and shapes.
+Json read_checkpoint(const Path& file, uint64_t images_fingerprint) {
+  const MappedFile mapped(file);
+  const std::string_view body = mapped.bytes().substr(std::min<size_t>(mapped.bytes().size(), 8));
+  if (!mapped.bytes().starts_with(checksum_of(body))) throw std::runtime_error("it is corrupt");
+  Json json = Json::from_cbor(body);
+  if (json.at("format_version") > kCheckpointFormatVersion)
+    throw std::runtime_error("it is from a newer version of prune");
+  // The first release did not record its images.
+  if (json.value("images", images_fingerprint) != images_fingerprint)
+    throw std::runtime_error("the images have changed since it was written");
   return json;
-}
-
-Design unpacked_design(const Json& json) {
-  Design design{{}, {json.at("kept"), {}, json.at("refitted"), json.at("relu_aware")}};
-  for (const std::vector<int>& channels : design.blueprint.kept)
-    design.plan.widths.push_back(static_cast<int>(channels.size()));
-  for (const Json& layer : json.at("layers")) {
-    design.plan.ranks.push_back({layer.at(0), layer.at(1)});
-    Matrix fisher = unpacked<double>(layer.at(2));
-    design.blueprint.metrics.push_back(fisher.empty() ? Metric() : Metric(std::move(fisher)));
-  }
-  design.blueprint.ranks = design.plan.ranks;
-  if (json.contains("expected")) {
-    design.expected_divergence = json["expected"].at(0).get<double>();
-    design.expected_factor = json["expected"].at(1).get<double>();
-  }
-  return design;
 }
 
 }  // namespace
 
-Path Checkpoints::designs_file() const {
-  return folder_ / fmt::format("{:016x}-designs.cbor", fingerprint_);
-}
+Checkpoints::Checkpoints(const Job& job, const std::vector<double>& values,
+                         const Settings& settings, Context& context)
+    : folder_(among_checkpoints(settings, "compress.snapshot")),
+      resume_(settings.resume && !folder_.empty()),
+      fingerprint_(folder_.empty() ? 0 : fingerprint_of(job, values)),
+      images_fingerprint_(job.images_fingerprint),
+      context_(context) {}
 
-Path Checkpoints::layer_file(const Blueprint& blueprint, int node) const {
+Path Checkpoints::layer_file(const Plan& plan, int node) const {
   Random hash(fingerprint_);
-  for (const std::vector<int>& channels : blueprint.kept) {
+  for (const std::vector<int>& channels : plan.kept) {
     hash = hash.fork(channels.size());
     for (const int channel : channels) hash = hash.fork(channel);
   }
-  for (const Ranks& ranks : blueprint.ranks) hash = hash.fork(ranks.spatial).fork(ranks.channel);
+  for (const Ranks& ranks : plan.ranks) hash = hash.fork(ranks.spatial).fork(ranks.channel);
   return folder_ / fmt::format("{:016x}-layer-{}.cbor", hash.next(), node);
 }
 
-bool Checkpoints::read(const Path& file, const std::function<void(const Json&)>& take) {
-  if (!resume_) return false;
-  std::vector<char> bytes;
-  std::error_code ignored;
-  if (context_.team->leads() && is_regular_file(file, ignored)) {
-    const MappedFile mapped(file);
-    bytes.assign(mapped.bytes().begin(), mapped.bytes().end());
-  }
-  context_.team->broadcast(bytes);
-  if (bytes.empty()) return false;
-  try {
-    // The checksum comes first, since the contents are trusted as indices and shapes.
-    const std::string_view all(bytes.data(), bytes.size());
-    const std::string_view body = all.substr(std::min<size_t>(all.size(), 8));
-    if (!all.starts_with(checksum_of(body))) throw std::runtime_error("it is corrupt");
-    const Json json = Json::from_cbor(body);
-    if (json.at("format_version") > kCheckpointFormatVersion)
-      throw std::runtime_error("it is from a newer version of prune");
-    take(json);
-    return true;
-  } catch (const std::exception& error) {
-    context_.console.warn(fmt::format("{} is not used: {}", file.string(), error.what()));
-    return false;
-  }
-}
-
-void Checkpoints::write(const Path& file, Json contents) {
-  if (!context_.team->leads()) return;
-  contents["format_version"] = kCheckpointFormatVersion;
-  std::string body;
-  Json::to_cbor(contents, body);
-  try {
-    write_file(file, checksum_of(body) + body);
-  } catch (const std::exception&) {
-    context_.console.warn(
-        fmt::format("{} cannot be written, so this run could not be resumed", folder_.string()));
-  }
-}
-
-std::optional<std::vector<Design>> Checkpoints::recall_designs() {
-  std::vector<Design> designs;
-  const bool found = read(designs_file(), [&](const Json& json) {
-    for (const Json& design : json.at("designs")) designs.push_back(unpacked_design(design));
+Json Checkpoints::read(const Path& file) {
+  if (!resume_) return {};
+  return context_.agreed([&] {
+    try {
+      if (is_there(file)) return read_checkpoint(file, images_fingerprint_);
+    } catch (const std::exception& error) {
+      context_.log.warn(fmt::format("{} is not used: {}", file.string(), error.what()));
+    }
+    return Json();
   });
+}
+
+void Checkpoints::write(const Path& file, const std::function<Json()>& contents) {
+  if (folder_.empty()) return;
+  context_.once([&] {
+    Json json = contents();
+    json.update({{"format_version", kCheckpointFormatVersion}, {"images", images_fingerprint_}});
+    std::string body;
+    Json::to_cbor(json, body);
+    try {
+      write_file(file, checksum_of(body) + body);
+    } catch (const std::exception&) {
+      context_.log.warn(
+          fmt::format("{} cannot be written, so this run could not be resumed", folder_.string()));
+    }
+  });
+}
+
+std::vector<Plan> Checkpoints::plans(const std::function<std::vector<Plan>()>& make) {
+  const Path file = folder_ / fmt::format("{:016x}-designs.cbor", fingerprint_);
+  if (const Json earlier = read(file); !earlier.is_null()) {
+    context_.log.note("Resuming with the earlier run's plan.");
+    return earlier.at("designs");
+  }
   if (resume_)
-    context_.console.note(
-        found ? "Resuming with the earlier run's plan."
-              : "No compression with these settings was interrupted, so it starts afresh.");
-  return found ? std::optional(std::move(designs)) : std::nullopt;
+    context_.log.note("No compression with these settings was interrupted, so it starts afresh.");
+  std::vector<Plan> made = make();
+  write(file, [&] { return Json{{"designs", made}}; });
+  return made;
 }
 
-void Checkpoints::record_designs(const std::vector<Design>& designs) {
-  Json json;
-  for (const Design& design : designs) json["designs"].push_back(packed(design));
-  write(designs_file(), std::move(json));
+std::optional<LayerFit> Checkpoints::recall(const Plan& plan, int node) {
+  const Json fit = read(layer_file(plan, node));
+  return fit.is_null() ? std::nullopt : std::optional(fit.get<LayerFit>());
 }
 
-std::optional<LayerFit> Checkpoints::recall(const Blueprint& blueprint, int node) {
-  std::optional<LayerFit> fit;
-  read(layer_file(blueprint, node), [&](const Json& json) {
-    const Json& errors = json.at("errors");
-    fit = {{unpacked<float>(json.at("vertical")), unpacked<float>(json.at("main")),
-            unpacked<float>(json.at("pointwise")), json.at("bias")},
-           {errors.at(0), errors.at(1), errors.at(2)}};
-  });
-  return fit;
+void Checkpoints::record(const Plan& plan, int node, const LayerFit& fit) {
+  write(layer_file(plan, node), [&] { return Json(fit); });
 }
 
-void Checkpoints::record(const Blueprint& blueprint, int node, const LayerFit& fit) {
-  write(layer_file(blueprint, node),
-        {{"vertical", packed(fit.weights.vertical)},
-         {"main", packed(fit.weights.main)},
-         {"pointwise", packed(fit.weights.pointwise)},
-         {"bias", fit.weights.bias},
-         {"errors", {fit.errors.without_refit, fit.errors.linear, fit.errors.final}}});
+Path finetuning_snapshot(const Settings& settings) {
+  return among_checkpoints(settings, "finetune.snapshot");
 }
 
-void Checkpoints::discard() const {
+void discard_checkpoints(const Settings& settings, bool finetuned) {
+  const Path folder = among_checkpoints(settings, "compress.snapshot");
   std::error_code ignored;
-  for (const auto& entry : std::filesystem::directory_iterator(folder_, ignored)) {
+  for (const auto& entry : std::filesystem::directory_iterator(folder, ignored)) {
     if (entry.path().filename().string().find(".cbor") != std::string::npos)
       remove(entry.path(), ignored);
   }
-  remove(folder_, ignored);
+  remove(folder, ignored);
+  if (finetuned) remove(finetuning_snapshot(settings), ignored);
 }
 
 }  // namespace prune

@@ -1,42 +1,41 @@
 #pragma once
 
-#include <optional>
-#include <string>
-#include <vector>
-
-#include "prune/compress/designer.h"
-#include "prune/setup/json_file.h"
+#include "prune/compress/job.h"
+#include "prune/rebuild/rebuild.h"
 
 namespace prune {
 
-/// What an interrupted compression leaves: its designs, and every layer that it finished. Each is a
+/// What an interrupted compression leaves: its plans, and every layer that it finished. Each is a
 /// file of its own, named by what it depends on, so none can be taken for another run's.
 class Checkpoints final : public FitStore {
  public:
-  /// Reads nothing unless `resume`. Only the team's leader touches `folder`.
-  Checkpoints(Path folder, uint64_t fingerprint, bool resume, Context& context)
-      : folder_(std::move(folder)), fingerprint_(fingerprint), resume_(resume), context_(context) {}
+  /// For a job with these values of its target. It does nothing unless the settings name a folder.
+  Checkpoints(const Job& job, const std::vector<double>& values, const Settings& settings,
+              Context& context);
 
-  std::optional<std::vector<Design>> recall_designs();
-  void record_designs(const std::vector<Design>& designs);
+  /// Those of the interrupted run, or else the ones that `make` gives.
+  std::vector<Plan> plans(const std::function<std::vector<Plan>()>& make);
 
-  std::optional<LayerFit> recall(const Blueprint& blueprint, int node) override;
-  void record(const Blueprint& blueprint, int node, const LayerFit& fit) override;
-
-  /// Once the run's results are safe.
-  void discard() const;
+  std::optional<LayerFit> recall(const Plan& plan, int node) override;
+  void record(const Plan& plan, int node, const LayerFit& fit) override;
 
  private:
-  Path designs_file() const;
-  Path layer_file(const Blueprint& blueprint, int node) const;
-  /// Gives `take` the file's contents, on every member. False if there are none that it can take.
-  bool read(const Path& file, const std::function<void(const Json&)>& take);
-  void write(const Path& file, Json contents);
+  Path layer_file(const Plan& plan, int node) const;
+  /// Null if there is none that this run can use.
+  Json read(const Path& file);
+  void write(const Path& file, const std::function<Json()>& contents);
 
   Path folder_;
-  uint64_t fingerprint_;
   bool resume_;
+  uint64_t fingerprint_;
+  uint64_t images_fingerprint_;
   Context& context_;
 };
+
+/// Where finetuning keeps its snapshot. Empty if the settings name no folder.
+Path finetuning_snapshot(const Settings& settings);
+
+/// Once the run's results are safe.
+void discard_checkpoints(const Settings& settings, bool finetuned);
 
 }  // namespace prune

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "prune/context/numbers.h"
 #include "prune/explain/diagnosis.h"
-#include "prune/setup/numbers.h"
 
 namespace prune {
 namespace {
@@ -135,8 +135,8 @@ std::vector<Finding> conditions_of(const NetworkTiming& timing, const std::strin
 
 std::vector<Finding> missing_instructions(const NetworkTiming& timing) {
   std::vector<Finding> findings;
-  std::map<std::string, std::string> device = timing.device;
-  const std::string& available = device["vector_instructions"];
+  const DeviceDescription& device = timing.platform.device;
+  const std::string& available = device.vector_instructions;
   const Roofline& roofline = timing.roofline;
   const auto check = [&](const char* library, const std::string& used, const char* algorithm,
                          double gflops, const char* advice) {
@@ -154,9 +154,9 @@ std::vector<Finding> missing_instructions(const NetworkTiming& timing) {
                  : ""),
          advice});
   };
-  check("oneDNN", device["onednn_instructions"], "direct", roofline.direct_gflops,
+  check("oneDNN", device.onednn_instructions, "direct", roofline.direct_gflops,
         "Unset DNNL_MAX_CPU_ISA, or use a newer oneDNN.");
-  check("OpenBLAS", device["openblas_instructions"], "gemm", roofline.gemm_gflops,
+  check("OpenBLAS", device.openblas_instructions, "gemm", roofline.gemm_gflops,
         "Use a newer OpenBLAS, or name the processor in OPENBLAS_CORETYPE.");
   return findings;
 }

@@ -4,18 +4,18 @@
 
 #include <algorithm>
 #include <cmath>
-#include <set>
 
-#include "prune/setup/numbers.h"
+#include "prune/context/numbers.h"
 
 namespace prune {
 namespace {
 
 std::vector<std::string> differences(const NetworkTiming& a, const NetworkTiming& b) {
   const auto settings = [](const NetworkTiming& timing) {
-    std::map<std::string, std::string> all = timing.device;
-    all.merge(timing.execution.description());
-    return all;
+    Platform platform = timing.platform;
+    platform.batch = timing.execution.batch;
+    if (!platform.execution) platform.execution = timing.execution;
+    return labels_of(platform);
   };
   auto first = settings(a);
   auto second = settings(b);
@@ -62,11 +62,11 @@ void account_for_unpruned(Diagnosis& diagnosis) {
         "speed-up at {:.1f}.",
         fmt::join(names, ", "), 100 * untouched / original, original / untouched);
   diagnosis.findings.push_back({cause::kUnprunedShare, "", evidence,
-                                "Budget in time, not MACs, and compress the layers that take it.",
-                                ms, false, true});
+                                "Target time, not MACs, and compress the layers that take it.", ms,
+                                false, true});
 }
 
-void total_causes(Diagnosis& diagnosis, double noise_ms) {
+void total_causes(Diagnosis& diagnosis) {
   std::map<std::string, double> totals;
   double rest = diagnosis.measured_ms - diagnosis.promised_ms();
   for (const Finding& finding : diagnosis.findings) {
@@ -80,49 +80,13 @@ void total_causes(Diagnosis& diagnosis, double noise_ms) {
   diagnosis.causes.emplace_back(cause::kUnexplained, rest);
   double in_layers = 0;
   for (const PairAccount& pair : diagnosis.pairs) in_layers += pair.rest_ms();
-  if (rest <= std::max(noise_ms, 0.05 * diagnosis.measured_ms)) return;
+  if (rest <= std::max(diagnosis.noise_ms, 0.05 * diagnosis.measured_ms)) return;
   diagnosis.findings.push_back(
       {cause::kUnexplained, "",
        fmt::format("Layers timed alone leave {} ms, and the whole network differs from their sum "
                    "by {} more.",
                    milliseconds_text(in_layers), milliseconds_text(rest - in_layers)),
        "Time again on a quiet machine, with --pin.", rest});
-}
-
-std::string predicted_verdict(const Diagnosis& diagnosis) {
-  std::set<std::string> layers;
-  for (const Finding& finding : diagnosis.findings) layers.insert(finding.layer);
-  return fmt::format(
-      "The model has {:.2f} times fewer convolution MACs, and cuDNN predicts that {} of its layers "
-      "lose tensor cores. Nothing was run or timed.",
-      diagnosis.promised_speed_up, layers.size());
-}
-
-std::string measured_verdict(const Diagnosis& diagnosis, const Summary& before,
-                             const Summary& after, double noise_ms) {
-  const std::string speed =
-      1.02 * after.high < before.low
-          ? fmt::format("runs {:.2f} times faster", before.median / after.median)
-      : after.low > 1.02 * before.high
-          ? fmt::format("runs {:.2f} times slower", after.median / before.median)
-          : "runs at the same speed, within the noise";
-  const std::string first = fmt::format(
-      "The model has {:.2f} times fewer convolution MACs and {}: {} ms against {}, where {} was "
-      "promised. ",
-      diagnosis.promised_speed_up, speed, milliseconds_text(after.median),
-      milliseconds_text(before.median), milliseconds_text(diagnosis.promised_ms()));
-  const double gap = after.median - diagnosis.promised_ms();
-  if (gap <= noise_ms + 0.02 * after.median) return first + "It keeps its promise.";
-  auto causes = diagnosis.causes;
-  std::stable_sort(causes.begin(), causes.end(),
-                   [](const auto& a, const auto& b) { return a.second > b.second; });
-  std::vector<std::string> largest;
-  for (const auto& [name, ms] : causes) {
-    if (largest.size() < 3 && ms > 0.05 * gap)
-      largest.push_back(fmt::format("{} ({} ms)", name, milliseconds_text(ms)));
-  }
-  return first + fmt::format("The {} ms between are mostly {}.", milliseconds_text(gap),
-                             fmt::join(largest, ", "));
 }
 
 }  // namespace
@@ -143,18 +107,15 @@ Diagnosis diagnose(const NetworkTiming& original, const NetworkTiming& compresse
     diagnosis.convolutions.explained_ms += account.explained_ms;
     diagnosis.convolutions.noise_ms += std::min(account.noise_ms, account.rest_ms());
   }
-  if (compressed.predicted) {
-    diagnosis.verdict = predicted_verdict(diagnosis);
-    return diagnosis;
-  }
+  if (compressed.predicted) return diagnosis;
   const Summary& before = original.forward.summary;
   const Summary& after = compressed.forward.summary;
   diagnosis.original_ms = before.median;
   diagnosis.measured_ms = after.median;
-  const double noise_ms =
+  diagnosis.noise_ms =
       std::hypot(after.half_width(), before.half_width() / diagnosis.promised_speed_up);
   account_for_unpruned(diagnosis);
-  total_causes(diagnosis, noise_ms);
+  total_causes(diagnosis);
   std::stable_sort(diagnosis.findings.begin(), diagnosis.findings.end(),
                    [](const Finding& a, const Finding& b) {
                      return std::pair(a.in_gap, a.ms) > std::pair(b.in_gap, b.ms);
@@ -163,7 +124,6 @@ Diagnosis diagnose(const NetworkTiming& original, const NetworkTiming& compresse
                            missing_instructions(compressed)}) {
     diagnosis.findings.insert(diagnosis.findings.end(), more.begin(), more.end());
   }
-  diagnosis.verdict = measured_verdict(diagnosis, before, after, noise_ms);
   return diagnosis;
 }
 

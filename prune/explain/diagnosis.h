@@ -2,7 +2,7 @@
 // Why one network is not as much faster than another as its MACs promise. It measures nothing: all
 // follows from the two timings.
 
-#include "prune/explain/pairing.h"
+#include "prune/measure/pairing.h"
 
 namespace prune {
 
@@ -57,12 +57,12 @@ struct Diagnosis {
   double promised_speed_up = 1;  ///< The fall in convolution MACs.
   double original_ms = 0;
   double measured_ms = 0;
+  double noise_ms = 0;  ///< In the gap between the promised time and the measured one.
   /// They lead from the promised time to the measured one. The last is `unexplained`.
   std::vector<std::pair<std::string, double>> causes;
   std::vector<PairAccount> pairs;
   ConvolutionAccount convolutions;
   std::vector<Finding> findings;
-  std::string verdict;
   std::vector<std::string> warnings;
 
   double promised_ms() const { return original_ms / promised_speed_up; }

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "prune/context/numbers.h"
 #include "prune/explain/diagnosis.h"
-#include "prune/explain/losses.h"
-#include "prune/setup/numbers.h"
+#include "prune/measure/losses.h"
 
 namespace prune {
 namespace {

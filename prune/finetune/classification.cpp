@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "prune/calibrate/answers.h"
+#include "prune/evaluate/scores.h"
 #include "runtime/error.h"
 #include "runtime/threads.h"
 

@@ -7,12 +7,13 @@
 #include <set>
 
 #include "proto/caffe/snapshots.h"
-#include "prune/calibrate/answers.h"
-#include "prune/calibrate/evaluate.h"
+#include "prune/calibrate/draw.h"
+#include "prune/context/fingerprint.h"
+#include "prune/evaluate/answers.h"
+#include "prune/evaluate/evaluate.h"
+#include "prune/evaluate/scores.h"
 #include "prune/finetune/augment.h"
 #include "prune/finetune/image_order.h"
-#include "prune/setup/fingerprint.h"
-#include "prune/setup/model.h"
 #include "runtime/error.h"
 #include "runtime/graph/parameters.h"
 #include "runtime/threads.h"
@@ -109,10 +110,9 @@ class Distillation final : public Task {
         const auto of = [&](std::vector<float>& all) {
           return std::span(all).subspan(i * size, size);
         };
-        total += wanted_.are_scores(wanted_.values[k])
-                     ? soft_divergence(of(wanted), of(given), shape.area(),
-                                       learning ? kTemperature : 1, weight, of(gradient))
-                     : relative_distance(of(wanted), of(given), weight, of(gradient));
+        total += wanted_.kind_of(wanted_.values[k])
+                     .loss({of(wanted), of(given), shape}, learning ? kTemperature : 1, weight,
+                           of(gradient));
         if (wanted_.values[k] != wanted_.classes) continue;
         for (const auto& [label, share] : batch.labels[i])
           total += cross_entropy(of(given), label, kLabelWeight * share * weight, of(gradient));
@@ -154,7 +154,7 @@ Graph with_relative_rates(Graph graph) {
 /// Labels that the teacher itself cannot predict are probably in another order, and would do harm.
 bool has_useful_labels(const Graph& teacher, const Graph& student, const DistillationData& data,
                        Context& context) {
-  const Accuracy accuracy =
+  const Quality accuracy =
       evaluate({&teacher, &student}, data.source, data.held_out, 16, context).front();
   const int classes = class_count(teacher);
   const auto is_class = [&](int index) {
@@ -169,8 +169,8 @@ bool has_useful_labels(const Graph& teacher, const Graph& student, const Distill
 DistillationData::DistillationData(const ImageSource& image_source, const Finetuning& settings,
                                    const std::vector<int>& seen, Context& context)
     : source(image_source),
-      training(
-          draw_images(source, settings.images > 0 ? settings.images : source.size(), context)) {
+      training(draw_images(source, settings.images > 0 ? settings.images : source.size(), context)
+                   .indices) {
   if (training.size() < 2) refuse("finetuning needs at least 2 images");
   const std::set<int> fitted(seen.begin(), seen.end());
   std::stable_partition(training.begin(), training.end(),
@@ -185,9 +185,9 @@ Trained distil(const Graph& teacher, const Graph& student, const DistillationDat
                const Finetuning& settings, const Path& snapshot, bool resume, Context& context) {
   constexpr int kTests = 10;
   const bool labelled = has_useful_labels(teacher, student, data, context) && settings.labels;
-  context.console.note(
-      fmt::format("Finetuning on {} images{}, with {} held out.", data.training.size(),
-                  labelled ? " and their labels" : ", without labels", data.held_out.size()));
+  context.log.note(fmt::format("Finetuning on {} images{}, with {} held out.", data.training.size(),
+                               labelled ? " and their labels" : ", without labels",
+                               data.held_out.size()));
   const int iterations = static_cast<int>(std::clamp(
       std::ceil(settings.epochs * static_cast<double>(data.training.size()) / settings.batch), 1.0,
       1e9));
@@ -208,11 +208,11 @@ Trained distil(const Graph& teacher, const Graph& student, const DistillationDat
   Trained trained = run_training(
       trainer,
       {.fingerprint = fingerprint_of(run, student),
-       .resume = resume,
+       .resume = resume && !snapshot.empty(),
        .test = [&](const Graph& graph, int iteration) { return task.test(graph, iteration); },
        .test_interval = (iterations + kTests - 1) / kTests,
        .keep_best = true,
-       .snapshot_seconds = 30},
+       .snapshot_seconds = snapshot.empty() ? 0.0 : 30.0},
       store, context);
   trained.graph = with_parameters(student, parameters_of(trained.graph));
   return trained;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "prune/finetune/training_run.h"
-#include "prune/recipe/recipe.h"
+#include "prune/recipe.h"
 #include "runtime/images.h"
 
 namespace prune {
@@ -18,7 +18,8 @@ struct DistillationData {
 };
 
 /// Trains `student` to answer as `teacher` does, and to labels where there are any. What it returns
-/// is no worse on the held-out images than what it was given.
+/// is no worse on the held-out images than what it was given. `snapshot` may be empty, to keep
+/// none.
 Trained distil(const Graph& teacher, const Graph& student, const DistillationData& data,
                const Finetuning& settings, const Path& snapshot, bool resume, Context& context);
 

@@ -58,31 +58,32 @@ const CurvePoint& least_loss(const std::vector<CurvePoint>& points) {
 
 class TrainingRun {
  public:
-  TrainingRun(Trainer& trainer, TrainingPlan plan, SnapshotStore& store, Context& context)
+  TrainingRun(Trainer& trainer, TrainingRoutine routine, SnapshotStore& store, Context& context)
       : trainer_(trainer),
-        plan_(std::move(plan)),
+        routine_(std::move(routine)),
         store_(store),
         context_(context),
         leads_(context.team->leads()),
         last_(trainer.settings().schedule.iterations) {}
 
   Trained run() && {
-    if (plan_.resume || plan_.start) restore();
-    const StopRequests stop_requests;
-    Progress progress(context_.console, "Finetune", last_ - trainer_.iteration());
-    if (trainer_.iteration() == 0 && plan_.test_first && log_.testing.empty()) test();
+    if (routine_.resume || routine_.start) restore();
+    std::optional<StopRequests> stop_requests;
+    if (context_.catches_signals) stop_requests.emplace();
+    Stage stage(context_.log, "Finetune", last_ - trainer_.iteration());
+    if (trainer_.iteration() == 0 && routine_.test_first && log_.testing.empty()) test();
     while (trainer_.iteration() < last_) {
       step();
-      progress.set_detail(fmt::format("loss {:.4g}, {:.0f} images/s, {:.0f}% waiting for data",
-                                      mean_loss(kLossesShown), images_per_second(),
-                                      100 * trainer_.seconds_waited() / seconds_));
-      progress.advance();
+      stage.set_detail(fmt::format("loss {:.4g}, {:.0f} images/s, {:.0f}% waiting for data",
+                                   mean_loss(kLossesShown), images_per_second(),
+                                   100 * trainer_.seconds_waited() / seconds_));
+      stage.advance();
       const int done = trainer_.iteration();
-      if (is_due(done, plan_.test_interval) || (done == last_ && plan_.keep_best)) test();
-      const bool stopping = StopRequests::any(*context_.team) && done < last_;
-      if (stopping || is_due(done, plan_.snapshot_interval) ||
-          (done == last_ && plan_.snapshot_at_end) ||
-          (plan_.snapshot_seconds > 0 && since_snapshot_.seconds() > plan_.snapshot_seconds))
+      if (is_due(done, routine_.test_interval) || (done == last_ && routine_.keep_best)) test();
+      const bool stopping = stop_requests && StopRequests::any(*context_.team) && done < last_;
+      if (stopping || is_due(done, routine_.snapshot_interval) ||
+          (done == last_ && routine_.snapshot_at_end) ||
+          (routine_.snapshot_seconds > 0 && since_snapshot_.seconds() > routine_.snapshot_seconds))
         save();
       if (stopping) stop();
     }
@@ -108,13 +109,13 @@ class TrainingRun {
   static constexpr int kCurvePoints = 200;
 
   void restore() {
-    if (!plan_.start && leads_) plan_.start = store_.latest(plan_.fingerprint);
-    context_.console.note(plan_.start
-                              ? fmt::format("Resuming at iteration {} from {}",
-                                            plan_.start->first.iteration, plan_.start->second)
-                              : "There is no snapshot to resume from, so training starts afresh.");
-    Snapshot snapshot = plan_.start ? std::move(plan_.start->first) : trainer_.snapshot();
-    if (plan_.start) last_snapshot_ = plan_.start->second;
+    if (!routine_.start && leads_) routine_.start = store_.latest(routine_.fingerprint);
+    context_.log.note(routine_.start
+                          ? fmt::format("Resuming at iteration {} from {}",
+                                        routine_.start->first.iteration, routine_.start->second)
+                          : "There is no snapshot to resume from, so training starts afresh.");
+    Snapshot snapshot = routine_.start ? std::move(routine_.start->first) : trainer_.snapshot();
+    if (routine_.start) last_snapshot_ = routine_.start->second;
     log_ = snapshot.log;
     naming(last_snapshot_, [&] { trainer_.restore(std::move(snapshot)); });
   }
@@ -148,22 +149,22 @@ class TrainingRun {
     }
     seconds_ += stopwatch.seconds();
     ++steps_;
-    if (std::ssize(losses_) > std::max({stride, kLossesShown, plan_.averaged_losses}))
+    if (std::ssize(losses_) > std::max({stride, kLossesShown, routine_.averaged_losses}))
       losses_.pop_front();
     if (is_due(iteration, stride)) log_.training.push_back({iteration, mean_loss(stride)});
-    if (is_due(iteration, plan_.display)) {
-      context_.console.note(
-          fmt::format("Iteration {}, loss = {:g}", iteration, mean_loss(plan_.averaged_losses)));
-      context_.console.note(fmt::format("Iteration {}, lr = {:g}", iteration,
-                                        trainer_.settings().schedule.rate(iteration)));
+    if (is_due(iteration, routine_.display)) {
+      context_.log.note(
+          fmt::format("Iteration {}, loss = {:g}", iteration, mean_loss(routine_.averaged_losses)));
+      context_.log.note(fmt::format("Iteration {}, lr = {:g}", iteration,
+                                    trainer_.settings().schedule.rate(iteration)));
     }
   }
 
   void test() {
-    if (!plan_.test || !leads_) return;
+    if (!routine_.test || !leads_) return;
     const Graph graph = trainer_.graph();
-    log_.testing.push_back(plan_.test(graph, trainer_.iteration()));
-    if (plan_.keep_best && &least_loss(log_.testing) == &log_.testing.back())
+    log_.testing.push_back(routine_.test(graph, trainer_.iteration()));
+    if (routine_.keep_best && &least_loss(log_.testing) == &log_.testing.back())
       log_.best = parameters_of(graph);
   }
 
@@ -173,7 +174,7 @@ class TrainingRun {
     Snapshot snapshot = trainer_.snapshot();
     // The next step, or the end of the run, reports weights that have overflowed.
     if (!are_finite(snapshot.parameters)) return;
-    snapshot.fingerprint = plan_.fingerprint;
+    snapshot.fingerprint = routine_.fingerprint;
     snapshot.log = log_;
     last_snapshot_ = store_.save(snapshot);
   }
@@ -186,7 +187,7 @@ class TrainingRun {
   }
 
   Trainer& trainer_;
-  TrainingPlan plan_;
+  TrainingRoutine routine_;
   SnapshotStore& store_;
   Context& context_;
   bool leads_;
@@ -201,8 +202,9 @@ class TrainingRun {
 
 }  // namespace
 
-Trained run_training(Trainer& trainer, TrainingPlan plan, SnapshotStore& store, Context& context) {
-  return TrainingRun(trainer, std::move(plan), store, context).run();
+Trained run_training(Trainer& trainer, TrainingRoutine routine, SnapshotStore& store,
+                     Context& context) {
+  return TrainingRun(trainer, std::move(routine), store, context).run();
 }
 
 }  // namespace prune

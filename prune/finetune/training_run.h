@@ -2,13 +2,13 @@
 
 #include <functional>
 
-#include "prune/setup/context.h"
+#include "prune/context/context.h"
 #include "runtime/train/trainer.h"
 
 namespace prune {
 
 /// What happens around the steps. An interval of 0 means never.
-struct TrainingPlan {
+struct TrainingRoutine {
   uint64_t fingerprint = 0;
   bool resume = false;
   /// A snapshot to start from, and its name, in place of the latest.
@@ -35,7 +35,9 @@ struct Trained {
   double waiting_share = 0;
 };
 
-/// Runs to the last iteration. Ctrl-C and SIGTERM write a snapshot and throw.
-Trained run_training(Trainer& trainer, TrainingPlan plan, SnapshotStore& store, Context& context);
+/// Runs to the last iteration. Where the context catches them, Ctrl-C and SIGTERM write a snapshot
+/// and throw.
+Trained run_training(Trainer& trainer, TrainingRoutine routine, SnapshotStore& store,
+                     Context& context);
 
 }  // namespace prune

@@ -4,48 +4,55 @@
 
 namespace prune {
 
-RankFrontier::RankFrontier(const PlannedLayer& layer, const CostModel& cost)
-    : layer_(layer), cost_(cost) {
-  for (const Choice& r : layer.spatial) {
-    for (const Choice& q : layer.channel)
-      middle_.push_back(
-          r.size > 0 && q.size > 0 ? cost(layer.node, Piece::horizontal, r.size, q.size) : 0);
-  }
-}
-
-std::vector<RankOption> RankFrontier::every_option(int inputs, int outputs) const {
-  const auto cost = [&](Piece piece, int from, int to) {
-    return cost_(layer_.node, piece, from, to);
-  };
-  std::vector<double> last;
-  last.reserve(layer_.channel.size());
-  for (const Choice& q : layer_.channel)
-    last.push_back(q.size > 0 ? cost(Piece::pointwise, q.size, outputs) : 0);
-  std::vector<RankOption> options;
-  for (const Choice& r : layer_.spatial) {
-    const double first = r.size > 0 ? cost(Piece::vertical, inputs, r.size) : 0;
-    for (size_t i = 0; i < last.size(); ++i) {
-      const Choice& q = layer_.channel[i];
-      const double middle = r.size == 0 ? cost(Piece::whole, inputs, q.size > 0 ? q.size : outputs)
-                            : q.size == 0 ? cost(Piece::horizontal, r.size, outputs)
-                                          : middle_[options.size()];
-      options.push_back({{r.size, q.size}, first + middle + last[i], r.error + q.error});
+Frontier::Frontier(int node, std::vector<const Dial*> dials, const CostModel& cost)
+    : node_(node), dials_(std::move(dials)), cost_(cost), settings_(1) {
+  for (const Dial* dial : dials_) {
+    for (const Setting& setting : std::exchange(settings_, {})) {
+      for (const Choice& choice : dial->choices) {
+        settings_.push_back({setting.sizes, {}, setting.error + choice.error});
+        settings_.back().sizes.push_back(choice.size);
+      }
     }
   }
-  return options;
+  std::map<Part, int> indices;
+  for (Setting& setting : settings_) {
+    std::vector<Part> parts(1);
+    for (size_t k = 0; k < dials_.size(); ++k) dials_[k]->method->divide(parts, setting.sizes[k]);
+    for (const Part& part : parts) {
+      const auto [entry, is_new] = indices.emplace(part, parts_.size());
+      if (is_new) parts_.push_back(part);
+      setting.parts.push_back(entry->second);
+    }
+  }
+  part_costs_.resize(parts_.size());
 }
 
-const std::vector<RankOption>& RankFrontier::at(int inputs, int outputs) {
-  std::vector<RankOption>& frontier = known_[{inputs, outputs}];
+const std::vector<LayerOption>& Frontier::at(int inputs, int outputs) {
+  std::vector<LayerOption>& frontier = known_[{inputs, outputs}];
   if (!frontier.empty()) return frontier;
-  std::vector<RankOption> options = every_option(inputs, outputs);
-  std::stable_sort(options.begin(), options.end(), [](const RankOption& a, const RankOption& b) {
-    return std::pair(a.cost, a.error) < std::pair(b.cost, b.error);
-  });
-  for (const RankOption& option : options) {
+  for (size_t k = 0; k < parts_.size(); ++k) {
+    const auto& [piece, from, to] = parts_[k];
+    // A part in the middle costs the same at any widths.
+    if (from == 0 || to == 0 || known_.size() == 1)
+      part_costs_[k] = cost_(node_, piece, from > 0 ? from : inputs, to > 0 ? to : outputs);
+  }
+  std::vector<LayerOption> options;
+  options.reserve(settings_.size());
+  for (const Setting& setting : settings_) {
+    options.push_back({static_cast<int>(options.size()), 0, setting.error});
+    for (const int part : setting.parts) options.back().cost += part_costs_[part];
+  }
+  std::ranges::stable_sort(
+      options, {}, [](const LayerOption& option) { return std::pair(option.cost, option.error); });
+  for (const LayerOption& option : options) {
     if (frontier.empty() || option.error < frontier.back().error) frontier.push_back(option);
   }
   return frontier;
+}
+
+void Frontier::put_in(Plan& plan, const LayerOption& option) const {
+  for (size_t k = 0; k < dials_.size(); ++k)
+    dials_[k]->method->size_in(plan, node_) = settings_[option.setting].sizes[k];
 }
 
 }  // namespace prune

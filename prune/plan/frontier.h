@@ -2,31 +2,41 @@
 
 #include <map>
 
-#include "prune/plan/planner.h"
+#include "prune/methods/method.h"
 
 namespace prune {
 
-struct RankOption {
-  Ranks ranks;
-  double cost;
-  double error;
+/// One setting of all a layer's dials.
+struct LayerOption {
+  int setting = 0;
+  double cost = 0;
+  double error = 0;
 };
 
-/// The ways to split one layer that no other beats in both cost and error.
-class RankFrontier {
+/// The settings of one layer's dials that no other beats in both cost and error.
+class Frontier {
  public:
-  RankFrontier(const PlannedLayer& layer, const CostModel& cost);
+  /// It refers to the dials and to `cost`.
+  Frontier(int node, std::vector<const Dial*> dials, const CostModel& cost);
 
   /// At these widths, by rising cost and falling error. Never empty.
-  const std::vector<RankOption>& at(int inputs, int outputs);
+  const std::vector<LayerOption>& at(int inputs, int outputs);
+  void put_in(Plan& plan, const LayerOption& option) const;
 
  private:
-  std::vector<RankOption> every_option(int inputs, int outputs) const;
+  struct Setting {
+    std::vector<int> sizes{};  ///< By dial.
+    std::vector<int> parts{};  ///< Indices into parts_.
+    double error = 0;
+  };
 
-  const PlannedLayer& layer_;
+  int node_;
+  std::vector<const Dial*> dials_;
   const CostModel& cost_;
-  std::vector<double> middle_;  ///< H between each spatial and each channel rank.
-  std::map<std::pair<int, int>, std::vector<RankOption>> known_;
+  std::vector<Setting> settings_;
+  std::vector<Part> parts_;  ///< Each once: settings share most of them.
+  std::vector<double> part_costs_;
+  std::map<std::pair<int, int>, std::vector<LayerOption>> known_;
 };
 
 }  // namespace prune

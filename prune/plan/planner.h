@@ -1,50 +1,13 @@
 #pragma once
-// Chooses every width and rank at once, for the least summed error within a budget of cost.
 
-#include <functional>
-#include <vector>
-
-#include "prune/surgery/groups.h"
-#include "prune/surgery/split.h"
+#include "prune/methods/method.h"
+#include "prune/plan/prices.h"
 
 namespace prune {
 
-struct Plan {
-  std::vector<int> widths;   ///< By group.
-  std::vector<Ranks> ranks;  ///< By node of the original network.
-};
-
-/// One size that a width or rank may take. A rank of 0 leaves the layer unsplit.
-struct Choice {
-  int size;
-  double error;
-};
-
-struct PlannedLayer {
-  int node;
-  std::vector<Segment> inputs;
-  std::vector<Segment> outputs;
-  std::vector<Choice> spatial;
-  std::vector<Choice> channel;
-};
-
-/// What one piece of a node costs with so many input and output channels.
-using CostModel = std::function<double(int node, Piece piece, int inputs, int outputs)>;
-
-struct PlanningProblem {
-  std::vector<std::vector<Choice>> widths;  ///< By group, ascending.
-  std::vector<PlannedLayer> layers;
-  int nodes = 0;
-  CostModel cost;
-};
-
-struct Planned {
-  Plan plan;
-  double error = 0;
-  double cost = 0;
-};
-
-/// If no plan is within the budget, the cheapest.
-Planned plan_within(const PlanningProblem& problem, double budget);
+/// Sets every dial at once, for the least summed error at a cost of at most `most`. If no plan is
+/// that cheap, it gives the cheapest. The plan has only its sizes, and what is expected of them.
+Plan plan_within(const Original& original, const std::vector<Dial>& dials, const Prices& prices,
+                 double most);
 
 }  // namespace prune

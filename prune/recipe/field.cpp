@@ -74,6 +74,13 @@ YAML::Node parse(const std::string& text, const std::string& origin, bool number
   }
 }
 
+/// YAML holds a name that is not UTF-8 as !!binary.
+std::string text_of(const YAML::Node& scalar) {
+  if (scalar.Tag() != "tag:yaml.org,2002:binary") return scalar.Scalar();
+  const std::vector<unsigned char> bytes = YAML::DecodeBase64(scalar.Scalar());
+  return {bytes.begin(), bytes.end()};
+}
+
 template <class Number>
 bool parse_number(std::string_view text, Number& value) {
   if (text.starts_with('+')) text.remove_prefix(1);
@@ -97,10 +104,13 @@ Field Field::load(const Path& file, const std::vector<std::string>& settings) {
   return {root, file, "", set_keys};
 }
 
+Field Field::child(const std::string& key, const YAML::Node& value) const {
+  return {value, file_, key_.empty() ? key : key_ + "." + key, set_keys_};
+}
+
 Field Field::operator[](const std::string& key) const {
   const bool present = *this && node_.IsMap() && node_[key].IsDefined();
-  return {present ? node_[key] : YAML::Node(), file_, key_.empty() ? key : key_ + "." + key,
-          set_keys_};
+  return child(key, present ? node_[key] : YAML::Node());
 }
 
 bool Field::was_set() const {
@@ -118,24 +128,23 @@ std::string Field::where() const {
 
 void Field::fail(const std::string& cause) const { refuse("{}: {}: {}", where(), key_, cause); }
 
-std::vector<std::string> Field::keys() const {
+std::vector<std::pair<std::string, Field>> Field::entries() const {
   if (!*this) return {};
   if (!node_.IsMap()) fail("expected 'key: value' pairs");
-  std::vector<std::string> found;
+  std::vector<std::pair<std::string, Field>> found;
   std::set<std::string> seen;
   for (const auto& entry : node_) {
-    found.push_back(entry.first.Scalar());
-    if (!seen.insert(found.back()).second)
-      refuse("{}:{}: '{}' is given twice", file_.string(), entry.first.Mark().line + 1,
-             found.back());
+    const std::string key = text_of(entry.first);
+    if (!seen.insert(key).second)
+      refuse("{}:{}: '{}' is given twice", file_.string(), entry.first.Mark().line + 1, key);
+    found.emplace_back(key, child(key, entry.second));
   }
   return found;
 }
 
 void Field::allow(const std::vector<std::string>& known) const {
-  for (const std::string& key : keys()) {
+  for (const auto& [key, unknown] : entries()) {
     if (contains(known, key)) continue;
-    const Field unknown = (*this)[key];
     const std::string hint = suggestion(key, known);
     refuse("{}: unknown key '{}'{}", unknown.where(), unknown.key_,
            hint.empty() ? fmt::format("; the keys are {}", fmt::join(known, ", ")) : hint);
@@ -152,7 +161,7 @@ std::vector<Field> Field::items() const {
 
 std::string Field::text() const {
   if (!node_.IsScalar()) fail("expected a single value");
-  return node_.Scalar();
+  return text_of(node_);
 }
 
 Path Field::path() const {

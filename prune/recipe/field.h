@@ -24,8 +24,8 @@ class Field {
 
   /// Requires a map with no other keys than these.
   void allow(const std::vector<std::string>& known) const;
-  /// A map's keys, in order. None may repeat.
-  std::vector<std::string> keys() const;
+  /// A map's keys and values, in order. No key may repeat.
+  std::vector<std::pair<std::string, Field>> entries() const;
   /// A list's items; a single value counts as a list of one.
   std::vector<Field> items() const;
 
@@ -45,6 +45,7 @@ class Field {
   Field(const YAML::Node& node, Path file, std::string key, std::vector<std::string> set_keys)
       : node_(node), file_(std::move(file)), key_(std::move(key)), set_keys_(std::move(set_keys)) {}
 
+  Field child(const std::string& key, const YAML::Node& value) const;
   bool was_set() const;
 
   YAML::Node node_;

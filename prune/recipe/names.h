@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "prune/recipe.h"
+
 namespace prune {
 
 inline const std::vector<std::string> kColorNames{"rgb", "bgr", "gray"};
@@ -11,5 +13,8 @@ inline const std::vector<std::string> kSelectionNames{"greedy", "lasso", "magnit
 inline const std::vector<std::string> kTargetNames{"macs", "parameters", "latency", "max_drop"};
 inline const std::vector<std::string> kRefitNames{"changed", "all"};
 inline const std::vector<std::string> kMeaningNames{"auto", "scores", "values"};
+
+inline const std::vector<std::pair<std::string, bool Methods::*>> kMethodNames{
+    {"spatial", &Methods::spatial}, {"channel", &Methods::channel}, {"prune", &Methods::prune}};
 
 }  // namespace prune

@@ -1,10 +1,8 @@
-#include <array>
-#include <cstdio>
 
 #include "proto/text.h"
 #include "prune/recipe/field.h"
 #include "prune/recipe/names.h"
-#include "prune/recipe/recipe.h"
+#include "prune/recipe/yaml.h"
 #include "runtime/error.h"
 #include "runtime/execution.h"
 #include "runtime/graph/shapes.h"
@@ -88,10 +86,14 @@ Target to_target(const Field& block) {
 }
 
 Methods to_methods(const Field& list) {
-  std::array<bool, 3> listed{};
-  for (const Field& item : list.items())
-    listed[item.one_of({"spatial", "channel", "prune"})] = true;
-  return {listed[0], listed[1], listed[2]};
+  Methods methods;
+  std::vector<std::string> names;
+  for (const auto& [name, allowed] : kMethodNames) {
+    names.push_back(name);
+    methods.*allowed = false;
+  }
+  for (const Field& item : list.items()) methods.*kMethodNames[item.one_of(names)].second = true;
+  return methods;
 }
 
 std::optional<Finetuning> to_finetuning(const Field& block) {
@@ -112,7 +114,7 @@ std::optional<Finetuning> to_finetuning(const Field& block) {
 }
 
 LayerRule to_rule(const std::string& pattern, const Field& field) {
-  LayerRule rule{pattern, field.where()};
+  LayerRule rule{.pattern = pattern, .where = field.where()};
   if (field.is_scalar()) {
     if (lower_case(field.text()) != "hold")
       field.fail("expected 'hold', or sizes such as {keep: 24}");
@@ -129,22 +131,20 @@ LayerRule to_rule(const std::string& pattern, const Field& field) {
 
 }  // namespace
 
-Recipe read_recipe(const Path& file, const std::vector<std::string>& settings) {
-  const Field root = Field::load(file, settings);
+Recipe Recipe::load(const Path& file, const std::vector<std::string>& settings) {
+  const Path found = locate_named(file, "recipes", ".yaml", "recipe");
+  const Field root = Field::load(found, settings);
   if (root["format_version"] && root["format_version"].integer(1) > kRecipeFormatVersion) {
     root["format_version"].fail("this file is from a newer version of prune");
   }
   root.allow({"format_version", "model",      "weights", "data",     "test_data",   "input_shape",
               "preprocess",     "target",     "methods", "select",   "refit",       "weighted",
               "swaps",          "relu_aware", "fold",    "round_to", "calibration", "seed",
-              "layers",         "finetune",   "outputs"});
+              "layers",         "finetune",   "outputs", "timing"});
   Recipe recipe;
-  recipe.file = file;
+  recipe.name = found.string();
   recipe.source = to_source(root);
-  if (root["target"]) {
-    recipe.target = to_target(root["target"]);
-    recipe.refit = Refit::all;
-  }
+  if (root["target"]) recipe.target = to_target(root["target"]);
   if (root["methods"]) recipe.methods = to_methods(root["methods"]);
   if (root["select"])
     recipe.select = static_cast<Selection>(root["select"].one_of(kSelectionNames));
@@ -152,7 +152,8 @@ Recipe read_recipe(const Path& file, const std::vector<std::string>& settings) {
   for (const auto& [key, flag] : {std::pair{"weighted", &recipe.weighted},
                                   {"swaps", &recipe.swaps},
                                   {"relu_aware", &recipe.relu_aware},
-                                  {"fold", &recipe.fold}}) {
+                                  {"fold", &recipe.fold},
+                                  {"timing", &recipe.timing}}) {
     if (root[key]) *flag = root[key].flag();
   }
   if (root["round_to"]) recipe.round_to = root["round_to"].integer(1);
@@ -162,12 +163,12 @@ Recipe read_recipe(const Path& file, const std::vector<std::string>& settings) {
   calibration.allow({"images", "positions"});
   if (calibration["images"]) recipe.images = calibration["images"].integer(2);
   if (calibration["positions"]) recipe.positions = calibration["positions"].integer(1);
-  for (const std::string& pattern : root["layers"].keys())
-    recipe.layers.push_back(to_rule(pattern, root["layers"][pattern]));
+  for (const auto& [pattern, sizes] : root["layers"].entries())
+    recipe.layers.push_back(to_rule(pattern, sizes));
   return recipe;
 }
 
-Preprocess read_preprocess(const Path& file) {
+Preprocess Preprocess::load(const Path& file) {
   const Field root = Field::load(file, {});
   return to_preprocess(root["preprocess"] ? root["preprocess"] : root);
 }

@@ -1,89 +1,152 @@
 #include <fmt/format.h>
+#include <yaml-cpp/yaml.h>
 
+#include "proto/text.h"
 #include "prune/recipe/names.h"
-#include "prune/recipe/recipe.h"
+#include "prune/recipe/yaml.h"
+#include "runtime/graph/tensor.h"
 
 namespace prune {
 namespace {
 
-/// Always quoted, so that a layer named `null`, `1` or `a: b` stays text.
-std::string in_quotes(const std::string& text) {
-  std::string result = "\"";
-  for (const char letter : text) {
-    if (letter == '"' || letter == '\\') result += '\\';
-    result += letter >= 0 && letter < ' ' ? fmt::format("\\x{:02x}", static_cast<int>(letter))
-                                          : std::string(1, letter);
+/// The fewest digits that read back as the same number. The emitter's own are always 9 or 17.
+template <class Number>
+std::string shortest(Number number) {
+  return fmt::format("{}", number);
+}
+
+class RecipeWriter {
+ public:
+  std::string text_of(const Recipe& recipe) && {
+    out_ << YAML::BeginMap << "format_version" << kRecipeFormatVersion;
+    source(recipe.source);
+    if (recipe.target) target(*recipe.target);
+    methods(recipe.methods);
+    if (recipe.round_to != Recipe().round_to) out_ << "round_to" << recipe.round_to;
+    named("select", kSelectionNames, recipe.select);
+    if (recipe.refit) named("refit", kRefitNames, *recipe.refit);
+    out_ << "weighted" << recipe.weighted << "swaps" << recipe.swaps << "relu_aware"
+         << recipe.relu_aware << "fold" << recipe.fold << "seed" << recipe.seed;
+    if (!recipe.timing) out_ << "timing" << false;
+    if (recipe.finetune) finetuning(*recipe.finetune);
+    out_ << "calibration" << YAML::Flow << YAML::BeginMap << "images" << recipe.images;
+    size("positions", recipe.positions);
+    out_ << YAML::EndMap;
+    if (!recipe.layers.empty()) rules(recipe.layers);
+    out_ << YAML::EndMap;
+    return std::string(out_.c_str()) + "\n";
   }
-  return result + "\"";
-}
 
-std::string path_text(const Path& path) {
-  if (path == kRandomWeights) return kRandomWeights;
-  std::error_code unreadable;
-  const Path resolved = weakly_canonical(absolute(path), unreadable);
-  return in_quotes((unreadable ? absolute(path) : resolved).string());
-}
-
-std::string preprocess_text(const Preprocess& p) {
-  std::vector<std::string> parts;
-  if (p.color) parts.push_back("color: " + kColorNames[static_cast<int>(*p.color)]);
-  if (p.resize > 0) parts.push_back(fmt::format("resize: {}", p.resize));
-  if (p.stretch_height > 0)
-    parts.push_back(fmt::format("resize: [{}, {}]", p.stretch_height, p.stretch_width));
-  if (p.crop > 0) parts.push_back(fmt::format("crop: {}", p.crop));
-  if (!p.mean.empty()) parts.push_back(fmt::format("mean: [{}]", fmt::join(p.mean, ", ")));
-  if (!p.std.empty()) parts.push_back(fmt::format("std: [{}]", fmt::join(p.std, ", ")));
-  if (!p.mean_file.empty()) parts.push_back("mean_file: " + path_text(p.mean_file));
-  return fmt::format("{{{}}}", fmt::join(parts, ", "));
-}
-
-std::string source_text(const ModelSource& source) {
-  std::string text;
-  for (const auto& [key, path] : {std::pair{"model", &source.model},
-                                  {"weights", &source.weights},
-                                  {"data", &source.data},
-                                  {"test_data", &source.test_data}}) {
-    if (!path->empty()) text += fmt::format("{}: {}\n", key, path_text(*path));
+ private:
+  template <class Enum>
+  void named(const char* key, const std::vector<std::string>& names, Enum value) {
+    out_ << key << names[static_cast<int>(value)];
   }
-  if (source.input_shape.known())
-    text += fmt::format("input_shape: {}\n", to_string(source.input_shape));
-  if (source.outputs != Meaning::unknown)
-    text += fmt::format("outputs: {}\n", kMeaningNames[static_cast<int>(source.outputs)]);
-  if (source.preprocess)
-    text += fmt::format("preprocess: {}\n", preprocess_text(*source.preprocess));
-  return text;
-}
 
-std::string rule_text(const LayerRule& rule) {
-  if (rule.hold) return "hold";
-  std::vector<std::string> parts;
-  for (const auto& [key, size] :
-       {std::pair{"keep", rule.keep}, {"spatial", rule.spatial}, {"channel", rule.channel}}) {
-    if (size > 0) parts.push_back(fmt::format("{}: {}", key, size));
+  void size(const char* key, int value) {
+    if (value > 0) out_ << key << value;
   }
-  return fmt::format("{{{}}}", fmt::join(parts, ", "));
-}
+
+  /// In quotes, so that a layer named `null`, `1` or `a: b` stays text.
+  void quoted(const std::string& text) {
+    is_utf8(text)
+        ? out_ << YAML::DoubleQuoted << text
+        : out_ << YAML::Binary(reinterpret_cast<const unsigned char*>(text.data()), text.size());
+  }
+
+  void path(const char* key, const Path& file) {
+    if (file.empty()) return;
+    out_ << key;
+    std::error_code unreadable;
+    const Path resolved = weakly_canonical(absolute(file), unreadable);
+    quoted(unreadable ? absolute(file) : resolved);
+  }
+
+  void numbers(const char* key, const std::vector<float>& values) {
+    if (values.empty()) return;
+    out_ << key << YAML::BeginSeq;
+    for (const float value : values) out_ << shortest(value);
+    out_ << YAML::EndSeq;
+  }
+
+  void source(const ModelSource& source) {
+    path("model", source.model);
+    if (source.weights == kRandomWeights) {
+      out_ << "weights" << kRandomWeights;
+    } else {
+      path("weights", source.weights);
+    }
+    path("data", source.data);
+    path("test_data", source.test_data);
+    if (source.input_shape.known()) out_ << "input_shape" << to_string(source.input_shape);
+    if (source.outputs != Meaning::unknown) named("outputs", kMeaningNames, source.outputs);
+    if (source.preprocess) preprocess(*source.preprocess);
+  }
+
+  void preprocess(const Preprocess& steps) {
+    out_ << "preprocess" << YAML::Flow << YAML::BeginMap;
+    if (steps.color) named("color", kColorNames, *steps.color);
+    size("resize", steps.resize);
+    if (steps.stretch_height > 0)
+      out_ << "resize" << std::vector{steps.stretch_height, steps.stretch_width};
+    size("crop", steps.crop);
+    numbers("mean", steps.mean);
+    numbers("std", steps.std);
+    path("mean_file", steps.mean_file);
+    out_ << YAML::EndMap;
+  }
+
+  void target(const Target& target) {
+    out_ << "target" << YAML::Flow << YAML::BeginMap << kTargetNames[static_cast<int>(target.kind)]
+         << shortest(target.value);
+    if (!target.runtime.empty()) out_ << "runtime" << target.runtime;
+    size("batch", target.batch);
+    path("table", target.table);
+    out_ << YAML::EndMap;
+  }
+
+  void methods(const Methods& methods) {
+    std::vector<std::string> names;
+    bool usual = true;
+    for (const auto& [name, allowed] : kMethodNames) {
+      if (methods.*allowed) names.push_back(name);
+      usual = usual && methods.*allowed == Methods().*allowed;
+    }
+    if (!usual) out_ << "methods" << YAML::Flow << names;
+  }
+
+  void finetuning(const Finetuning& settings) {
+    out_ << "finetune" << YAML::Flow << YAML::BeginMap << "epochs" << shortest(settings.epochs)
+         << "batch" << settings.batch << "rate" << shortest(settings.rate) << "labels"
+         << settings.labels << "augment" << settings.augment;
+    size("images", settings.images);
+    out_ << YAML::EndMap;
+  }
+
+  void rules(const std::vector<LayerRule>& rules) {
+    out_ << "layers" << YAML::BeginMap;
+    for (const LayerRule& rule : rules) {
+      quoted(rule.pattern);
+      if (rule.hold) {
+        out_ << "hold";
+        continue;
+      }
+      out_ << YAML::Flow << YAML::BeginMap;
+      size("keep", rule.keep);
+      size("spatial", rule.spatial);
+      size("channel", rule.channel);
+      out_ << YAML::EndMap;
+    }
+    out_ << YAML::EndMap;
+  }
+
+  YAML::Emitter out_;
+};
 
 }  // namespace
 
-std::string to_yaml(const Recipe& recipe) {
-  std::string text =
-      fmt::format("format_version: {}\n{}", kRecipeFormatVersion, source_text(recipe.source));
-  text += fmt::format(
-      "select: {}\nrefit: {}\nweighted: {}\nswaps: {}\nrelu_aware: {}\nfold: {}\nseed: {}\n",
-      kSelectionNames[static_cast<int>(recipe.select)], kRefitNames[static_cast<int>(recipe.refit)],
-      recipe.weighted, recipe.swaps, recipe.relu_aware, recipe.fold, recipe.seed);
-  if (const auto& f = recipe.finetune) {
-    text +=
-        fmt::format("finetune: {{epochs: {}, batch: {}, rate: {}, labels: {}, augment: {}{}}}\n",
-                    f->epochs, f->batch, f->rate, f->labels, f->augment,
-                    f->images > 0 ? fmt::format(", images: {}", f->images) : "");
-  }
-  text += fmt::format("calibration: {{images: {}{}}}\nlayers:\n", recipe.images,
-                      recipe.positions > 0 ? fmt::format(", positions: {}", recipe.positions) : "");
-  for (const LayerRule& rule : recipe.layers)
-    text += fmt::format("  {}: {}\n", in_quotes(rule.pattern), rule_text(rule));
-  return text;
-}
+std::string to_yaml(const Recipe& recipe) { return RecipeWriter().text_of(recipe); }
+
+void Recipe::save(const Path& file) const { write_file(file, to_yaml(*this)); }
 
 }  // namespace prune

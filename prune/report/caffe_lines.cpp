@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "prune/setup/console.h"
+#include "prune/report/console.h"
 
 namespace prune {
 

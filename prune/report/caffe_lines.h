@@ -1,6 +1,6 @@
 #pragma once
 
-#include "prune/explain/timing.h"
+#include "prune/measure/timing.h"
 
 namespace prune {
 

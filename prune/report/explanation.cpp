@@ -2,9 +2,13 @@
 
 #include <fmt/format.h>
 
+#include <set>
+
 #include "prune/report/charts.h"
+#include "prune/report/console.h"
+#include "prune/report/json.h"
+#include "prune/report/timing_json.h"
 #include "prune/report/timing_tables.h"
-#include "prune/setup/console.h"
 
 namespace prune {
 namespace {
@@ -20,7 +24,49 @@ std::string widths_text(const LayerTiming& layer) {
   return fmt::format("{} to {}", layer.input.c, layer.output.c);
 }
 
+std::string predicted_verdict(const Diagnosis& diagnosis) {
+  std::set<std::string> layers;
+  for (const Finding& finding : diagnosis.findings) layers.insert(finding.layer);
+  return fmt::format(
+      "The model has {:.2f} times fewer convolution MACs, and cuDNN predicts that {} of its layers "
+      "lose tensor cores. Nothing was run or timed.",
+      diagnosis.promised_speed_up, layers.size());
+}
+
+std::string measured_verdict(const Diagnosis& diagnosis, const Summary& before,
+                             const Summary& after) {
+  const std::string speed =
+      1.02 * after.high < before.low
+          ? fmt::format("runs {:.2f} times faster", before.median / after.median)
+      : after.low > 1.02 * before.high
+          ? fmt::format("runs {:.2f} times slower", after.median / before.median)
+          : "runs at the same speed, within the noise";
+  const std::string first = fmt::format(
+      "The model has {:.2f} times fewer convolution MACs and {}: {} ms against {}, where {} was "
+      "promised. ",
+      diagnosis.promised_speed_up, speed, milliseconds_text(after.median),
+      milliseconds_text(before.median), milliseconds_text(diagnosis.promised_ms()));
+  const double gap = after.median - diagnosis.promised_ms();
+  if (gap <= diagnosis.noise_ms + 0.02 * after.median) return first + "It keeps its promise.";
+  auto causes = diagnosis.causes;
+  std::stable_sort(causes.begin(), causes.end(),
+                   [](const auto& a, const auto& b) { return a.second > b.second; });
+  std::vector<std::string> largest;
+  for (const auto& [name, ms] : causes) {
+    if (largest.size() < 3 && ms > 0.05 * gap)
+      largest.push_back(fmt::format("{} ({} ms)", name, milliseconds_text(ms)));
+  }
+  return first + fmt::format("The {} ms between are mostly {}.", milliseconds_text(gap),
+                             fmt::join(largest, ", "));
+}
+
 }  // namespace
+
+std::string Explanation::verdict() const {
+  return compressed_.predicted
+             ? predicted_verdict(diagnosis_)
+             : measured_verdict(diagnosis_, original_.forward.summary, compressed_.forward.summary);
+}
 
 Table Explanation::pairs_table() const {
   Table table(
@@ -99,14 +145,25 @@ std::string Explanation::summary() const {
     table.add({"Measured", milliseconds_text(diagnosis_.measured_ms)});
     text += "\n" + table.text() + convolutions_text();
   }
-  return text + "\n" + diagnosis_.verdict + "\n";
+  return text + "\n" + verdict() + "\n";
 }
 
-std::string Explanation::text() const {
-  return pairs_table().text() + "\n" +
-         (compressed_.batches.empty() ? ""
-                                      : batches_table({&original_, &compressed_}).text() + "\n") +
-         summary() + settings_text(compressed_) + "\n";
+Documents Explanation::documents(const std::string& title, const Warnings& warnings) const {
+  Json json{{"verdict", verdict()}};
+  json.update(to_json(diagnosis_, compressed_));
+  for (const auto& [key, timing] :
+       {std::pair{"original", &original_}, {"compressed", &compressed_}}) {
+    json[key] = to_json(timing->costs);
+    json[key]["time"] = to_json(*timing);
+  }
+  Page page(title);
+  page.verdict(verdict());
+  for (const std::string& warning : warnings) page.paragraph("Warning: " + warning);
+  add_to(page);
+  const std::string batches =
+      compressed_.batches.empty() ? "" : batches_table({&original_, &compressed_}).text() + "\n";
+  return {pairs_table().text() + "\n" + batches + summary() + settings_text(compressed_) + "\n",
+          json_document(json, warnings), page.html()};
 }
 
 void Explanation::add_to(Page& page) const {

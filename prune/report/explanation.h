@@ -1,5 +1,6 @@
 #pragma once
 
+#include "proto/files.h"
 #include "prune/explain/diagnosis.h"
 #include "prune/report/page.h"
 
@@ -12,12 +13,13 @@ class Explanation {
       : original_(original), compressed_(compressed), diagnosis_(diagnose(original, compressed)) {}
 
   const Diagnosis& diagnosis() const { return diagnosis_; }
+  std::string verdict() const;
   /// The causes, the largest findings and the verdict.
   std::string summary() const;
-  /// The pairs too, and the settings.
-  std::string text() const;
   /// All but the verdict.
   void add_to(Page& page) const;
+  /// A report of nothing else.
+  Documents documents(const std::string& title, const Warnings& warnings) const;
 
  private:
   Table pairs_table() const;

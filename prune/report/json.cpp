@@ -12,11 +12,17 @@ Json to_json(const Costs& costs) {
           {"dense_parameters", costs.dense_parameters}};
 }
 
-Json to_json(const Accuracy& accuracy) {
-  return {{"images", accuracy.images},      {"top1", or_null(accuracy.top1)},
-          {"top5", or_null(accuracy.top5)}, {"agreement", or_null(accuracy.agreement)},
-          {"kl", or_null(accuracy.kl)},     {"output_error", or_null(accuracy.output_error)},
-          {"psnr", or_null(accuracy.psnr)}};
+Json to_json(const Quality& quality) {
+  return {{"images", quality.images},      {"top1", or_null(quality.top1)},
+          {"top5", or_null(quality.top5)}, {"agreement", or_null(quality.agreement)},
+          {"kl", or_null(quality.kl)},     {"output_error", or_null(quality.output_error)},
+          {"psnr", or_null(quality.psnr)}};
+}
+
+Json to_json(const Costs& costs, const Quality& quality) {
+  Json json = to_json(costs);
+  json.update(to_json(quality));
+  return json;
 }
 
 Json to_json(const LayerOutcome& layer) {
@@ -34,10 +40,10 @@ Json to_json(const LayerOutcome& layer) {
   return json;
 }
 
-std::string json_document(const Json& body, const Console& console) {
-  Json document{{"format_version", kJsonFormatVersion}, {"prune_version", version()}};
+std::string json_document(const Json& body, const Warnings& warnings) {
+  Json document{{"format_version", kJsonFormatVersion}, {"prune_version", PRUNE_VERSION}};
   document.update(body);
-  document["warnings"] = console.warnings();
+  document["warnings"] = warnings;
   return json_text(document);
 }
 

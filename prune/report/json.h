@@ -1,9 +1,8 @@
 #pragma once
 // Results as JSON. docs/formats.md lists the keys; none that is released may change its meaning.
 
-#include "prune/calibrate/evaluate.h"
-#include "prune/compress/compression.h"
-#include "prune/setup/json_file.h"
+#include "prune/compress/run.h"
+#include "prune/context/json_file.h"
 #include "runtime/graph/costs.h"
 
 namespace prune {
@@ -12,10 +11,11 @@ constexpr int kJsonFormatVersion = 1;
 
 Json or_null(const std::optional<double>& value);
 Json to_json(const Costs& costs);
-Json to_json(const Accuracy& accuracy);
+Json to_json(const Quality& quality);
+Json to_json(const Costs& costs, const Quality& quality);
 Json to_json(const LayerOutcome& layer);
 
 /// A whole file: the format's version, the body, and the run's warnings.
-std::string json_document(const Json& body, const Console& console);
+std::string json_document(const Json& body, const Warnings& warnings);
 
 }  // namespace prune

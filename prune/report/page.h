@@ -6,6 +6,13 @@
 
 namespace prune {
 
+/// One result, for a terminal, for programs and for a browser.
+struct Documents {
+  std::string text;
+  std::string json;
+  std::string html{};
+};
+
 /// One HTML file that needs no network and runs no script. All but `add_html` take plain text.
 class Page {
  public:

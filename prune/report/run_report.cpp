@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 
 #include "prune/recipe/names.h"
+#include "prune/recipe/yaml.h"
 #include "prune/report/explanation.h"
 #include "prune/report/json.h"
+#include "prune/report/tables.h"
 #include "prune/report/timing_json.h"
 #include "prune/report/timing_tables.h"
 #include "prune/report/training.h"
@@ -13,136 +15,145 @@ namespace prune {
 namespace {
 
 Json target_json(const TargetOutcome& outcome) {
-  const auto& times = outcome.times;
+  const auto& timing = outcome.timing;
   return {{"kind", kTargetNames[static_cast<int>(outcome.target.kind)]},
           {"value", outcome.target.value},
           {"expected_factor", or_null(outcome.expected_factor)},
           {"expected_divergence", or_null(outcome.expected_divergence)},
           {"held_out_divergence", or_null(outcome.held_out_divergence)},
-          {"original_ms", times ? Json(times->original_ms) : Json()},
-          {"ms", times ? Json(times->ms) : Json()},
-          {"speed_up", times ? Json(times->original_ms / times->ms) : Json()}};
+          {"original_ms", timing ? Json(timing->original_ms) : Json()},
+          {"ms", timing ? Json(timing->ms) : Json()},
+          {"speed_up", timing ? Json(timing->speed_up()) : Json()}};
 }
 
 std::string target_text(const TargetOutcome& outcome) {
-  if (const auto& times = outcome.times) {
+  if (const auto& timing = outcome.timing) {
     return fmt::format(
         "In the target's runtime it is {} faster than the model as it was given: {} ms against "
         "{}.\n",
-        ratio_text(times->original_ms, times->ms), milliseconds_text(times->ms),
-        milliseconds_text(times->original_ms));
+        ratio_text(timing->original_ms, timing->ms), milliseconds_text(timing->ms),
+        milliseconds_text(timing->original_ms));
   }
   return outcome.target.counts_time()
-             ? fmt::format("The latency table predicts {:.2f}x faster on its machine.\n",
+             ? fmt::format("The latency table predicts {:.2f}x faster, which was not checked.\n",
                            outcome.expected_factor.value_or(1))
              : "";
 }
 
-double gflops_of(const Stage& stage) { return stage.flops / stage.seconds / 1e9; }
+double gflops_of(const StageTotal& stage) { return stage.flops / stage.seconds / 1e9; }
 
-Table stage_table(const std::vector<Stage>& stages) {
+Table stage_table(const std::vector<StageTotal>& stages) {
   Table table({"Stage", ">Seconds", ">GFLOP/s"});
-  for (const Stage& stage : stages)
+  for (const StageTotal& stage : stages)
     table.add({stage.name, decimal_text(stage.seconds, 1), decimal_text(gflops_of(stage), 0)});
   return table;
 }
 
-Json report_json(const RunReport& report, const Explanation& explanation) {
-  Json json{{"seed", report.seed},
-            {"calibration_images", report.calibration_images},
-            {"tested_on", report.tested_on},
-            {"compress_seconds", report.compress_seconds},
-            {"device", report.timings[1].device}};
-  for (const auto& [key, summary, timing] :
-       {std::tuple{"original", &report.original, &report.timings[0]},
-        {"compressed", &report.compressed, &report.timings[1]}}) {
-    json[key] = to_json(summary->costs);
-    json[key].update(to_json(summary->accuracy));
-    json[key]["time"] = to_json(*timing);
-  }
-  json["layers"] = Json::array();
-  for (const LayerOutcome& layer : report.layers) json["layers"].push_back(to_json(layer));
-  json["target"] = report.target ? target_json(*report.target) : Json();
-  json["finetune"] = report.trained ? to_json(*report.trained) : Json();
-  json["before_finetuning"] =
-      report.before_finetuning ? to_json(*report.before_finetuning) : Json();
-  json.update(to_json(explanation.diagnosis(), report.timings[1]));
+Json report_json(const Run& run, const std::vector<StageTotal>& stages) {
+  Json json{
+      {"seed", run.plan.seed},
+      {"calibration_images", run.calibration_images},
+      {"tested_on", name_of(run.tested_on)},
+      {"compress_seconds", run.compress_seconds},
+      {"device", labels_of({run.device})},
+      {"original", to_json(run.original_costs, run.original_quality)},
+      {"compressed", to_json(run.costs(), run.quality)},
+      {"layers", Json::array()},
+      {"target", run.target ? target_json(*run.target) : Json()},
+      {"finetune", run.trained ? to_json(*run.trained) : Json()},
+      {"before_finetuning", run.before_finetuning ? to_json(*run.before_finetuning) : Json()}};
+  json["original"]["time"] = run.timings.empty() ? Json() : to_json(run.timings[0]);
+  json["compressed"]["time"] = run.timings.empty() ? Json() : to_json(run.timings[1]);
+  for (const LayerOutcome& layer : run.layers) json["layers"].push_back(to_json(layer));
+  for (const StageTotal& stage : stages)
+    json["stages"].push_back(
+        {{"name", stage.name}, {"seconds", stage.seconds}, {"gflops", gflops_of(stage)}});
   return json;
 }
 
-std::string method_text(const RunReport& report) {
-  std::string text = report.calibration_images == 0
-                         ? ""
-                         : fmt::format("Compressed in {:.0f} s from {} images with seed {}. ",
-                                       report.compress_seconds,
-                                       with_commas(report.calibration_images), report.seed);
-  if (report.target) text += target_text(*report.target);
-  if (report.trained) text += training_text(*report.trained, "held-out") + "\n";
-  return text + fmt::format(
-                    "Accuracy is on {} {}; the table's time is at batch {}, with BatchNorm folded "
-                    "in both.",
-                    with_commas(report.original.accuracy.images), report.tested_on,
-                    report.timings[1].execution.batch);
+std::string method_text(const Run& run) {
+  std::string text =
+      run.calibration_images == 0
+          ? ""
+          : fmt::format("Compressed in {:.0f} s from {} images with seed {}. ",
+                        run.compress_seconds, with_commas(run.calibration_images), run.plan.seed);
+  if (run.target) text += target_text(*run.target);
+  if (run.trained) text += training_text(*run.trained, "held-out") + "\n";
+  text +=
+      fmt::format("Accuracy is on {} {}", with_commas(run.quality.images), name_of(run.tested_on));
+  if (run.timings.empty()) return text + ".";
+  return text + fmt::format("; the table's time is at batch {}, with BatchNorm folded in both.",
+                            run.timings[1].execution.batch);
 }
 
 }  // namespace
 
-Documents documents_of(const RunReport& report, const Console& console) {
-  const Explanation explanation(report.timings[0], report.timings[1]);
-  const Table comparison = comparison_table(
-      report.original, report.compressed, report.before_finetuning,
-      report.timings[0].forward.summary.median, report.timings[1].forward.summary.median);
-  Page page(report.title);
-  page.verdict(explanation.diagnosis().verdict);
+Documents documents_of(const Run& run, const std::string& title, const Log& log) {
+  std::optional<Explanation> explanation;
+  if (!run.timings.empty()) explanation.emplace(run.timings[0], run.timings[1]);
+  const std::string verdict =
+      explanation ? explanation->verdict()
+                  : "The model was not timed, so how much faster it runs is unknown.";
+  const Table comparison = comparison_table(run);
+  Page page(title);
+  page.verdict(verdict);
   page.add_html(comparison.html());
-  page.paragraph(method_text(report));
-  for (const std::string& warning : console.warnings()) page.paragraph("Warning: " + warning);
+  page.paragraph(method_text(run));
+  for (const std::string& warning : log.warnings()) page.paragraph("Warning: " + warning);
   std::string text;
-  if (!report.layers.empty()) {
+  if (!run.layers.empty()) {
     page.heading("Widths and errors");
-    page.add_html(outcome_svg(report.layers) + outcome_table(report.layers).html());
-    text = outcome_table(report.layers).text() + "\n";
+    page.add_html(outcome_svg(run.layers) + outcome_table(run.layers).html());
+    text = outcome_table(run.layers).text() + "\n";
   }
-  if (report.trained) {
+  if (run.trained) {
     page.heading("Finetuning");
-    page.add_html(curves_svg(*report.trained, "held-out"));
+    page.add_html(curves_svg(*run.trained, "held-out"));
   }
-  explanation.add_to(page);
+  Json json = report_json(run, log.stages());
+  if (explanation) {
+    explanation->add_to(page);
+    json.update(to_json(explanation->diagnosis(), run.timings[1]));
+    text += timing_table(run.timings[1]).text() + "\n" + explanation->summary();
+  } else {
+    json.update({{"findings", Json::array()}, {"gap", nullptr}, {"pairs", Json::array()}});
+    text += verdict + "\n";
+  }
+  json["verdict"] = verdict;
   page.heading("Where this run's time went");
-  page.add_html(stage_table(console.stages()).html());
-  Json json = report_json(report, explanation);
-  for (const Stage& stage : console.stages())
-    json["stages"].push_back(
-        {{"name", stage.name}, {"seconds", stage.seconds}, {"gflops", gflops_of(stage)}});
-  text += fmt::format("{}\n{}\n{}\n{}\n", timing_table(report.timings[1]).text(),
-                      explanation.summary(), comparison.text(), method_text(report));
-  return {text, json_document(json, console), page.html()};
+  page.add_html(stage_table(log.stages()).html());
+  text += fmt::format("\n{}\n{}\n", comparison.text(), method_text(run));
+  return {text, json_document(json, log.warnings()), page.html()};
 }
 
-Documents dry_run_documents(const Costs& original, const Compressed& sketch,
-                            const Goal::Times& times, const MemoryUse& memory, int64_t run_bytes,
-                            const Console& console) {
-  const Costs costs = costs_of(sketch.graph);
+Documents dry_run_documents(const DryRun& run, const Warnings& warnings) {
+  const Costs& original = run.original_costs;
+  const Costs costs = run.costs();
+  const auto& timing = run.timing;
   Json json{{"original", to_json(original)},
             {"compressed", to_json(costs)},
-            {"original_ms", times.original_ms},
-            {"ms", times.ms},
-            {"expected_divergence", or_null(sketch.expected_divergence)},
-            {"weight_bytes", memory.weight_bytes},
-            {"activation_bytes", memory.activation_bytes},
-            {"run_bytes", run_bytes},
-            {"plan", to_yaml(sketch.plan)}};
-  for (const LayerOutcome& layer : sketch.layers) json["layers"].push_back(to_json(layer));
+            {"original_ms", timing ? Json(timing->original_ms) : Json()},
+            {"ms", timing ? Json(timing->ms) : Json()},
+            {"expected_divergence", run.target ? or_null(run.target->expected_divergence) : Json()},
+            {"weight_bytes", run.model_memory.weight_bytes},
+            {"activation_bytes", run.model_memory.activation_bytes},
+            {"run_bytes", run.run_bytes},
+            {"plan", to_yaml(run.plan)}};
+  for (const LayerOutcome& layer : run.layers) json["layers"].push_back(to_json(layer));
+  const std::string speed =
+      timing ? fmt::format("takes {} ms against {} ({})", milliseconds_text(timing->ms),
+                           milliseconds_text(timing->original_ms),
+                           ratio_text(timing->original_ms, timing->ms))
+             : "was not timed";
   return {fmt::format(
               "{}\nThis plan has {} fewer convolution MACs and {} fewer parameters. A model of its "
-              "shape takes {} ms against {} ({}),\nwith {} of weights and {} of activations. "
+              "shape {}.\nIt has {} of weights and {} of activations. "
               "Building it needs about {} of memory. Nothing was written.\n",
-              outcome_table(sketch.layers).text(), ratio_text(original.conv_macs, costs.conv_macs),
-              ratio_text(original.parameters, costs.parameters), milliseconds_text(times.ms),
-              milliseconds_text(times.original_ms), ratio_text(times.original_ms, times.ms),
-              bytes_text(memory.weight_bytes), bytes_text(memory.activation_bytes),
-              bytes_text(run_bytes)),
-          json_document(json, console), ""};
+              outcome_table(run.layers).text(), ratio_text(original.conv_macs, costs.conv_macs),
+              ratio_text(original.parameters, costs.parameters), speed,
+              bytes_text(run.model_memory.weight_bytes),
+              bytes_text(run.model_memory.activation_bytes), bytes_text(run.run_bytes)),
+          json_document(json, warnings)};
 }
 
 }  // namespace prune

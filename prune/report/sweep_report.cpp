@@ -2,56 +2,74 @@
 
 #include <fmt/core.h>
 
+#include "prune/recipe/names.h"
 #include "prune/report/json.h"
-#include "prune/report/page.h"
 #include "prune/report/plot.h"
+#include "prune/report/tables.h"
 
 namespace prune {
+namespace {
 
-Documents sweep_documents(const std::string& kind, const ModelSummary& original,
-                          const std::vector<SweepPoint>& points, const std::string& tested_on,
-                          const Console& console) {
-  const bool classifies = points[0].summary.accuracy.kl.has_value();
-  const bool labelled = original.accuracy.top1.has_value();
+/// Measured, or else a table's prediction.
+std::optional<double> speed_up_of(const TargetOutcome& outcome) {
+  if (outcome.timing) return outcome.timing->speed_up();
+  return outcome.target.counts_time() ? outcome.expected_factor : std::nullopt;
+}
+
+}  // namespace
+
+void SweepReport::add(const Run& run, const std::string& folder) {
+  original_costs_ = run.original_costs;
+  original_quality_ = run.original_quality;
+  tested_on_ = run.tested_on;
+  entries_.push_back({folder, *run.target, run.costs(), run.quality});
+}
+
+Documents SweepReport::documents(const Warnings& warnings) const {
+  const TargetOutcome& first = entries_[0].target;
+  const std::string& kind = kTargetNames[static_cast<int>(first.target.kind)];
+  const bool classifies = entries_[0].quality.kl.has_value();
+  const bool labelled = original_quality_.top1.has_value();
   const std::string divergence = classifies ? "KL" : "Output error";
-  const std::string speed = points[0].measured ? "Measured speed-up" : "Predicted speed-up";
+  const std::string speed = first.timing ? "Measured speed-up" : "Predicted speed-up";
+  const std::string across = speed_up_of(first) ? speed : "Factor on " + kind;
   Table table({"Model", ">Fewer MACs", ">Smaller", ">" + speed, ">Top-1 %", ">Agreement %",
                ">" + divergence});
-  table.add({"original", "", "", "", decimal_text(original.accuracy.top1, 2)});
+  table.add({"original", "", "", "", decimal_text(original_quality_.top1, 2)});
   Plot loss{
-      labelled ? "Top-1 lost" : "Agreement lost", speed, "points", {{kind, Series::Style::both}}};
+      labelled ? "Top-1 lost" : "Agreement lost", across, "points", {{kind, Series::Style::both}}};
   Plot distance{
-      divergence + " from the original", speed, divergence, {{kind, Series::Style::both}}};
-  Json json{{"target", kind}, {"tested_on", tested_on}, {"original", to_json(original.costs)}};
-  json["original"].update(to_json(original.accuracy));
-  for (const SweepPoint& point : points) {
-    const auto& [costs, accuracy] = point.summary;
-    const double error = classifies ? *accuracy.kl : *accuracy.output_error;
-    table.add({point.folder, ratio_text(original.costs.conv_macs, costs.conv_macs),
-               ratio_text(original.costs.parameters, costs.parameters),
-               ratio_text(point.speed_up, 1), decimal_text(accuracy.top1, 2),
-               decimal_text(accuracy.agreement, 2), decimal_text(error, 4)});
-    if (accuracy.agreement)
+      divergence + " from the original", across, divergence, {{kind, Series::Style::both}}};
+  Json json{{"target", kind},
+            {"tested_on", name_of(tested_on_)},
+            {"original", to_json(original_costs_, original_quality_)}};
+  for (const auto& [folder, outcome, costs, quality] : entries_) {
+    const double error = classifies ? *quality.kl : *quality.output_error;
+    const std::optional<double> speed_up = speed_up_of(outcome);
+    const double x = speed_up.value_or(*outcome.expected_factor);
+    table.add({folder, ratio_text(original_costs_.conv_macs, costs.conv_macs),
+               ratio_text(original_costs_.parameters, costs.parameters),
+               speed_up ? ratio_text(*speed_up, 1) : "-", decimal_text(quality.top1, 2),
+               decimal_text(quality.agreement, 2), decimal_text(error, 4)});
+    if (quality.agreement)
       loss.series[0].points.push_back(
-          {point.speed_up,
-           labelled ? *original.accuracy.top1 - *accuracy.top1 : 100 - *accuracy.agreement,
-           point.folder});
-    distance.series[0].points.push_back({point.speed_up, error, point.folder});
-    Json entry{{"target", point.target},
-               {"folder", point.folder},
-               {"speed_up", point.speed_up},
-               {"measured", point.measured}};
-    entry.update(to_json(costs));
-    entry.update(to_json(accuracy));
+          {x, labelled ? *original_quality_.top1 - *quality.top1 : 100 - *quality.agreement,
+           folder});
+    distance.series[0].points.push_back({x, error, folder});
+    Json entry{{"target", outcome.target.value},
+               {"folder", folder},
+               {"speed_up", or_null(speed_up)},
+               {"measured", outcome.timing.has_value()}};
+    entry.update(to_json(costs, quality));
     json["points"].push_back(entry);
   }
   const std::string method =
       fmt::format("Accuracy is on {} {}. Speed is against the model as it was given.\n",
-                  with_commas(original.accuracy.images), tested_on);
+                  with_commas(original_quality_.images), name_of(tested_on_));
   Page page("Accuracy against speed");
   page.add_html(loss.svg() + distance.svg() + table.html());
   page.paragraph(method);
-  return {table.text() + method, json_document(json, console), page.html()};
+  return {table.text() + method, json_document(json, warnings), page.html()};
 }
 
 }  // namespace prune

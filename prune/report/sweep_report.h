@@ -1,19 +1,28 @@
 #pragma once
 
-#include "prune/report/run_report.h"
+#include "prune/compress/run.h"
+#include "prune/report/page.h"
 
 namespace prune {
 
-struct SweepPoint {
-  double target;
-  std::string folder;
-  ModelSummary summary{};
-  double speed_up = 0;
-  bool measured = true;  ///< Otherwise it is a table's prediction.
-};
+/// Accuracy against speed, gathered a model at a time.
+class SweepReport {
+ public:
+  void add(const Run& run, const std::string& folder);
+  Documents documents(const Warnings& warnings) const;
 
-Documents sweep_documents(const std::string& kind, const ModelSummary& original,
-                          const std::vector<SweepPoint>& points, const std::string& tested_on,
-                          const Console& console);
+ private:
+  struct Entry {
+    std::string folder;
+    TargetOutcome target;
+    Costs costs;
+    Quality quality;
+  };
+
+  Costs original_costs_;
+  Quality original_quality_;
+  TestSet::Origin tested_on_{};
+  std::vector<Entry> entries_;
+};
 
 }  // namespace prune

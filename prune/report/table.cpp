@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "prune/setup/console.h"
+#include "prune/report/console.h"
 
 namespace prune {
 namespace {

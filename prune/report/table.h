@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "prune/setup/numbers.h"
+#include "prune/context/numbers.h"
 
 namespace prune {
 

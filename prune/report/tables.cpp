@@ -9,15 +9,20 @@
 
 namespace prune {
 
-Table comparison_table(const ModelSummary& original, const ModelSummary& compressed,
-                       const std::optional<Accuracy>& before_finetuning, double original_ms,
-                       double compressed_ms) {
+const char* name_of(TestSet::Origin origin) {
+  return std::array{"test images", "held-out calibration images",
+                    "held-out training images"}[static_cast<int>(origin)];
+}
+
+Table comparison_table(const Run& run) {
+  const Costs costs = run.costs();
+  const std::optional<Quality>& before_finetuning = run.before_finetuning;
   std::vector<std::string> headings{"", ">Original", ">Compressed", ">Change"};
   if (before_finetuning) headings.emplace_back(">Before finetuning");
   Table table(headings);
   const auto count = [&](const char* name, int64_t Costs::* member) {
-    const int64_t before = original.costs.*member;
-    const int64_t after = compressed.costs.*member;
+    const int64_t before = run.original_costs.*member;
+    const int64_t after = costs.*member;
     if (before > 0)
       table.add({name, with_commas(before), with_commas(after), ratio_text(before, after)});
   };
@@ -25,26 +30,39 @@ Table comparison_table(const ModelSummary& original, const ModelSummary& compres
   count("Dense MACs", &Costs::dense_macs);
   count("Convolution parameters", &Costs::conv_parameters);
   count("Dense parameters", &Costs::dense_parameters);
-  table.add({"Size", bytes_text(4 * original.costs.parameters),
-             bytes_text(4 * compressed.costs.parameters),
-             ratio_text(original.costs.parameters, compressed.costs.parameters)});
-  const auto measure = [&](const char* name, std::optional<double> Accuracy::* member,
+  table.add({"Size", bytes_text(4 * run.original_costs.parameters),
+             bytes_text(4 * costs.parameters),
+             ratio_text(run.original_costs.parameters, costs.parameters)});
+  const auto measure = [&](const char* name, std::optional<double> Quality::* member,
                            int decimals) {
-    const auto& before = original.accuracy.*member;
-    const auto& after = compressed.accuracy.*member;
+    const auto& before = run.original_quality.*member;
+    const auto& after = run.quality.*member;
     if (after)
       table.add({name, decimal_text(before, decimals), decimal_text(after, decimals),
                  before ? fmt::format("{:+.2f}", *after - *before) : "",
                  before_finetuning ? decimal_text((*before_finetuning).*member, decimals) : ""});
   };
-  measure("Top-1 %", &Accuracy::top1, 2);
-  measure("Top-5 %", &Accuracy::top5, 2);
-  measure("Agreement %", &Accuracy::agreement, 2);
-  measure("KL divergence", &Accuracy::kl, 4);
-  measure("Output error", &Accuracy::output_error, 6);
-  measure("PSNR dB", &Accuracy::psnr, 1);
+  measure("Top-1 %", &Quality::top1, 2);
+  measure("Top-5 %", &Quality::top5, 2);
+  measure("Agreement %", &Quality::agreement, 2);
+  measure("KL divergence", &Quality::kl, 4);
+  measure("Output error", &Quality::output_error, 6);
+  measure("PSNR dB", &Quality::psnr, 1);
+  if (run.timings.empty()) return table;
+  const double original_ms = run.timings[0].forward.summary.median;
+  const double compressed_ms = run.timings[1].forward.summary.median;
   table.add({"Measured ms", milliseconds_text(original_ms), milliseconds_text(compressed_ms),
              ratio_text(original_ms, compressed_ms)});
+  return table;
+}
+
+Table quality_table(const std::vector<Quality>& results) {
+  Table table({"", ">Images", ">Top-1 %", ">Top-5 %", ">Agreement %", ">KL", ">PSNR dB"});
+  for (const Quality& a : results) {
+    table.add({&a == &results.back() ? "Model" : "Baseline", with_commas(a.images),
+               decimal_text(a.top1, 2), decimal_text(a.top5, 2), decimal_text(a.agreement, 2),
+               decimal_text(a.kl, 5), decimal_text(a.psnr, 1)});
+  }
   return table;
 }
 

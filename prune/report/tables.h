@@ -1,24 +1,20 @@
 #pragma once
 // Results as tables for people.
 
-#include "prune/calibrate/evaluate.h"
-#include "prune/compress/compression.h"
+#include "prune/compress/run.h"
 #include "prune/report/table.h"
 #include "runtime/graph/costs.h"
 
 namespace prune {
 
-/// One side of a before-and-after comparison.
-struct ModelSummary {
-  Costs costs;
-  Accuracy accuracy;
-};
-
-Table comparison_table(const ModelSummary& original, const ModelSummary& compressed,
-                       const std::optional<Accuracy>& before_finetuning, double original_ms,
-                       double compressed_ms);
+/// Before and after.
+Table comparison_table(const Run& run);
+/// Of a model, after that of its baseline if it has one.
+Table quality_table(const std::vector<Quality>& results);
 Table outcome_table(const std::vector<LayerOutcome>& layers);
 /// Each layer's width before and after, and its error.
 std::string outcome_svg(const std::vector<LayerOutcome>& layers);
+
+const char* name_of(TestSet::Origin origin);
 
 }  // namespace prune

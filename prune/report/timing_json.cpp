@@ -1,118 +1,104 @@
 #include "prune/report/timing_json.h"
 
-#include <cstdio>
-
+#include "prune/recipe/yaml.h"
 #include "prune/report/json.h"
 #include "runtime/error.h"
 #include "runtime/graph/shapes.h"
 
 namespace prune {
-namespace {
 
-/// Calls field(key, member) for each stored member of a record, whether it is being read or
-/// written.
-template <class T, class Field>
-void for_each_field(T& r, Field field) {
-  using Record = std::remove_const_t<T>;
-  const auto all = [&](auto&&... entries) { (field(entries.first, entries.second), ...); };
-  const auto key = [](const char* name, auto& member) {
-    return std::pair<const char*, decltype(member)>(name, member);
-  };
-  if constexpr (std::is_same_v<Record, Summary>) {
-    all(key("median", r.median), key("mean", r.mean), key("q1", r.q1), key("q3", r.q3),
-        key("p99", r.p99), key("low", r.low), key("high", r.high), key("count", r.count));
-  } else if constexpr (std::is_same_v<Record, AlgorithmTiming>) {
-    all(key("name", r.name), key("direction", r.direction), key("status", r.status),
-        key("reason", r.refusal), key("workspace_bytes", r.workspace_bytes),
-        key("over_limit", r.over_limit), key("plain", r.plain), key("tensor_cores", r.tensor_cores),
-        key("winograd", r.winograd), key("fft", r.fft), key("repeatable", r.repeatable),
-        key("fallback", r.fallback), key("ms", r.ms), key("first_call_ms", r.first_call_ms));
-  } else if constexpr (std::is_same_v<Record, Experiment>) {
-    all(key("kind", r.kind), key("inputs", r.inputs), key("outputs", r.outputs),
-        key("batch", r.batch), key("macs", r.macs), key("ms", r.ms));
-  } else if constexpr (std::is_same_v<Record, LayerTiming>) {
-    all(key("name", r.name), key("type", r.type), key("input", r.input), key("output", r.output),
-        key("macs", r.macs), key("parameters", r.parameters), key("after", r.after),
-        key("kernel_height", r.window.y.size), key("kernel_width", r.window.x.size),
-        key("groups", r.groups), key("chosen", r.chosen), key("not_run", r.not_run),
-        key("copy_ms", r.copy_ms), key("algorithms", r.algorithms),
-        key("experiments", r.experiments));
-  } else if constexpr (std::is_same_v<Record, SampleEvents>) {
-    all(key("seconds", r.seconds), key("migrated", r.migrated), key("preempted", r.preempted),
-        key("throttled", r.throttled));
-  } else if constexpr (std::is_same_v<Record, MemoryUse>) {
-    all(key("weight_bytes", r.weight_bytes), key("activation_bytes", r.activation_bytes),
-        key("workspace_bytes", r.workspace_bytes));
-  } else if constexpr (std::is_same_v<Record, Roofline>) {
-    all(key("gflops", r.gflops), key("gbytes_per_second", r.gbytes_per_second),
-        key("direct_gflops", r.direct_gflops), key("gemm_gflops", r.gemm_gflops));
-  } else if constexpr (std::is_same_v<Record, BatchTiming>) {
-    all(key("batch", r.batch), key("ms", r.ms));
-  } else {
-    all(key("device", r.device), key("predicted", r.predicted), key("batch", r.execution.batch),
-        key("algorithm", r.execution.algorithm), key("math", r.execution.math),
-        key("conv_macs", r.costs.conv_macs), key("dense_macs", r.costs.dense_macs),
-        key("parameters", r.costs.parameters), key("conv_parameters", r.costs.conv_parameters),
-        key("dense_parameters", r.costs.dense_parameters), key("forward_ms", r.forward.summary),
-        key("backward_ms", r.backward.summary), key("first_call_ms", r.forward.first_call_ms),
-        key("input_wait_ms", r.input_wait_ms), key("memory", r.memory), key("roofline", r.roofline),
-        key("batches", r.batches), key("layers", r.layers),
-        key("iterations_ms", r.forward.samples_ms), key("events", r.forward.events));
-  }
+// The type macros work on JSON with sorted keys. What is absent keeps its default, so that older
+// files stay readable.
+using SortedJson = nlohmann::json;
+
+/// The members of a T that are stored under their own names, for a T that stores more than those.
+template <class T>
+struct Plain : T {};
+
+NLOHMANN_JSON_SERIALIZE_ENUM(Direction,
+                             {{Direction::forward, name_of(Direction::forward)},
+                              {Direction::backward_data, name_of(Direction::backward_data)},
+                              {Direction::backward_filter, name_of(Direction::backward_filter)}})
+
+inline void to_json(SortedJson& json, const Shape& shape) { json = to_string(shape); }
+inline void from_json(const SortedJson& json, Shape& shape) {
+  if (json != to_string(Shape{})) shape = parse_shape(json);
 }
 
-template <class T>
-constexpr bool kIsPlain = std::is_arithmetic_v<T> || std::is_same_v<T, std::string> ||
-                          std::is_same_v<T, std::map<std::string, std::string>>;
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Plain<Summary>, median, mean, q1, q3, p99, low,
+                                                high, count)
+inline void to_json(SortedJson& json, const Summary& ms) {
+  if (ms.count > 0) json = Plain<Summary>{ms};
+}
+inline void from_json(const SortedJson& json, Summary& ms) { ms = json.get<Plain<Summary>>(); }
 
-template <class T>
-Json written(const T& value) {
-  Json json;
-  if constexpr (kIsPlain<T>) {
-    json = value;
-  } else if constexpr (std::is_enum_v<T>) {
-    json = name_of(value);
-  } else if constexpr (std::is_same_v<T, Shape>) {
-    json = to_string(value);
-  } else if constexpr (requires { value.begin(); }) {
-    json = Json::array();
-    for (const auto& item : value) json.push_back(written(item));
-  } else {
-    for_each_field(value,
-                   [&](const char* key, const auto& member) { json[key] = written(member); });
-    if constexpr (std::is_same_v<T, Summary>) {
-      if (value.count == 0) json = nullptr;
-    } else if constexpr (std::is_same_v<T, AlgorithmTiming>) {
-      json["median_ms"] = value.timed() ? Json(value.ms.median) : Json();
-    }
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Plain<AlgorithmTiming>, name, direction, status,
+                                                workspace_bytes, over_limit, plain, tensor_cores,
+                                                winograd, fft, repeatable, fallback, ms,
+                                                first_call_ms)
+inline void to_json(SortedJson& json, const AlgorithmTiming& algorithm) {
+  json = Plain<AlgorithmTiming>{algorithm};
+  json["reason"] = algorithm.refusal;
+  json["median_ms"] = algorithm.timed() ? SortedJson(algorithm.ms.median) : SortedJson();
+}
+inline void from_json(const SortedJson& json, AlgorithmTiming& algorithm) {
+  algorithm = json.get<Plain<AlgorithmTiming>>();
+  algorithm.refusal = json.value("reason", "");
+}
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Experiment, kind, inputs, outputs, batch, macs, ms)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Plain<LayerTiming>, name, type, input, output, macs,
+                                                parameters, after, groups, chosen, not_run, copy_ms,
+                                                algorithms, experiments)
+inline void to_json(SortedJson& json, const LayerTiming& layer) {
+  json = Plain<LayerTiming>{layer};
+  json.update({{"kernel_height", layer.window.y.size}, {"kernel_width", layer.window.x.size}});
+}
+inline void from_json(const SortedJson& json, LayerTiming& layer) {
+  layer = json.get<Plain<LayerTiming>>();
+  layer.window = {{json.value("kernel_height", 1)}, {json.value("kernel_width", 1)}};
+}
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(SampleEvents, seconds, migrated, preempted,
+                                                throttled)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(MemoryUse, weight_bytes, activation_bytes,
+                                                workspace_bytes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Roofline, gflops, gbytes_per_second, direct_gflops,
+                                                gemm_gflops)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(BatchTiming, batch, ms)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Plain<Costs>, conv_macs, dense_macs, parameters,
+                                                conv_parameters, dense_parameters)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Plain<Execution>, batch, algorithm, workspace_limit)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Plain<NetworkTiming>, predicted, input_wait_ms,
+                                                memory, roofline, batches, layers)
+
+namespace {
+
+/// Without its nulls, and with every number in the range of the member that takes it.
+SortedJson within_range(SortedJson json, const std::string& key) {
+  const bool is_wide = key.ends_with("macs") || key.ends_with("parameters") ||
+                       key.starts_with("workspace") || key.ends_with("_bytes");
+  if (json.is_number() && (json.get<double>() < -1 || json.get<double>() > (is_wide ? 9e18 : 2e9)))
+    refuse("the number {} is out of range", json.dump());
+  for (auto item = json.begin(); json.is_structured() && item != json.end();) {
+    *item = within_range(std::move(*item), json.is_object() ? item.key() : key);
+    item = item->is_null() ? json.erase(item) : std::next(item);
   }
   return json;
 }
 
-/// What is absent or null keeps its default, so that older files stay readable.
-template <class T>
-void read_into(T& value, const Json& json) {
-  if (json.is_null()) return;
-  if constexpr (std::is_same_v<T, int> || std::is_same_v<T, int64_t>) {
-    const auto number = json.get<int64_t>();
-    if (number < -1 || number > std::numeric_limits<T>::max())
-      refuse("the number {} is out of range", json.dump());
-    value = static_cast<T>(number);
-  } else if constexpr (kIsPlain<T>) {
-    value = json.get<T>();
-  } else if constexpr (std::is_enum_v<T>) {
-    for (const int index : {0, 1, 2}) {
-      if (json.get<std::string>() == name_of(static_cast<T>(index))) value = static_cast<T>(index);
-    }
-  } else if constexpr (std::is_same_v<T, Shape>) {
-    if (json != to_string(Shape{})) value = parse_shape(json.get<std::string>());
-  } else if constexpr (requires { value.begin(); }) {
-    for (const Json& item : json.get_ref<const Json::array_t&>())
-      read_into(value.emplace_back(), item);
-  } else {
-    for_each_field(
-        value, [&](const char* key, auto& member) { read_into(member, json.value(key, Json())); });
-  }
+NetworkTiming timing_from(const SortedJson& json) {
+  NetworkTiming timing = json.get<Plain<NetworkTiming>>();
+  timing.platform = platform_from(json.value("device", Labels()));
+  timing.costs = json.get<Plain<Costs>>();
+  timing.execution = json.get<Plain<Execution>>();
+  timing.execution.channels_last = json.at("layout") == "nhwc";
+  timing.execution.math = math_named(json.value("math", "")).value_or(Math::fp32);
+  timing.forward = {
+      json.value("first_call_ms", 0.0), json.value("iterations_ms", std::vector<double>()),
+      json.value("events", std::vector<SampleEvents>()), json.value("forward_ms", Summary())};
+  timing.backward.summary = json.value("backward_ms", Summary());
+  return timing;
 }
 
 /// Whether a model within our limits could have it. The diagnosis computes with these.
@@ -139,10 +125,18 @@ Json finding_json(const Finding& finding) {
 
 Json to_json(const NetworkTiming& timing) {
   const Execution& execution = timing.execution;
-  Json json = written(timing);
+  SortedJson json = Plain<NetworkTiming>{timing};
+  json.update(SortedJson(Plain<Costs>{timing.costs}));
+  json.update(SortedJson(Plain<Execution>{execution}));
+  json.update({{"device", labels_of(timing.platform)},
+               {"math", name_of(execution.math)},
+               {"forward_ms", timing.forward.summary},
+               {"backward_ms", timing.backward.summary},
+               {"first_call_ms", timing.forward.first_call_ms},
+               {"iterations_ms", timing.forward.samples_ms},
+               {"events", timing.forward.events}});
   json["layout"] = execution.channels_last ? "nhwc" : "nchw";
-  json["workspace_limit"] =
-      execution.workspace_limit == kNoLimit ? Json() : Json(execution.workspace_limit);
+  if (execution.workspace_limit == kNoLimit) json["workspace_limit"] = nullptr;
   json["layer_sum_ms"] = timing.layer_sum_ms();
   json["images_per_second"] = 1e3 * execution.batch / timing.forward.summary.median;
   if (timing.roofline.gflops == 0) json["roofline"] = nullptr;
@@ -154,14 +148,10 @@ Json to_json(const NetworkTiming& timing) {
 
 NetworkTiming read_timing(const Path& file) {
   NetworkTiming timing;
-  read_json_file(file, "a file from 'prune time --json'", kJsonFormatVersion,
-                 [&](const Json& json) {
-                   timing.execution.channels_last = json.at("layout") == "nhwc";
-                   naming(file.string(), [&] {
-                     read_into(timing.execution.workspace_limit, json.at("workspace_limit"));
-                     read_into(timing, json);
-                   });
-                 });
+  read_json_file(
+      file, "a file from 'prune time --json'", kJsonFormatVersion, [&](const Json& json) {
+        timing = naming(file.string(), [&] { return timing_from(within_range(json, "")); });
+      });
   if (timing.layers.empty() || timing.execution.batch < 1 ||
       (!timing.predicted && !(timing.forward.summary.median > 0)))
     refuse("{}: it has no layers, batch or time", file.string());
@@ -172,10 +162,7 @@ NetworkTiming read_timing(const Path& file) {
 }
 
 Json to_json(const Diagnosis& diagnosis, const NetworkTiming& compressed) {
-  Json json{{"verdict", diagnosis.verdict},
-            {"findings", Json::array()},
-            {"gap", nullptr},
-            {"pairs", Json::array()}};
+  Json json{{"findings", Json::array()}, {"gap", nullptr}, {"pairs", Json::array()}};
   for (const Finding& finding : diagnosis.findings)
     json["findings"].push_back(finding_json(finding));
   for (const PairAccount& pair : diagnosis.pairs) {

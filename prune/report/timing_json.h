@@ -1,7 +1,7 @@
 #pragma once
 
+#include "prune/context/json_file.h"
 #include "prune/explain/diagnosis.h"
-#include "prune/setup/json_file.h"
 
 namespace prune {
 
@@ -10,7 +10,7 @@ Json to_json(const NetworkTiming& timing);
 /// Reads what `prune time --json` wrote.
 NetworkTiming read_timing(const Path& file);
 
-/// `findings`, `verdict`, `gap` and `pairs`.
+/// `findings`, `gap` and `pairs`.
 Json to_json(const Diagnosis& diagnosis, const NetworkTiming& compressed);
 
 }  // namespace prune

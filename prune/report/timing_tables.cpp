@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "prune/setup/console.h"
+#include "prune/report/console.h"
 
 namespace prune {
 namespace {
@@ -205,17 +205,16 @@ std::string settings_text(const NetworkTiming& timing) {
   const Execution& execution = timing.execution;
   std::vector<std::string> parts{fmt::format("batch {}", execution.batch)};
   if (!execution.algorithm.empty()) parts.push_back("algorithm " + execution.algorithm);
-  std::map<std::string, std::string> device = timing.device;
-  if (device["device"] != "cpu")
+  if (timing.is_gpu())
     parts.push_back(
         fmt::format("{}; {}", execution.channels_last ? "nhwc" : "nchw", name_of(execution.math)));
   if (has_limit(timing))
     parts.push_back("workspace limit " + bytes_text(execution.workspace_limit));
-  for (const auto& [key, value] : device) {
+  for (const auto& [key, value] : labels_of(timing.platform)) {
     if (key != "name" && key != "device" && key != "batch")
       parts.push_back(fmt::format("{} {}", key, value));
   }
-  return printable(fmt::format("{}: {}", device["name"], fmt::join(parts, "; ")));
+  return printable(fmt::format("{}: {}", timing.platform.device.name, fmt::join(parts, "; ")));
 }
 
 std::string timing_notes(const NetworkTiming& timing) {

@@ -1,7 +1,7 @@
 #pragma once
 // One network's timing, for people.
 
-#include "prune/explain/timing.h"
+#include "prune/measure/timing.h"
 #include "prune/report/table.h"
 
 namespace prune {

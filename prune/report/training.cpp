@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "prune/report/json.h"
 #include "prune/report/plot.h"
 
 namespace prune {
@@ -63,6 +64,18 @@ Json to_json(const Trained& trained) {
           {"waiting_share", trained.waiting_share},
           {"training", curve_json(trained.log.training)},
           {"testing", curve_json(trained.log.testing)}};
+}
+
+Documents solver_documents(const Trained& trained, const std::string& title,
+                           const Context& context) {
+  Page page(title);
+  page.verdict(training_text(trained, "test"));
+  page.add_html(curves_svg(trained, "test"));
+  const Json json{{"finetune", to_json(trained)},
+                  {"seed", context.seed},
+                  {"device", labels_of({context.device->description()})}};
+  return {training_text(trained, "test") + "\n", json_document(json, context.log.warnings()),
+          page.html()};
 }
 
 }  // namespace prune

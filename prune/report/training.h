@@ -1,7 +1,8 @@
 #pragma once
 
+#include "prune/context/json_file.h"
 #include "prune/finetune/training_run.h"
-#include "prune/setup/json_file.h"
+#include "prune/report/page.h"
 
 namespace prune {
 
@@ -9,5 +10,9 @@ namespace prune {
 std::string training_text(const Trained& trained, const std::string& tested_on);
 std::string curves_svg(const Trained& trained, const std::string& tested_on);
 Json to_json(const Trained& trained);
+
+/// The report of a run by a Caffe solver.
+Documents solver_documents(const Trained& trained, const std::string& title,
+                           const Context& context);
 
 }  // namespace prune

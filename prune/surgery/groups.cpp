@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "prune/surgery/weights.h"
-#include "runtime/graph/resampling.h"
 #include "runtime/graph/shapes.h"
 #include "runtime/sequences.h"
 
@@ -23,12 +22,31 @@ bool shares_all_or_nothing(const Graph& graph, const Node& node) {
   });
 }
 
-/// Whether a resampling would treat each channel alike at any width.
-bool leaves_channels(const Operator& op) {
-  if (const auto* pad = std::get_if<Pad>(&op)) return pad->before[0] == 0 && pad->after[0] == 0;
-  if (const auto* crop = std::get_if<Crop>(&op)) return crop->first_axis > 0;
-  const auto* slice = std::get_if<Slice>(&op);
-  return slice == nullptr || slice->axes[0] == Slice::Range{};
+template <class Op, class... Listed>
+concept OneOf = (std::is_same_v<Op, Listed> || ...);
+
+/// Why the channels that reach a node cannot be dropped, or null if it passes them on.
+const char* obstacle_in(const Graph& graph, const Node& node) {
+  constexpr const char* kPicks = "picks channels by position";
+  constexpr const char* kNormalises = "normalises across channels";
+  return std::visit(
+      Cases{
+          [&](const Convolution&) {
+            return is_depthwise(graph, node) ? nullptr : "is too wide a grouped convolution";
+          },
+          [](const Deconvolution&) { return "is a deconvolution"; },
+          [](const Softmax&) { return kNormalises; },
+          [](const Lrn& lrn) { return lrn.across_channels ? kNormalises : nullptr; },
+          [](const Pad& pad) { return pad.before[0] == 0 && pad.after[0] == 0 ? nullptr : kPicks; },
+          [](const Crop& crop) { return crop.first_axis > 0 ? nullptr : kPicks; },
+          [](const Slice& slice) { return slice.axes[0] == Slice::Range{} ? nullptr : kPicks; },
+          []<class Op>(const Op&) {
+            return OneOf<Op, Activation, BatchNorm, Concat, Dropout, Eltwise, Flatten, Gate,
+                         Pooling, PRelu, Resize, Scale>
+                       ? nullptr
+                       : "is not known to pass channels on";
+          }},
+      node.op);
 }
 
 class GroupFinder {
@@ -54,14 +72,8 @@ class GroupFinder {
     const Node& node = graph_.nodes[index];
     if (!is_runnable(graph_, node)) return stop_at(node, "is not understood");
     if (!shares_all_or_nothing(graph_, node)) return stop_at(node, "shares some of its weights");
-    if (node.is<Deconvolution>()) return stop_at(node, "is a deconvolution");
-    if (is_resampling(node.op) && !leaves_channels(node.op))
-      return stop_at(node, "picks channels by position");
     if (is_refittable(graph_, node)) return mix(index);
-    if (node.is_linear() && !is_depthwise(graph_, node))
-      return stop_at(node, "is too wide a grouped convolution");
-    if (node.is<Softmax>() || (node.is<Lrn>() && node.as<Lrn>()->across_channels))
-      return stop_at(node, "normalises across channels");
+    if (const char* obstacle = obstacle_in(graph_, node)) return stop_at(node, obstacle);
     std::vector<Segment>& output = found_.segments[node.output()] = found_.segments[node.input()];
     if (node.is<Flatten>()) {
       for (Segment& segment : output)

@@ -60,8 +60,4 @@ void store_weights(Graph& graph, int index, LayerWeights weights) {
   set_bias(graph.nodes[index - 1], std::move(weights.bias));
 }
 
-bool is_cheaper_merged(int64_t inputs, int64_t rank, int64_t outputs) {
-  return rank * (inputs + outputs) >= inputs * outputs;
-}
-
 }  // namespace prune

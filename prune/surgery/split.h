@@ -30,7 +30,4 @@ void split_layer(Graph& graph, int index, const Ranks& ranks);
 /// Fills the pieces that start at `index`.
 void store_weights(Graph& graph, int index, LayerWeights weights);
 
-/// Whether H and P together take no fewer MACs than the one layer that they equal.
-bool is_cheaper_merged(int64_t inputs, int64_t rank, int64_t outputs);
-
 }  // namespace prune

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "runtime/timing/measure.h"
 
 namespace prune::cpu {

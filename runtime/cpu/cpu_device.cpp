@@ -39,16 +39,15 @@ std::string openblas_instructions() {
 
 class CpuDevice final : public kernels::KernelDevice {
  public:
-  std::map<std::string, std::string> description() const override {
-    return {{"device", "cpu"},
-            {"name", processor_name()},
-            {"vector_instructions", vector_instructions()},
-            {"threads", std::to_string(omp_get_max_threads())},
-            {"onednn", onednn_version()},
-            {"onednn_instructions", onednn_instructions()},
-            {"openblas", openblas_get_config()},
-            {"openblas_instructions", openblas_instructions()},
-            {"channel_multiple", std::to_string(native_lanes())}};
+  DeviceDescription description() const override {
+    return {.name = processor_name(),
+            .threads = omp_get_max_threads(),
+            .vector_lanes = native_lanes(),
+            .vector_instructions = vector_instructions(),
+            .onednn = onednn_version(),
+            .onednn_instructions = onednn_instructions(),
+            .openblas = openblas_get_config(),
+            .openblas_instructions = openblas_instructions()};
   }
 
   Buffer allocate(int64_t floats) override {

@@ -37,7 +37,7 @@ class CudaDevice final : public kernels::KernelDevice {
  public:
   explicit CudaDevice(int index) : gpu_(index) {}
 
-  std::map<std::string, std::string> description() const override { return gpu_.description(); }
+  DeviceDescription description() const override { return gpu_.description(); }
 
   Buffer allocate(int64_t floats) override {
     Buffer buffer = allocate_bytes(gpu_, 4 * floats);

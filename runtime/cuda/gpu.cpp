@@ -72,17 +72,17 @@ Gpu::Gpu(int index) : index_(index) {
 // NOLINTNEXTLINE(bugprone-exception-escape): only the tests' double of this call can throw.
 Gpu::~Gpu() { cudaStreamSynchronize(stream()); }
 
-std::map<std::string, std::string> Gpu::description() const {
+DeviceDescription Gpu::description() const {
   int cublas_version = 0;
   check(cublasGetVersion(cublas(), &cublas_version), "asking cuBLAS's version");
-  return {{"device", "cuda"},
-          {"name", properties_.name},
-          {"compute_capability", fmt::format("{}.{}", properties_.major, properties_.minor)},
-          {"driver", dotted_cuda_version(version_from(cudaDriverGetVersion))},
-          {"runtime", dotted_cuda_version(version_from(cudaRuntimeGetVersion))},
-          {"cudnn", cudnn_version()},
-          {"cublas", dotted_library_version(cublas_version)},
-          {"memory_pool", memory_pool_ ? "yes" : "no"}};
+  return {.kind = DeviceDescription::Kind::cuda,
+          .name = properties_.name,
+          .compute_capability = fmt::format("{}.{}", properties_.major, properties_.minor),
+          .driver = dotted_cuda_version(version_from(cudaDriverGetVersion)),
+          .cuda = dotted_cuda_version(version_from(cudaRuntimeGetVersion)),
+          .cudnn = cudnn_version(),
+          .cublas = dotted_library_version(cublas_version),
+          .memory_pool = memory_pool_};
 }
 
 void Gpu::wait() const { check(cudaStreamSynchronize(stream()), "waiting for the GPU"); }

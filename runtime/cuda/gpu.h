@@ -5,6 +5,7 @@
 #include <string>
 
 #include "runtime/cuda/status.h"
+#include "runtime/description.h"
 
 namespace prune::cuda {
 
@@ -24,7 +25,7 @@ class Gpu {
 
   bool has_memory_pool() const { return memory_pool_; }
   bool has_tf32() const { return properties_.major >= 8; }
-  std::map<std::string, std::string> description() const;
+  DeviceDescription description() const;
 
   void wait() const;
   /// The milliseconds between events on either side of the work that `work` queues.

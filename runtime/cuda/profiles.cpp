@@ -19,8 +19,8 @@ class Predictor final : public Device {
     }
   }
 
-  std::map<std::string, std::string> description() const override {
-    return {{"device", "gpu-profile"}, {"name", name_}, {"cudnn", cudnn_version()}};
+  DeviceDescription description() const override {
+    return {.kind = DeviceDescription::Kind::gpu_profile, .name = name_, .cudnn = cudnn_version()};
   }
 
   bool predicts_only() const override { return true; }

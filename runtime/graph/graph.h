@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,9 +14,6 @@ namespace prune {
 /// An index into Graph::values. Surgery only appends values, so an id means the same place in a
 /// network and in everything derived from it.
 using ValueId = int;
-
-/// What an output holds, where the model or its user says so.
-enum class Meaning { unknown, scores, values };
 
 struct Value {
   std::string name;  ///< Not unique: a chain of in-place Caffe layers shares one.
@@ -39,6 +37,7 @@ struct Node {
   std::vector<Parameter> parameters{};
   std::string source{};                ///< The layer as its file had it. Only proto/ interprets it.
   std::vector<ValueId> folded_away{};  ///< The outputs that it had before it took in its followers.
+  std::optional<Operator> source_op{};  ///< What `source` says, where a writer may copy that.
 
   template <class Op>
   const Op* as() const {

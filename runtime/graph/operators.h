@@ -43,6 +43,7 @@ struct Convolution {
   Window window;
   int groups = 1;
   bool bias = true;
+  bool operator==(const Convolution&) const = default;
 };
 
 /// The transpose of a convolution. Parameters: weight (inputs, outputs / groups, height, width),
@@ -52,12 +53,14 @@ struct Deconvolution {
   Window window;
   int groups = 1;
   bool bias = true;
+  bool operator==(const Deconvolution&) const = default;
 };
 
 /// Flattens its input. Parameters: weight (outputs, inputs), then the bias if any.
 struct Dense {
   int outputs = 0;
   bool bias = true;
+  bool operator==(const Dense&) const = default;
 };
 
 struct Pooling {
@@ -68,6 +71,7 @@ struct Pooling {
   bool round_up = true;
   /// Whether an average divides by the window clipped to the padded input, or to the input itself.
   bool counts_padding = true;
+  bool operator==(const Pooling&) const = default;
 };
 
 /// slope · x + offset, held between two bounds: Clip, ReLU6 and HardSigmoid.
@@ -78,6 +82,7 @@ struct Ramp {
   float high = std::numeric_limits<float>::infinity();
 
   static constexpr Ramp hard_sigmoid() { return {1.0F / 6, 0.5F, 0, 1}; }
+  bool operator==(const Ramp&) const = default;
 };
 
 struct Activation {
@@ -91,11 +96,13 @@ struct Activation {
     return is_plain_relu() ||
            (kind == Kind::ramp && ramp.slope > 0 && ramp.offset == 0 && ramp.low == 0);
   }
+  bool operator==(const Activation&) const = default;
 };
 
 /// Parameter: a negative slope for each channel, or one for all.
 struct PRelu {
   bool shared = false;
+  bool operator==(const PRelu&) const = default;
 };
 
 /// Parameters: running sums of the mean and of the variance, and the sum of their weights.
@@ -103,11 +110,13 @@ struct BatchNorm {
   float epsilon = 1e-5F;
   float momentum = 0.999F;
   bool frozen = false;  ///< Uses the stored statistics in training too.
+  bool operator==(const BatchNorm&) const = default;
 };
 
 /// Parameters: a factor for each channel, then the bias if any.
 struct Scale {
   bool bias = false;
+  bool operator==(const Scale&) const = default;
 };
 
 /// y = x / (k + alpha · mean of x² over the neighbourhood)^beta
@@ -117,10 +126,12 @@ struct Lrn {
   float beta = 0.75F;
   float k = 1;
   bool across_channels = true;
+  bool operator==(const Lrn&) const = default;
 };
 
 struct Dropout {
   float ratio = 0.5F;
+  bool operator==(const Dropout&) const = default;
 };
 
 struct Eltwise {
@@ -129,10 +140,13 @@ struct Eltwise {
   std::vector<float> coefficients;  ///< For a sum: one for each input, or none for all ones.
 
   float coefficient(size_t input) const { return coefficients.empty() ? 1 : coefficients[input]; }
+  bool operator==(const Eltwise&) const = default;
 };
 
 /// Multiplies each channel of its first input by one number of its second: squeeze-and-excite.
-struct Gate {};
+struct Gate {
+  bool operator==(const Gate&) const = default;
+};
 
 // Arrays of three are for channels, rows and columns.
 
@@ -141,6 +155,7 @@ struct Pad {
   std::array<int, 3> before{};
   std::array<int, 3> after{};
   Mode mode = Mode::zero;
+  bool operator==(const Pad&) const = default;
 };
 
 struct Slice {
@@ -154,12 +169,14 @@ struct Slice {
     bool operator==(const Range&) const = default;
   };
   std::array<Range, 3> axes{};
+  bool operator==(const Slice&) const = default;
 };
 
 /// Cuts its first input to the extents of its second, from `first_axis` on.
 struct Crop {
   int first_axis = 1;
   std::array<int, 3> offsets{};
+  bool operator==(const Crop&) const = default;
 };
 
 struct Resize {
@@ -170,20 +187,28 @@ struct Resize {
   Grid grid = Grid::edges;
   std::array<float, 2> scale{1, 1};
   std::array<int, 2> size{};  ///< In place of `scale`, unless it is 0.
+  bool operator==(const Resize&) const = default;
 };
 
 /// Along channels.
-struct Concat {};
+struct Concat {
+  bool operator==(const Concat&) const = default;
+};
 
-struct Flatten {};
+struct Flatten {
+  bool operator==(const Flatten&) const = default;
+};
 
 /// Across channels, at each position.
-struct Softmax {};
+struct Softmax {
+  bool operator==(const Softmax&) const = default;
+};
 
 /// A layer that cannot be run. Its outputs have unknown shapes.
 struct Opaque {
   std::string type;
   std::string reason;
+  bool operator==(const Opaque&) const = default;
 };
 
 using Operator = std::variant<Convolution, Dense, Pooling, Activation, PRelu, BatchNorm, Scale, Lrn,

@@ -38,11 +38,6 @@ std::vector<Tap> resized_taps(const Resize& op, int axis, int position, int inpu
 
 }  // namespace
 
-bool is_resampling(const Operator& op) {
-  return std::holds_alternative<Pad>(op) || std::holds_alternative<Slice>(op) ||
-         std::holds_alternative<Crop>(op) || std::holds_alternative<Resize>(op);
-}
-
 Slice::Range resolved(Slice::Range range, int extent) {
   if (range.parts > 1) {
     if (extent % range.parts != 0)

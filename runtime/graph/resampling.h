@@ -21,8 +21,6 @@ using AxisMap = std::vector<std::vector<Tap>>;
 /// Channels, rows and columns.
 constexpr std::array<int, 3> extents_of(const Shape& shape) { return {shape.c, shape.h, shape.w}; }
 
-bool is_resampling(const Operator& op);
-
 /// The same range, with `begin` and `end` as plain indices below and up to `extent`.
 Slice::Range resolved(Slice::Range range, int extent);
 

@@ -6,19 +6,9 @@
 #include <string>
 #include <vector>
 
+#include "runtime/graph/shape.h"
+
 namespace prune {
-
-/// The extent of one image's share of a value. Vectors are c×1×1; unknown shapes are all zero.
-struct Shape {
-  int c = 0;
-  int h = 0;
-  int w = 0;
-
-  bool known() const { return c > 0; }
-  constexpr int64_t area() const { return int64_t{h} * w; }
-  constexpr int64_t size() const { return c * area(); }
-  bool operator==(const Shape&) const = default;
-};
 
 using Dims = std::vector<int64_t>;
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "runtime/kernels/fusion.h"
 #include "runtime/kernels/kernel.h"
 #include "runtime/kernels/steps.h"

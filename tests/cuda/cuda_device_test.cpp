@@ -82,7 +82,7 @@ TEST_P(CudaOnDouble, ListsTheRankedThenTheRefusedThenEnginesThenIm2col) {
   EXPECT_THAT(all.at(8).name, ::testing::StartsWith("engine_"));
   EXPECT_EQ(all.back().name, "im2col");
   EXPECT_TRUE(all.back().plain);
-  EXPECT_EQ(device_->description().at("memory_pool"), GetParam() ? "yes" : "no");
+  EXPECT_EQ(device_->description().memory_pool, GetParam());
 }
 
 TEST_P(CudaOnDouble, KeepsItsWorkspaceAndGrowsItUnderQueuedWork) {

@@ -50,7 +50,7 @@ std::string first_within(const std::vector<Algorithm>& ranking, int64_t limit) {
 }
 
 TEST_F(PredictorTest, RanksVggsLayersAsRecordedForThisVersion) {
-  const std::string version = predictor("h100")->description().at("cudnn");
+  const std::string version = predictor("h100")->description().cudnn;
   if (!version.starts_with("9.19.")) GTEST_SKIP() << "the figures are 9.19's, not " << version;
   struct Case {
     const char* gpu;

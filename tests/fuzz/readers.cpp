@@ -1,16 +1,17 @@
 #include "tests/fuzz/readers.h"
 
-#include "proto/caffe/records.h"
 #include "proto/caffe/snapshots.h"
 #include "proto/caffe/solver.h"
 #include "proto/caffe/translation.h"
 #include "proto/caffe/writer.h"
 #include "proto/data/arrays.h"
 #include "proto/data/image_files.h"
+#include "proto/data/lmdb.h"
 #include "proto/onnx/reader.h"
 #include "proto/onnx/writer.h"
-#include "prune/plan/freedom.h"
-#include "prune/plan/latency_table.h"
+#include "prune/latency/table.h"
+#include "prune/methods/method.h"
+#include "prune/recipe/yaml.h"
 #include "prune/report/csv.h"
 #include "prune/report/explanation.h"
 #include "prune/report/timing_json.h"
@@ -50,7 +51,7 @@ Graph shaped(Graph graph) {
 const Graph& fixed_network() {
   static const Graph kGraph = [] {
     Warnings warnings;
-    return shaped(caffe::read_prototxt(PRUNE_SOURCE_DIR "/tests/data/training/net.prototxt",
+    return shaped(caffe::read_prototxt(Path(PRUNE_SOURCE_DIR) / "tests/data/training/net.prototxt",
                                        caffe::Phase::test, warnings));
   }();
   return kGraph;
@@ -92,7 +93,7 @@ void caffe_binary(const Path& file) {
   Graph graph = fixed_network();
   any_of([&] { caffe::read_weights(file, graph); }, [&] { caffe::RollingSnapshot(file).latest(0); },
          [&] { Preprocessor({.mean_file = file}, {1, 2, 2}); },
-         [&] { caffe::datum_image(MappedFile(file).bytes()); });
+         [&] { datum_image(MappedFile(file).bytes()); });
 }
 
 void onnx_model(const Path& file) {
@@ -124,11 +125,11 @@ void array(const Path& file) {
 void list(const Path& file) { open_image_list(file, PRUNE_SOURCE_DIR "/tests/data/images/"); }
 
 void recipe(const Path& file) {
-  any_of([&] { read_preprocess(file); },
+  any_of([&] { Preprocess::load(file); },
          [&] {
-           const Recipe read = read_recipe(file, {"calibration.images=10"});
+           const Recipe read = Recipe::load(file, {"calibration.images=10"});
            to_yaml(read);
-           resolve_freedom(read, fixed_network(), find_channel_groups(fixed_network()));
+           dials_of(read, original_of(fixed_network(), false));
          });
 }
 
@@ -146,11 +147,7 @@ void saved_timing(const Path& file) {
     layer.macs /= 2;
     layer.output.c = (layer.output.c + 1) / 2;
   }
-  const Explanation explanation(timing, other);
-  explanation.text();
-  Page page("");
-  explanation.add_to(page);
-  json_text(to_json(explanation.diagnosis(), other));
+  Explanation(timing, other).documents("", {});
   iterations_csv({{"", &timing}});
   layers_csv({{"", &timing}});
 }

@@ -1,7 +1,8 @@
-#include "prune/calibrate/answers.h"
+#include "prune/evaluate/answers.h"
 
 #include "proto/data/arrays.h"
 #include "tests/prune/workbench.h"
+#include "tests/support/graphs.h"
 
 namespace prune::testing {
 namespace {
@@ -31,14 +32,32 @@ TEST_F(Outputs, EveryHeadIsAnAnswerAndOnlyASoftmaxMakesScores) {
       make_model("net", kInput + head("class", 5) + head("box", 4) + softmax_of("class"));
   const Answers answers = answers_of(graph);
   EXPECT_THAT(answers.values, ElementsAre(value(graph, "class"), value(graph, "box")));
-  EXPECT_THAT(answers.scores, ElementsAre(value(graph, "class")));
+  EXPECT_THAT(answers.of_kind(scores_kind()), ElementsAre(value(graph, "class")));
   EXPECT_EQ(answers.classes, value(graph, "class"));
+}
+
+TEST(OutputKinds, GradientsAreThoseOfFiniteDifferences) {
+  const Shape shape{4, 2, 3};
+  const std::vector<float> wanted = random_values(shape.size(), 1);
+  for (const OutputKind* kind : {&scores_kind(), &values_kind()}) {
+    const std::vector<float> given = random_values(shape.size(), 2);
+    std::vector<float> gradient(given.size());
+    kind->loss({wanted, given, shape}, 2, 3, gradient);
+    for (size_t i = 0; i < given.size(); ++i) {
+      const auto loss_at = [&](float step) {
+        std::vector<float> moved = given;
+        moved[i] += step;
+        return 3 * kind->divergence({wanted, moved, shape}, 2, 1);
+      };
+      EXPECT_NEAR(gradient[i], (loss_at(0.01F) - loss_at(-0.01F)) / 0.02, 1e-3);
+    }
+  }
 }
 
 TEST_F(Outputs, ThePlannerSacrificesNoHead) {
   make_model("net", kInput + head("box", 4) + head("class", 5) + softmax_of("class"));
   const auto report = run("target: 1.3\nmethods: prune\nround_to: 1\nfinetune: {epochs: 1}");
-  EXPECT_GE(report["layers"][0]["keep"], 8);
+  EXPECT_GE(number(report["layers"][0]["keep"]), 8);
   EXPECT_LT(report["compressed"]["output_error"].get<double>(), 0.2);
   EXPECT_LT(report["compressed"]["kl"].get<double>(), 0.2);
 }

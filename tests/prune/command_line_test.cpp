@@ -45,7 +45,7 @@ TEST_F(CommandLine, TestAgreesWithTheOracle) {
   const auto json = json_of(
       "test -model net.prototxt --baseline other.prototxt --data images.npy --batch 7 "
       "--save-outputs q.npy");
-  EXPECT_NEAR(json["kl"], kl, 1e-5);
+  EXPECT_NEAR(number(json["kl"]), kl, 1e-5);
   EXPECT_EQ(json["top1"], 75);
   EXPECT_EQ(json["top5"], 75);
   EXPECT_LT(relative_error(read_npy(at("q.npy")).values(), q), 1e-5);

@@ -3,8 +3,8 @@
 
 #include "proto/data/arrays.h"
 #include "prune/calibrate/activations.h"
-#include "prune/calibrate/softening.h"
-#include "prune/setup/model.h"
+#include "prune/context/context.h"
+#include "prune/rebuild/softening.h"
 #include "runtime/graph/costs.h"
 #include "tests/prune/workbench.h"
 #include "tests/support/graphs.h"
@@ -53,7 +53,8 @@ TEST_F(Compress, EverySelectionGivesTheExactWidthAndFiniteWeights) {
     EXPECT_EQ(pruned.nodes.size(), net_.nodes.size());
     EXPECT_EQ(pruned.nodes[pruned.find("b")].weight().dims(), (Dims{16, 11, 3, 3}));
     EXPECT_EQ(pruned.nodes[pruned.find("fc")].weight().dims(), (Dims{6, 3 * 16}));
-    EXPECT_LT(report["layers"][3]["error"]["final"], report["layers"][3]["error"]["without_refit"]);
+    EXPECT_LT(number(report["layers"][3]["error"]["final"]),
+              number(report["layers"][3]["error"]["without_refit"]));
   }
 }
 
@@ -67,8 +68,7 @@ TEST(Softening, UndoesOverconfidenceAndNothingElse) {
       for (float& score : scaled) score *= planted;
       softening.add(scores, scaled);
     }
-    Team alone;
-    EXPECT_FLOAT_EQ(softening.best_factor(alone), expected) << planted;
+    EXPECT_FLOAT_EQ(softening.best_factor(), expected) << planted;
   }
 }
 
@@ -122,10 +122,8 @@ TEST_F(Compress, TheSeedAndThePlanEachGiveTheSameModelAgain) {
 }
 
 TEST_F(Compress, TheCacheNeverChangesAnActivation) {
-  Context context({});
-  const auto images =
-      open_images(load_model({.model = at("net.prototxt")}, Weights::unread, context),
-                  at("images.npy"), context);
+  Context context;
+  const auto images = inputs();
   const auto walk = [&](int64_t cache_bytes) {
     Activations activations(*context.device, *images, first_indices(10), 4, cache_bytes);
     std::vector<float> seen;
@@ -176,7 +174,7 @@ TEST_F(Compress, LayerNamesStayTextInTheReport) {
   make_model("net", R"(input: "data" input_shape { dim: 1 dim: 3 dim: 8 dim: 8 })" +
                         convolution_text("<script>", "data", 4) +
                         convolution_text("z", "<script>", 2));
-  run("layers: {'<script>': {keep: 2}}");
+  run("layers: {'<script>': {keep: 2}}\ntiming: true");
   EXPECT_THAT(read_bytes(at("out/report.html")), Not(HasSubstr("<script")));
   EXPECT_THAT(read_bytes(at("out/report.html")), HasSubstr("&#60;script&#62;"));
 }
@@ -186,12 +184,24 @@ TEST_F(Compress, TheShippedRecipeKeepsTheExampleAccurate) {
   options.recipe = Path(PRUNE_SOURCE_DIR) / "recipes/3C4x.yaml";
   options.out = at("out");
   const auto report = nlohmann::json::parse(compress(options).json);
-  EXPECT_GE(report["original"]["top1"], 92);
-  EXPECT_GE(report["compressed"]["top1"], 91);
-  EXPECT_LE(report["compressed"]["kl"], 0.08);
+  EXPECT_GE(number(report["original"]["top1"]), 92);
+  EXPECT_GE(number(report["compressed"]["top1"]), 91);
+  EXPECT_LE(number(report["compressed"]["kl"]), 0.08);
   EXPECT_NEAR(report["original"]["conv_macs"].get<double>() /
                   report["compressed"]["conv_macs"].get<double>(),
               4.1, 0.1);
+}
+
+TEST_F(Compress, TimingFalseGivesTheSameModelAndAccuracyAndNoTimes) {
+  const auto timed = run("target: 2\nround_to: 1\ntiming: true", "timed");
+  const auto untimed = run("target: 2\nround_to: 1\ntiming: false");
+  EXPECT_TRUE(read_bytes(at("out/pruned.caffemodel")) == read_bytes(at("timed/pruned.caffemodel")));
+  EXPECT_EQ(number(untimed["compressed"]["kl"]), number(timed["compressed"]["kl"]));
+  EXPECT_GT(number(timed["compressed"]["time"]["forward_ms"]["median"]), 0);
+  EXPECT_THAT(timed["stages"].dump(), HasSubstr("Time"));
+  EXPECT_THAT(untimed["stages"].dump(), Not(HasSubstr("Time")));
+  EXPECT_TRUE(untimed["compressed"]["time"].is_null() && untimed["gap"].is_null());
+  EXPECT_THAT(untimed["verdict"].dump(), HasSubstr("not timed"));
 }
 
 using Resuming = Workbench;

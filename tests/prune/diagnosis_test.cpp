@@ -3,6 +3,7 @@
 #include <numeric>
 #include <sstream>
 
+#include "prune/report/explanation.h"
 #include "prune/report/timing_json.h"
 #include "tests/support/files.h"
 
@@ -63,7 +64,7 @@ class SyntheticDiagnosis : public ::testing::Test {
   }
 
   static NetworkTiming network(std::vector<LayerTiming> layers) {
-    NetworkTiming timing{{{"device", "cuda"}, {"name", "synthetic"}}, {}};
+    NetworkTiming timing{{{DeviceDescription::Kind::cuda, "synthetic"}}, {}};
     timing.layers = std::move(layers);
     for (const LayerTiming& one : timing.layers) timing.costs.conv_macs += one.macs;
     timing.forward.summary = about(timing.layer_sum_ms());
@@ -84,7 +85,7 @@ class SyntheticDiagnosis : public ::testing::Test {
 
 TEST_F(SyntheticDiagnosis, WhatNothingWinsBackIsUnexplained) {
   EXPECT_DOUBLE_EQ(ms_of(cause::kUnexplained), 4);
-  EXPECT_THAT(run().verdict,
+  EXPECT_THAT(Explanation(network({before_}), network({after_})).verdict(),
               HasSubstr("4.00 times fewer convolution MACs and runs 1.33 times faster"));
   after_ = layer("c", 32, 32, 2);
   EXPECT_TRUE(run().findings.empty());

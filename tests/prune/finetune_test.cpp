@@ -90,8 +90,8 @@ TEST_F(Finetune, EachSolverLearnsFromScratch) {
                      "type: '{}' base_lr: 0.01 max_iter: 60 test_iter: 4 test_interval: 30", type)))
             .json)["finetune"];
     EXPECT_EQ(report["testing"].size(), 3);
-    EXPECT_LT(report["testing"][0]["top1"], 70);
-    EXPECT_GT(report["testing"][2]["top1"], 95) << type;
+    EXPECT_LT(number(report["testing"][0]["top1"]), 70);
+    EXPECT_GT(number(report["testing"][2]["top1"]), 95) << type;
   }
   EXPECT_TRUE(exists(at("solver_iter_60.solverstate")));
   EXPECT_THAT(read_bytes(at("out/report.html")), HasSubstr("<polyline"));
@@ -178,7 +178,7 @@ TEST_F(Finetune, DistillationNeedsNoLabelsAndNeverMakesThingsWorse) {
   EXPECT_LT(report["compressed"]["kl"].get<double>(),
             0.9 * report["before_finetuning"]["kl"].get<double>());
   const auto reckless = run(lines + "0.6}");
-  EXPECT_LE(reckless["compressed"]["kl"], reckless["before_finetuning"]["kl"]);
+  EXPECT_LE(number(reckless["compressed"]["kl"]), number(reckless["before_finetuning"]["kl"]));
   EXPECT_FALSE(exists(at("out/finetune.snapshot")));
 }
 

@@ -1,5 +1,5 @@
-#include "prune/compress/goal.h"
-#include "prune/plan/profiler.h"
+#include "prune/latency/profiler.h"
+#include "prune/methods/method.h"
 #include "runtime/cpu/caffe_style.h"
 #include "runtime/cpu/cpu_device.h"
 #include "runtime/graph/costs.h"
@@ -16,12 +16,7 @@ using ::testing::HasSubstr;
 class StaircaseRuntime final : public Runtime {
  public:
   explicit StaircaseRuntime(double start_ms) : start_ms_(start_ms) {}
-  std::map<std::string, std::string> description() const override {
-    return {{"runtime", "staircase"},
-            {"batch", "1"},
-            {"device", "none"},
-            {"start", std::to_string(start_ms_)}};
-  }
+  Platform platform() const override { return {{}, "staircase", std::to_string(start_ms_), 1}; }
   int channel_multiple() const override { return 4; }
   bool fuses_relu() const override { return true; }
   Prepared prepare(const Graph& graph, int) override {
@@ -52,13 +47,18 @@ class Latency : public Workbench {
  protected:
   /// Compresses for a runtime that exists only as its table.
   Graph compressed_for(StaircaseRuntime& runtime, const std::string& lines) {
-    folder_.write("table.json",
-                  latency_table_text(profile_runtime(runtime, {&net_}, {}, false, console_)));
-    EXPECT_THAT(run("round_to: 1\n" + lines)["warnings"].dump(), HasSubstr("another machine"));
+    folder_.write("table.json", table_of(runtime, net_));
+    EXPECT_THAT(run("round_to: 1\ntiming: true\n" + lines)["warnings"].dump(),
+                HasSubstr("another machine"));
     return load("out/pruned");
   }
 
-  Console console_{nullptr, false};
+  std::string table_of(Runtime& runtime, const Graph& graph) const {
+    Log log;
+    return latency_table_text(profile_runtime(runtime, original_of(graph, true),
+                                              std::bind_front(pieces_of, Methods()), at("cache"),
+                                              false, log));
+  }
 };
 
 TEST_F(Latency, APlanFromATableTakesTheTimeAskedForAndWastesNoLanes) {
@@ -87,8 +87,9 @@ TEST_F(Latency, MaxDropTradesAgreementForSpeed) {
   for (const int points : {20, 60}) {
     const Graph pruned =
         compressed_for(runtime, fmt::format("target: {{max_drop: {}, table: table.json}}", points));
-    EXPECT_GE(nlohmann::json::parse(read_bytes(at("out/report.json")))["compressed"]["agreement"],
-              100 - points);
+    EXPECT_GE(
+        number(nlohmann::json::parse(read_bytes(at("out/report.json")))["compressed"]["agreement"]),
+        100 - points);
     EXPECT_LT(runtime.ms_of(pruned), ms);
     ms = runtime.ms_of(pruned);
   }
@@ -96,20 +97,17 @@ TEST_F(Latency, MaxDropTradesAgreementForSpeed) {
 
 TEST_F(Latency, TheCacheSparesASecondMeasuring) {
   StaircaseRuntime runtime(1);
-  const std::string first =
-      latency_table_text(profile_runtime(runtime, {&net_}, {}, false, console_));
+  const std::string first = table_of(runtime, net_);
   runtime.prepared = 0;
-  EXPECT_EQ(latency_table_text(profile_runtime(runtime, {&net_}, {}, false, console_)), first);
+  EXPECT_EQ(table_of(runtime, net_), first);
   EXPECT_EQ(runtime.prepared, 0);
 }
 
 TEST_F(Latency, WhatATableCannotGiveIsRefused) {
   StaircaseRuntime runtime(1);
   const Graph other = chain({3, 5, 5}, {Convolution{4, {}}});
-  folder_.write("other.json",
-                latency_table_text(profile_runtime(runtime, {&other}, {}, true, console_)));
-  folder_.write("table.json",
-                latency_table_text(profile_runtime(runtime, {&net_}, {}, true, console_)));
+  folder_.write("other.json", table_of(runtime, other));
+  folder_.write("table.json", table_of(runtime, net_));
   EXPECT_REFUSED(run("target: {latency: 2, table: other.json}"), "other.json",
                  "no times for layer");
   EXPECT_REFUSED(run("target: {latency: 50, table: table.json}"), "unreachable",
@@ -122,19 +120,27 @@ TEST_F(Latency, WhatATableCannotGiveIsRefused) {
 
 TEST_F(Latency, ProfileWritesATableThatARunUsesAndChecks) {
   ASSERT_EQ(status_of("profile --model net.prototxt --runtime caffe --batch 2"), 0);
-  const auto report = run("target: {latency: 1, table: latency.json}");
+  const auto report = run("target: {latency: 1, table: latency.json}\ntiming: true");
   EXPECT_TRUE(report["target"]["speed_up"].is_number());
   EXPECT_EQ(report["target"]["kind"], "latency");
 }
 
-TEST(FinishedModel, IsWarnedOfOnlyWhenClearlySlowerThanAsked) {
-  Console console(nullptr, false);
-  warn_if_slower({.original_ms = 8, .ms = 2}, 3, console);
-  warn_if_slower({.original_ms = 5.8, .ms = 2}, 3, console);
-  EXPECT_TRUE(console.warnings().empty());
-  warn_if_slower({.original_ms = 5.2, .ms = 2}, 3, console);
-  EXPECT_THAT(console.warnings(),
-              ::testing::ElementsAre(HasSubstr("runs 2.60x faster, short of the 3x asked for")));
+TEST(Platform, AGpusTableKeepsItsCudaVersionAndOneWithoutStillMatches) {
+  const Platform here{
+      {.kind = DeviceDescription::Kind::cuda, .name = "G", .cuda = "13.1", .memory_pool = true},
+      "native",
+      "",
+      4,
+      Execution{4}};
+  Labels labels = labels_of(here);
+  EXPECT_EQ(labels_of(platform_from(labels)), labels);
+  EXPECT_EQ(labels["runtime"], "native");
+  labels["cuda"] = "12.4";
+  EXPECT_FALSE(is_same_platform(platform_from(labels), here));
+  labels.erase("cuda");
+  EXPECT_TRUE(is_same_platform(platform_from(labels), here));
+  EXPECT_EQ(labels_of({here.device}).at("runtime"), "13.1");
+  EXPECT_EQ(platform_from({{"device", "cuda"}, {"runtime", "13.0"}}).device.cuda, "13.0");
 }
 
 TEST(LatencyGrid, InterpolatesBetweenItsPoints) {

@@ -6,7 +6,7 @@
 #include <set>
 
 #include "proto/data/arrays.h"
-#include "prune/report/output_folder.h"
+#include "prune/commands/output_folder.h"
 #include "tests/prune/workbench.h"
 
 namespace prune::testing {

@@ -3,8 +3,12 @@
 #include <gmock/gmock.h>
 
 #include "proto/data/arrays.h"
+#include "prune/compress.h"
+#include "prune/inputs/model.h"
 #include "tests/prune/workbench.h"
 #include "tests/support/graphs.h"
+#include "tests/support/onnx_runtime.h"
+#include "tests/support/reference.h"
 
 namespace prune::testing {
 namespace {
@@ -38,6 +42,50 @@ TEST_F(OtherNetworks, OnnxModelsComeOutSmallerAndReadBackTheSame) {
   }
 }
 
+TEST_F(OtherNetworks, CompressedAndConvertedModelsAnswerInOnnxRuntimeAsTheyDoHere) {
+  REQUIRE_ONNX_RUNTIME();
+  const Shape shape{3, 12, 12};
+  const Tensor images({2, 3, 12, 12}, random_values(2 * shape.size(), 7));
+  Recipe recipe;
+  recipe.target = {Target::Kind::macs, 1.3};
+  recipe.round_to = 1;
+  recipe.timing = false;
+  std::vector<Model> models;
+  std::vector<std::string> written;
+  for (const Model& model :
+       {Model::load(PRUNE_SOURCE_DIR "/tests/data/onnx/mobile.onnx"),
+        Model::load(PRUNE_SOURCE_DIR "/tests/data/onnx/residual.onnx"),
+        Model::load(PRUNE_SOURCE_DIR "/tests/data/onnx/decoder.onnx"),
+        Model::load(
+            {.model = at("net.prototxt"), .weights = kRandomWeights, .input_shape = shape})}) {
+    models.push_back(
+        compress(model, Images::from_memory(random_values(60 * shape.size()), shape), recipe)
+            .model);
+    written.push_back(models.back().to_onnx());
+  }
+  const std::vector<Tensor> answers = answers_in_onnx_runtime(written, images);
+  for (size_t i = 0; i < models.size(); ++i) {
+    const Graph& graph = models[i]->graph;
+    EXPECT_LT(relative_error(answers[i].values(),
+                             reference_forward(graph, random_values(2 * shape.size(), 7),
+                                               2)[graph.outputs.back()]),
+              1e-4)
+        << i;
+  }
+}
+
+TEST_F(OtherNetworks, OnnxRuntimeIsFoundInTheActiveEnvironmentAndTimed) {
+  REQUIRE_ONNX_RUNTIME();
+  ASSERT_EQ(
+      status_of("time --model net.prototxt --runtime onnxruntime --iterations 3 --json t.json",
+                fmt::format("VIRTUAL_ENV='{}'", onnx_environment().string())),
+      0)
+      << read_bytes(at("stderr"));
+  const auto timing = nlohmann::json::parse(read_bytes(at("t.json")));
+  EXPECT_GT(number(timing["forward_ms"]["median"]), 0);
+  EXPECT_THAT(timing["device"]["onnxruntime"].get<std::string>(), ::testing::StartsWith("1."));
+}
+
 TEST_F(OtherNetworks, AGroupedConvolutionLosesAsManyFromEachGroupAndRepairsThat) {
   Graph graph = make_model("net", kInput + convolution_text("a", "data", 8) + R"(
     layer { name: "b" type: "Convolution" bottom: "a" top: "b" convolution_param { num_output: 6 kernel_size: 3 group: 2 } })");
@@ -45,7 +93,7 @@ TEST_F(OtherNetworks, AGroupedConvolutionLosesAsManyFromEachGroupAndRepairsThat)
   for (Parameter& parameter : graph.nodes[0].parameters)
     parameter.tensor = parameter.tensor.gather(0, std::array{0, 1, 2, 0, 4, 5, 5, 7});
   save_weights(graph, "net");
-  EXPECT_LT(run("layers: {a: {keep: 6}}")["compressed"]["output_error"], 1e-5);
+  EXPECT_LT(number(run("layers: {a: {keep: 6}}")["compressed"]["output_error"]), 1e-5);
   const Graph pruned = load("out/pruned");
   EXPECT_EQ(pruned.nodes[pruned.find("b")].weight().dims(), (Dims{6, 3, 3, 3}));
   EXPECT_REFUSED(run("layers: {a: {keep: 5}}"), "multiple of 2");

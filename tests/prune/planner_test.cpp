@@ -1,8 +1,6 @@
 #include "prune/plan/planner.h"
 
-#include "prune/plan/cost_models.h"
-#include "prune/plan/freedom.h"
-#include "prune/plan/skeleton.h"
+#include "prune/plan/correction.h"
 #include "runtime/graph/costs.h"
 #include "runtime/random.h"
 #include "tests/support/graphs.h"
@@ -11,56 +9,73 @@
 namespace prune::testing {
 namespace {
 
-/// Layer i reads group i and writes group i + 1. Costs are whole numbers.
-PlanningProblem random_chain(uint64_t seed, int layers) {
-  Random random(seed);
-  PlanningProblem problem{{{{3, 0}}}, {}, layers, {}};
-  std::vector<int> areas;
-  for (int layer = 0; layer < layers; ++layer) {
-    const double scale = std::exp(2 * random.normal());
-    const double power = 1 + 2 * random.uniform();
-    auto& widths = problem.widths.emplace_back();
-    for (int size = 1; size <= 12; ++size)
-      widths.push_back({size, scale * std::pow(12.0 / size - 1, power)});
-    problem.layers.push_back({layer, {{layer}}, {{layer + 1}}, {{0, 0}}, {{0, 0}}});
-    areas.push_back(1 + random.below(4));
-  }
-  problem.cost = [areas](int node, Piece, int inputs, int outputs) {
-    return 1.0 * areas[node] * inputs * outputs;
-  };
-  return problem;
-}
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
 
-/// The least error within the budget, by dynamic programming over (width, cost so far).
-double exact_error(const PlanningProblem& problem, int budget) {
-  std::map<std::pair<int, int>, double> reached{{{3, 0}, 0}};
-  for (int layer = 0; layer < problem.nodes; ++layer) {
-    std::map<std::pair<int, int>, double> next;
-    for (const auto& [state, error] : reached) {
-      for (const Choice& choice : problem.widths[layer + 1]) {
-        const int cost = state.second + static_cast<int>(problem.cost(layer, Piece::whole,
-                                                                      state.first, choice.size));
-        if (cost > budget) break;
-        double& best = next.try_emplace({choice.size, cost}, INFINITY).first->second;
-        best = std::min(best, error + choice.error);
-      }
+/// Layer i reads group i and writes group i + 1. Costs are whole numbers.
+struct RandomChain {
+  RandomChain(uint64_t seed, int layers)
+      : original(original_of(chain({3, 1, 1}, std::vector<Operator>(layers, Dense{12})), false)) {
+    Random random(seed);
+    std::vector<int> areas;
+    for (int layer = 0; layer < layers; ++layer) {
+      const double scale = std::exp(2 * random.normal());
+      const double power = 1 + 2 * random.uniform();
+      Dial& dial = dials.emplace_back(Dial{&prune_method(), layer + 1, {}});
+      for (int size = 1; size <= 12; ++size)
+        dial.choices.push_back({size, scale * std::pow(12.0 / size - 1, power)});
+      areas.push_back(1 + random.below(4));
     }
-    reached = std::move(next);
+    prices = {[areas](int node, Piece, int inputs, int outputs) {
+                return 1.0 * areas[node] * inputs * outputs;
+              },
+              1};
   }
-  double best = INFINITY;
-  for (const auto& entry : reached) best = std::min(best, entry.second);
-  return best;
-}
+
+  Plan within(double most) const { return plan_within(original, dials, prices, most); }
+
+  double cost_of(const Plan& plan) const {
+    double cost = 0;
+    for (int layer = 0; layer < std::ssize(plan.ranks); ++layer)
+      cost += prices.cost(layer, Piece::whole, plan.widths[layer], plan.widths[layer + 1]);
+    return cost;
+  }
+
+  /// The least error at that cost, by dynamic programming over (width, cost so far).
+  double exact_error(int most) const {
+    std::map<std::pair<int, int>, double> reached{{{3, 0}, 0}};
+    for (int layer = 0; layer + 1 < std::ssize(dials); ++layer) {
+      std::map<std::pair<int, int>, double> next;
+      for (const auto& [state, error] : reached) {
+        for (const Choice& choice : dials[layer + 1].choices) {
+          const int cost = state.second + static_cast<int>(prices.cost(layer, Piece::whole,
+                                                                       state.first, choice.size));
+          if (cost > most) break;
+          double& best = next.try_emplace({choice.size, cost}, INFINITY).first->second;
+          best = std::min(best, error + choice.error);
+        }
+      }
+      reached = std::move(next);
+    }
+    double best = INFINITY;
+    for (const auto& entry : reached) best = std::min(best, entry.second);
+    return best;
+  }
+
+  Original original;
+  std::vector<Dial> dials{{&prune_method(), 0, {{3}}}};
+  Prices prices;
+};
 
 TEST(Planner, ComesCloseToTheExactProgrammeOnChains) {
   constexpr int kChains = 20;
   double excess = 0;
   for (int seed = 0; seed < kChains; ++seed) {
-    const PlanningProblem problem = random_chain(seed, 5);
-    const int budget = static_cast<int>(plan_within(problem, 1e9).cost / (2 + seed % 3));
-    const Planned planned = plan_within(problem, budget);
-    const double ratio = planned.error / exact_error(problem, budget);
-    EXPECT_LE(planned.cost, budget);
+    const RandomChain problem(seed, 5);
+    const int most = static_cast<int>(problem.cost_of(problem.within(1e9)) / (2 + seed % 3));
+    const Plan plan = problem.within(most);
+    const double ratio = plan.expected_divergence.value_or(0) / problem.exact_error(most);
+    EXPECT_LE(problem.cost_of(plan), most);
     EXPECT_GE(ratio, 1 - 1e-9);
     EXPECT_LT(ratio, 1.15) << "seed " << seed;
     excess += (ratio - 1) / kChains;
@@ -69,22 +84,76 @@ TEST(Planner, ComesCloseToTheExactProgrammeOnChains) {
 }
 
 TEST(Planner, GivesTheCheapestPlanWhenNoneFits) {
-  EXPECT_EQ(plan_within(random_chain(1, 3), 0).plan.widths, (std::vector{3, 1, 1, 1}));
+  EXPECT_EQ(RandomChain(1, 3).within(0).widths, (std::vector{3, 1, 1, 1}));
 }
 
 RC_GTEST_PROP(Planner, CostIsTheMacsOfTheNetworkThatResults, (uint64_t seed)) {
-  const Graph graph = random_graph(seed);
-  const ChannelGroups groups = find_channel_groups(graph);
+  const Original original = original_of(random_graph(seed), false);
   Recipe recipe;
   recipe.target = Target{};
   recipe.round_to = 2;
-  PlanningProblem problem =
-      blank_problem(resolve_freedom(recipe, graph, groups), graph, groups, mac_costs(graph));
-  for (auto& widths : problem.widths) {
-    for (Choice& choice : widths) choice.error = 1.0 / choice.size;
+  std::vector<Dial> dials = dials_of(recipe, original);
+  for (Dial& dial : dials) {
+    for (Choice& choice : dial.choices) choice.error = choice.size > 0 ? 1.0 / choice.size : 0;
   }
-  const Planned planned = plan_within(problem, 0.5 * costs_of(graph).conv_macs);
-  RC_ASSERT(costs_of(skeleton(graph, groups, planned.plan)).conv_macs == planned.cost);
+  const Prices prices = mac_prices(original);
+  RC_PRE(prices.given > 0);
+  const Plan plan = plan_within(original, dials, prices, prices.cost_at(2));
+  RC_ASSERT(prices.given / costs_of(skeleton(original, plan)).conv_macs ==
+            plan.expected_factor.value_or(0));
+}
+
+/// A table that puts the original at 100, and plans that cost a whole number by it.
+class Correction : public ::testing::Test {
+ protected:
+  /// Returns the real speed-up of the plan that is chosen.
+  double corrected(double factor, double margin,
+                   const std::function<double(double cost)>& real_ms) {
+    const auto plan = [](double most) {
+      const double cost = std::clamp(std::floor(most), 1.0, 100.0);
+      return Plan{.widths = {static_cast<int>(cost)},
+                  .ranks = {},
+                  .expected_divergence = 100 - cost,
+                  .expected_factor = 100 / cost};
+    };
+    const auto speed_up = [&](const Plan& one) { return real_ms(100) / real_ms(one.widths[0]); };
+    return speed_up(correct_by_timing({{}, 100}, factor, margin,
+                                      {plan, speed_up, [&](double) { ++probes_; }}, log_));
+  }
+
+  Log log_;
+  int probes_ = 0;
+};
+
+TEST_F(Correction, EndsALittleOverTheTargetWhicheverWayTheTableErrs) {
+  const auto a_little_over = [](double factor) {
+    return ::testing::AllOf(::testing::Ge(1.02 * factor), ::testing::Lt(1.09 * factor));
+  };
+  EXPECT_THAT(corrected(2, 1, [](double cost) { return cost + 30; }), a_little_over(2));
+  EXPECT_THAT(corrected(2, 1, [](double cost) { return std::pow(cost, 1.3); }), a_little_over(2));
+  EXPECT_THAT(corrected(2, 1.25, [](double cost) { return cost; }), a_little_over(2.5));
+  EXPECT_EQ(probes_, 3);
+  EXPECT_THAT(log_.warnings(), ElementsAre());
+}
+
+TEST_F(Correction, TakesTheStepBeyondTheTargetOfAStaircase) {
+  EXPECT_DOUBLE_EQ(corrected(1.8, 1, [](double cost) { return std::ceil(cost / 20); }), 2.5);
+}
+
+TEST_F(Correction, WarnsAndGivesTheFastestWhenNoPlanIsFastEnough) {
+  EXPECT_NEAR(corrected(3, 1, [](double cost) { return cost + 100; }), 1.96, 0.03);
+  EXPECT_THAT(log_.warnings(),
+              ElementsAre(HasSubstr("no plan ran 3x faster; the best reached 1.9")));
+}
+
+TEST(FinishedModel, IsWarnedOfOnlyWhenClearlySlowerThanAsked) {
+  Log log;
+  warn_if_slower({.original_ms = 8, .ms = 2}, 3, log);
+  warn_if_slower({.original_ms = 5.8, .ms = 2}, 3, log);
+  EXPECT_TRUE(log.warnings().empty());
+  warn_if_slower({.original_ms = 5.2, .ms = 2}, 3, log);
+  EXPECT_THAT(log.warnings(),
+              ::testing::ElementsAre(HasSubstr("runs 2.60x faster, short of the 3x asked for")));
 }
 
 }  // namespace

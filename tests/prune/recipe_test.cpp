@@ -1,7 +1,6 @@
-#include "prune/recipe/recipe.h"
-
-#include "prune/plan/freedom.h"
-#include "prune/setup/flag_values.h"
+#include "prune/commands/flag_values.h"
+#include "prune/plan/complete.h"
+#include "prune/recipe/yaml.h"
 #include "tests/support/files.h"
 #include "tests/support/graphs.h"
 
@@ -11,15 +10,16 @@ namespace {
 class RecipeTest : public ::testing::Test {
  protected:
   Recipe read(const std::string& text, const std::vector<std::string>& settings = {}) const {
-    return read_recipe(folder_.write("r.yaml", text), settings);
+    return Recipe::load(folder_.write("r.yaml", text), settings);
   }
 
-  Freedom resolve(const std::string& text) const {
-    const Graph graph = chain({3, 8, 8}, {Convolution{64, Window::square(3)},
-                                          Convolution{16, Window::square(3)}, Dense{4}});
-    return resolve_freedom(read(text), graph, find_channel_groups(graph));
+  std::vector<Dial> resolve(const std::string& text) const {
+    return dials_of(read(text), original_);
   }
 
+  Original original_ = original_of(chain({3, 8, 8}, {Convolution{64, Window::square(3)},
+                                                     Convolution{16, Window::square(3)}, Dense{4}}),
+                                   false);
   TemporaryFolder folder_;
 };
 
@@ -60,22 +60,41 @@ TEST_F(RecipeTest, AWrittenRecipeReadsBackWhateverItsLayersAreCalled) {
   Recipe recipe = read(
       "model: m\nseed: 18446744073709551615\nselect: lasso\npreprocess: {color: bgr, resize: [4, "
       "5], mean: [0.1, 2, 3], std: 7}");
-  for (const char* name : {"null", "1", "a: b", "#x", "\"q\\", "<<", "*", "é\n"})
-    recipe.layers.push_back({name, "", false, 2, 3, 0});
+  for (const char* name : {"null", "1", "a: b", "#x", "\"q\\", "<<", "*", "caf\xe9", "é\n"})
+    recipe.layers.push_back({name, false, 2, 3, 0});
   const Recipe again = read(to_yaml(recipe));
   EXPECT_EQ(to_yaml(again), to_yaml(recipe));
-  EXPECT_EQ(again.layers.back().pattern, "é\n");
+  for (size_t i = 0; i < recipe.layers.size(); ++i)
+    EXPECT_EQ(again.layers.at(i).pattern, recipe.layers[i].pattern);
   EXPECT_EQ(again.source.preprocess->mean[0], 0.1F);
 }
 
 TEST_F(RecipeTest, PlannedWidthsAreRoundedAndExplicitOnesAreNot) {
-  const Freedom freedom = resolve("target: {macs: 2}\nround_to: 16\nlayers: {n1: {keep: 7}}");
-  EXPECT_EQ(freedom.widths[1], (std::vector{16, 32, 48, 64}));
-  EXPECT_EQ(freedom.widths[2], std::vector{7});
+  const std::vector<Dial> dials =
+      resolve("target: {macs: 2}\nround_to: 16\nlayers: {n1: {keep: 7}}");
+  const auto of_size = [](int size) { return ::testing::Field(&Choice::size, size); };
+  EXPECT_THAT(dials[1].choices,
+              ::testing::ElementsAre(of_size(16), of_size(32), of_size(48), of_size(64)));
+  EXPECT_THAT(dials[2].choices, ::testing::ElementsAre(of_size(7)));
+}
+
+TEST_F(RecipeTest, ASavedRecipeKeepsWhatGuidesThePlanner) {
+  read(
+      "target: {latency: 2.5, runtime: caffe, batch: 8, table: t.json}\nmethods: "
+      "[prune]\nround_to: 3\ntiming: false")
+      .save(folder_.path() / "saved.yaml");
+  const Recipe again = Recipe::load(folder_.path() / "saved.yaml");
+  const Target target = again.target.value_or(Target{});
+  EXPECT_EQ(
+      std::tuple(target.kind, target.value, target.runtime, target.batch, target.table.filename()),
+      std::tuple(Target::Kind::latency, 2.5, "caffe", 8, "t.json"));
+  EXPECT_TRUE(again.methods.prune && !again.methods.spatial && !again.methods.channel);
+  EXPECT_EQ(again.round_to, 3);
+  EXPECT_FALSE(again.timing);
 }
 
 TEST_F(RecipeTest, ANameBeatsAPatternAndAnOmittedSizeMeansNoChange) {
-  const Plan plan = resolve("layers: {n1: {spatial: 5}, 'n*': hold}").first();
+  const Plan plan = given_plan(original_, resolve("layers: {n1: {spatial: 5}, 'n*': hold}"));
   EXPECT_EQ(plan.widths, (std::vector{3, 64, 16, 4}));
   EXPECT_EQ(plan.ranks, (std::vector<Ranks>{{}, {5, 0}, {}}));
 }
@@ -92,6 +111,10 @@ TEST(Sizes, TakeDecimalAndBinaryUnits) {
   EXPECT_EQ(parse_bytes("4GB", "--memory"), 4'000'000'000);
   EXPECT_EQ(parse_bytes("8 MiB", "--memory"), 8 << 20);
   EXPECT_EQ(parse_bytes("1.5k", "--memory"), 1500);
+  EXPECT_EQ(parse_bytes("123456789", "--memory"), 123456789);
+  EXPECT_EQ(parse_bytes("1.0009765625Gi", "--memory"), (1 << 30) + (1 << 20));
+  EXPECT_EQ(parse_bytes("2e3b", "--memory"), 2000);
+  EXPECT_EQ(parse_bytes("010", "--memory"), 10);
   for (const char* bad : {"", "GB", "-1", "4XB", "4GBs", "1e30"})
     EXPECT_REFUSED(parse_bytes(bad, "--memory"), "--memory");
 }

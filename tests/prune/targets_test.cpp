@@ -1,6 +1,5 @@
-#include "prune/calibrate/answers.h"
-#include "prune/calibrate/sensitivity.h"
-#include "prune/setup/model.h"
+#include "prune/evaluate/scores.h"
+#include "prune/survey/weighting.h"
 #include "runtime/graph/costs.h"
 #include "tests/prune/workbench.h"
 #include "tests/support/graphs.h"
@@ -11,14 +10,12 @@ namespace {
 
 using Targets = Workbench;
 
-TEST_F(Targets, SensitivityPredictsTheDivergenceOfASmallError) {
-  Context context({});
-  const auto images =
-      open_images(load_model({.model = at("net.prototxt")}, Weights::unread, context),
-                  at("images.npy"), context);
+TEST_F(Targets, AWeightingPredictsTheDivergenceOfASmallError) {
+  Context context;
+  const auto images = inputs();
   const Calibration calibration(context, *images, first_indices(200), 0);
   const int fc = net_.find("fc");
-  const Sensitivity sensitivity = measure_sensitivities(calibration, net_, {fc}, 1)[fc];
+  const Weighting weighting = measure_weightings(calibration, net_, {fc}, 1)[fc];
   const std::vector<float> error{0.1F, -0.1F, 0, 0.2F, 0, -0.05F};
   const std::vector<float> scores =
       reference_forward(net_, load_images(*images, calibration.fitted, 1), 180)[net_.scores()];
@@ -28,8 +25,8 @@ TEST_F(Targets, SensitivityPredictsTheDivergenceOfASmallError) {
     for (size_t c = 0; c < 6; ++c) moved[c] += scores[6 * i + c];
     divergence += kl_divergence({&scores[6 * i], 6}, moved, 1) / 180;
   }
-  EXPECT_NEAR(sensitivity.scale *
-                  sensitivity.metric.weigh(FloatMatrix(1, 6, error)).squared_norm() / divergence,
+  EXPECT_NEAR(weighting.scale * weighting.metric.weigh(FloatMatrix(1, 6, error)).squared_norm() /
+                  divergence,
               1, 0.3);
 }
 
@@ -53,7 +50,7 @@ TEST_F(Targets, ANetworkThatIsNoClassifierIsPlannedByItsOutputError) {
                         convolution_text("c", "b", 1));
   const auto report = run("target: {macs: 1.5}\nround_to: 1");
   EXPECT_TRUE(report["compressed"]["kl"].is_null());
-  EXPECT_LT(report["compressed"]["output_error"], 0.2);
+  EXPECT_LT(number(report["compressed"]["output_error"]), 0.2);
   EXPECT_REFUSED(run("target: {max_drop: 1}"), "no classifier");
 }
 
@@ -68,9 +65,15 @@ TEST_F(Targets, ADryRunShowsThePlanOfTheRealOneAndWritesNothing) {
 
 TEST_F(Targets, ASweepWritesAModelForEachTarget) {
   recipe("target: {macs: 2}\nround_to: 1");
+  ASSERT_EQ(status_of("sweep --recipe recipe.yaml --targets 2 --out untimed"), 0);
+  EXPECT_TRUE(nlohmann::json::parse(read_bytes(at("untimed/report.json")))["points"][0]
+                  .at("speed_up")
+                  .is_null());
+  recipe("target: {macs: 2}\nround_to: 1\ntiming: true");
   ASSERT_EQ(status_of("sweep --recipe recipe.yaml --targets 4x,1.5"), 0);
   const auto points = nlohmann::json::parse(read_bytes(at("out/report.json")))["points"];
-  EXPECT_LT(points[0]["kl"], points[1]["kl"]);
+  EXPECT_LT(number(points[0]["kl"]), number(points[1]["kl"]));
+  EXPECT_GT(number(points[0]["speed_up"]), 0);
   EXPECT_LE(4 * costs_of(load("out/macs-4/pruned")).conv_macs, costs_of(net_).conv_macs);
   EXPECT_THAT(read_bytes(at("out/report.html")), ::testing::HasSubstr("<polyline"));
 }

@@ -1,4 +1,5 @@
-#include "prune/explain/network_timer.h"
+#include "prune/commands/flags.h"
+#include "prune/measure/network_timer.h"
 #include "prune/report/timing_tables.h"
 #include "runtime/cpu/cpu_device.h"
 #include "runtime/kernels/kernel_device.h"
@@ -16,8 +17,8 @@ using ::testing::HasSubstr;
 /// The CPU posing as a GPU whose first choices are faulty in every way.
 class FaultyDevice final : public kernels::KernelDevice {
  public:
-  std::map<std::string, std::string> description() const override {
-    return {{"device", "cuda"}, {"name", "faulty"}};
+  DeviceDescription description() const override {
+    return {DeviceDescription::Kind::cuda, "faulty"};
   }
   Buffer allocate(int64_t floats) override { return cpu().allocate(floats); }
   float* workspace(int64_t bytes) override {
@@ -73,12 +74,12 @@ class Timing : public ::testing::Test {
   }
 
   NetworkTiming timed() {
-    TimingRequest request = timing_request(options_, context_);
+    TimingRequest request = timing_request(options_, *context_.device);
     request.whole = request.layer = {0, 0, 2, 2};
     return time_networks({&graph_}, request, context_).front();
   }
 
-  Context context_{Options{}};
+  Context context_;
   TimeOptions options_;
   Graph graph_ = chain({3, 6, 6}, {Convolution{4, Window::square(3)}, Activation{}});
 };
@@ -99,7 +100,7 @@ TEST_F(Timing, MarksWhatCannotRunOrIsWrongAndGoesOn) {
                                             {"plain", "ok"}}));
   }
   EXPECT_EQ(timing.layers[0].chosen, "roomy");
-  EXPECT_THAT(context_.console.warnings().at(0),
+  EXPECT_THAT(context_.log.warnings().at(0),
               ::testing::AllOf(HasSubstr("out of memory"), HasSubstr("trying roomy")));
   EXPECT_THAT(timing_text(timing), HasSubstr("it is Sunday"));
 }
@@ -123,12 +124,12 @@ TEST_F(Timing, NamesWhatItCannotRunWithTheCostOfItsCopies) {
 }
 
 TEST_F(Timing, GpusDefaultToTf32AndSettingsAreChecked) {
-  EXPECT_EQ(timing_request(options_, context_).execution.math, Math::tf32);
+  EXPECT_EQ(timing_request(options_, *context_.device).execution.math, Math::tf32);
   options_.math = "fp8";
   EXPECT_REFUSED(timed(), "--math", "fp8");
   options_.math = "fp16";
-  Context on_cpu{Options{}};
-  EXPECT_REFUSED(timing_request(options_, on_cpu), "for GPUs");
+  Context on_cpu;
+  EXPECT_REFUSED(timing_request(options_, *on_cpu.device), "for GPUs");
 }
 
 }  // namespace

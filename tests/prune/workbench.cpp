@@ -5,6 +5,7 @@
 #include "proto/caffe/reader.h"
 #include "proto/caffe/writer.h"
 #include "proto/data/arrays.h"
+#include "prune/inputs/images.h"
 #include "runtime/graph/parameters.h"
 #include "runtime/graph/shapes.h"
 #include "tests/support/graphs.h"
@@ -60,11 +61,17 @@ Graph Workbench::load(const std::string& stem) const {
   return graph;
 }
 
+std::shared_ptr<const ImageSource> Workbench::inputs() const {
+  Log log;
+  return as_inputs(Images::open(at("images.npy")), Model::load(at("net.prototxt")), log);
+}
+
 CompressOptions Workbench::recipe(const std::string& lines, const std::string& out) const {
   CompressOptions options;
   options.recipe = folder_.write(
       "recipe.yaml",
-      "model: net.prototxt\ndata: images.npy\ncalibration: {positions: 16}\n" + lines);
+      "model: net.prototxt\ndata: images.npy\ncalibration: {positions: 16}\n" +
+          std::string(lines.find("timing:") == std::string::npos ? "timing: false\n" : "") + lines);
   options.out = at(out);
   return options;
 }

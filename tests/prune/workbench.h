@@ -4,9 +4,21 @@
 
 #include "prune/prune.h"
 #include "runtime/graph/graph.h"
+#include "runtime/images.h"
 #include "tests/support/files.h"
 
+// JSON orders null before every number, so a bound on a figure that is missing would pass.
+namespace nlohmann {
+bool operator<(const json&, const auto&) = delete;
+bool operator<=(const json&, const auto&) = delete;
+bool operator>(const json&, const auto&) = delete;
+bool operator>=(const json&, const auto&) = delete;
+}  // namespace nlohmann
+
 namespace prune::testing {
+
+/// Throws if the figure is null.
+inline double number(const nlohmann::json& figure) { return figure.get<double>(); }
 
 /// A folder with a small seeded network, "net.prototxt", and images for it.
 class Workbench : public ::testing::Test {
@@ -19,7 +31,10 @@ class Workbench : public ::testing::Test {
   void save_weights(const Graph& graph, const std::string& name) const;
   Graph load(const std::string& stem) const;
 
-  /// Options for a recipe of these lines on net.prototxt.
+  /// images.npy, as net.prototxt's inputs.
+  std::shared_ptr<const ImageSource> inputs() const;
+
+  /// Options for a recipe of these lines on net.prototxt. It times nothing unless they say so.
   CompressOptions recipe(const std::string& lines, const std::string& out = "out") const;
   /// Runs it, and returns the report.
   nlohmann::json run(const std::string& lines, const std::string& out = "out") const;

@@ -41,9 +41,9 @@ TEST(CpuDevice, AddsInsideAConvolutionOnlyOverATermThatIsSpent) {
 
 TEST(CpuDevice, RecordsTheThreadsItWasGiven) {
   const auto device = cpu::make_device();
-  const int before = std::stoi(device->description().at("threads"));
+  const int before = device->description().threads;
   cpu::use_threads(3);
-  EXPECT_EQ(device->description().at("threads"), "3");
+  EXPECT_EQ(device->description().threads, 3);
   cpu::use_threads(before);
 }
 

@@ -13,13 +13,17 @@ ALLOWED = {
     "proto/lmdb.h": '#include "runtime/graph.h"',
     "proto/lmdb.cpp": '#include "proto/private.h"\n#include <lmdb.h>',
     "prune/main.cpp": '#include "proto/lmdb.h"\n#include "reconstruct/matrix.h"',
+    "prune/cli/main.cpp": '#include "prune/prune.h"',
+    "prune/plan/a.cpp": '#include "prune/plan/a.h"\n#include "prune/survey/a.h"',
+    "prune/recipe/a.cpp": '#include "prune/recipe.h"',
+    "prune/calibrate/a.cpp": "context.team->sum(values);",
 }
 
 
 def check(files: dict[str, str]) -> subprocess.CompletedProcess[str]:
     with tempfile.TemporaryDirectory() as root:
         for name, text in files.items():
-            Path(root, name).parent.mkdir(exist_ok=True)
+            Path(root, name).parent.mkdir(parents=True, exist_ok=True)
             Path(root, name).write_text(text)
         return subprocess.run([sys.executable, SCRIPT, root], capture_output=True, text=True)
 
@@ -38,9 +42,20 @@ class CheckIncludes(unittest.TestCase):
             ("runtime/a.cpp", '"graph.h"', "from the root"),
             ("runtime/a.cpp", "<google/protobuf/message.h>", "protobuf may not leave"),
             ("prune/a.cpp", '"proto/private.h"', "protobuf may not leave"),
+            ("proto/caffe/a.h", '"proto/data/lmdb.h"', "may not include proto/data/"),
+            ("prune/compress/a.h", '"prune/report/a.h"', "rows below"),
+            ("prune/survey/a.h", '"prune/explain/a.h"', "rows below"),
+            ("prune/report/a.h", '"prune/prune.h"', "rows below"),
+            ("prune/unlisted/a.h", '"prune/context/a.h"', "rows below"),
+            ("prune/model.h", '"prune/context/a.h"', "only public headers"),
         ]:
             with self.subTest(file=file, target=target):
                 result = check(ALLOWED | {file: f"\n#include {target}"})
                 self.assertEqual(result.returncode, 1)
                 self.assertIn(f"{file}:2:", result.stdout)
                 self.assertIn(cause, result.stdout)
+
+    def test_names_a_step_that_asks_who_leads(self) -> None:
+        result = check(ALLOWED | {"prune/plan/b.cpp": "if (context.team->leads()) return;"})
+        self.assertEqual(result.returncode, 1)
+        self.assertIn("prune/plan/b.cpp:1: only", result.stdout)

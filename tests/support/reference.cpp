@@ -99,22 +99,24 @@ struct Element {
 
   /// By whole factors.
   double operator()(const Resize& op) const {
-    const auto weight = [&](int position, double factor, int extent, int index) -> double {
+    const auto weight = [&](int position, int axis, int extent, int index) -> double {
+      const double factor = op.size[axis] > 0 ? 1.0 * op.size[axis] / extent : op.scale[axis];
       double source = (position + 0.5) / factor - 0.5;
       if (op.grid == Resize::Grid::starts) source = position / factor;
       if (op.grid == Resize::Grid::corners)
         source = position * (extent - 1) / std::max(extent * factor - 1, 1.0);
       source = std::clamp(source, 0.0, extent - 1.0);
       if (op.mode == Resize::Mode::linear) return std::max(1 - std::abs(source - index), 0.0);
-      return index == (op.mode == Resize::Mode::floor ? std::floor(source) : std::round(source))
-                 ? 1
-                 : 0;
+      const double nearest = op.mode == Resize::Mode::floor          ? std::floor(source)
+                             : op.mode == Resize::Mode::ceil         ? std::ceil(source)
+                             : op.mode == Resize::Mode::nearest_down ? std::ceil(source - 0.5)
+                                                                     : std::round(source);
+      return index == nearest ? 1 : 0;
     };
     double sum = 0;
     for (int i = 0; i < in.shape.h; ++i) {
       for (int j = 0; j < in.shape.w; ++j)
-        sum += weight(y, op.scale[0], in.shape.h, i) * weight(x, op.scale[1], in.shape.w, j) *
-               in(c, i, j);
+        sum += weight(y, 0, in.shape.h, i) * weight(x, 1, in.shape.w, j) * in(c, i, j);
     }
     return sum;
   }

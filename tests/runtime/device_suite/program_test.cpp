@@ -15,8 +15,9 @@ Graph two_layers() {
 }
 
 TEST_P(DeviceTest, DescribesItself) {
-  EXPECT_THAT(device_->description(),
-              ::testing::IsSupersetOf({::testing::Key("device"), ::testing::Key("name")}));
+  const DeviceDescription description = device_->description();
+  EXPECT_FALSE(description.name.empty());
+  EXPECT_FALSE((description.is_gpu() ? description.cuda : description.onednn).empty());
 }
 
 TEST_P(DeviceTest, FusesAReluUnlessForbiddenOrItsInputIsWanted) {

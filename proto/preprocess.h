@@ -1,0 +1,29 @@
+// Installed with the public headers, so it is C++17 and includes nothing of ours.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <vector>
+
+namespace prune {
+
+enum class Color { rgb, bgr, gray };
+
+/// Colour conversion, resizing, a centre crop, then (pixel - mean) / std.
+struct Preprocess {
+  /// With none: grey for a network of one channel, and Caffe's BGR for one of three.
+  std::optional<Color> color{};
+  int resize = 0;  ///< The shorter side.
+  // A size that ignores the aspect, as in Caffe's ImageData.
+  int stretch_height = 0;
+  int stretch_width = 0;
+  int crop = 0;
+  std::vector<float> mean{};  ///< One for each channel, one for all, or none.
+  std::vector<float> std{};
+  std::filesystem::path mean_file{};  ///< An image to subtract, in place of `mean`.
+
+  /// A file that holds a recipe's `preprocess` block. It is read with the recipes.
+  static Preprocess load(const std::filesystem::path& file);
+};
+
+}  // namespace prune

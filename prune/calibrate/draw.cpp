@@ -1,0 +1,54 @@
+#include "prune/calibrate/draw.h"
+
+#include <algorithm>
+
+#include "runtime/error.h"
+#include "runtime/random.h"
+#include "runtime/threads.h"
+
+namespace prune {
+
+Drawn usable_images(const ImageSource& images, std::span<const int> indices, int count, Log& log) {
+  constexpr int kAtOnce = 64;
+  constexpr int kMostNamed = 20;
+  const size_t tolerated = std::max<size_t>(2, std::min<size_t>(count, indices.size()) / 20);
+  std::vector<int> usable;
+  std::vector<std::string> faults;
+  Random hash(0);
+  while (!indices.empty() && std::ssize(usable) < count && faults.size() <= tolerated) {
+    std::vector<std::string> causes(
+        std::min<int64_t>({kAtOnce, std::ssize(indices), count - std::ssize(usable)}));
+    std::vector<std::string> checksums(causes.size());
+    in_parallel(static_cast<int>(causes.size()), std::min(pool_size(), 8), [&](int i) {
+      try {
+        std::vector<float> values(images.shape().size());
+        images.load(indices[i], values);
+        checksums[i] =
+            checksum_of({reinterpret_cast<const char*>(values.data()), 4 * values.size()});
+      } catch (const InputError& error) {
+        causes[i] = error.what();
+      }
+    });
+    for (size_t i = 0; i < causes.size(); ++i)
+      causes[i].empty() ? usable.push_back(indices[i]) : faults.push_back(causes[i]);
+    for (const std::string& checksum : checksums) hash = hash.fork(checksum);
+    indices = indices.subspan(causes.size());
+  }
+  if (faults.empty()) return {usable, hash.next()};
+  const std::string tally =
+      fmt::format("{} of {} images", faults.size(), faults.size() + usable.size());
+  if (usable.empty() || faults.size() > tolerated)
+    refuse("{} cannot be used. The first is {}", tally, faults.front());
+  for (size_t i = 0; i < std::min<size_t>(faults.size(), kMostNamed); ++i)
+    log.warn("skipping " + faults[i]);
+  log.warn(tally + " were skipped");
+  return {usable, hash.next()};
+}
+
+Drawn draw_images(const ImageSource& images, int count, Context& context) {
+  return usable_images(images,
+                       Random(context.seed).fork("images").choose(images.size(), images.size()),
+                       count, context.log);
+}
+
+}  // namespace prune

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "prune/context/context.h"
+#include "runtime/images.h"
+
+namespace prune {
+
+/// Some of a source's images, all of which load.
+struct Drawn {
+  std::vector<int> indices;
+  uint64_t fingerprint = 0;  ///< Of their values, as the network gets them.
+};
+
+/// The first `count` of `indices` that load. The others are named in a warning, and are an error if
+/// they are many.
+Drawn usable_images(const ImageSource& images, std::span<const int> indices, int count, Log& log);
+
+/// At most `count` usable images, drawn by the seed.
+Drawn draw_images(const ImageSource& images, int count, Context& context);
+
+}  // namespace prune

@@ -1,0 +1,118 @@
+#include "prune/commands/flags.h"
+
+#include <fmt/format.h>
+
+#include <cstdlib>
+
+#include "proto/text.h"
+#include "prune/commands/flag_values.h"
+#include "prune/recipe/names.h"
+#include "prune/recipe/yaml.h"
+#include "prune/report/console.h"
+#include "runtime/error.h"
+
+namespace prune {
+namespace {
+
+/// Empty if the user has none.
+Path users_cache() {
+  const char* cache = std::getenv("XDG_CACHE_HOME");
+  if (cache != nullptr && *cache != 0) return Path(cache) / "prune";
+  const char* home = std::getenv("HOME");
+  return home != nullptr ? Path(home) / ".cache/prune" : Path();
+}
+
+void require_algorithm(Device& device, const Execution& execution) {
+  // Which engines there are depends on the layer.
+  if (execution.algorithm.starts_with("engine_") && device.is_gpu()) return;
+  Graph graph;
+  graph.append("", Convolution{8, Window::square(3, 1, 1)}, {graph.add_value("", {8, 8, 8})});
+  std::vector<std::string> names;
+  for (const Direction direction : kDirections) {
+    for (const Algorithm& algorithm :
+         device.algorithms(graph, graph.nodes[0], execution, direction)) {
+      const std::string name = algorithm.name.starts_with("engine_") ? "engine_N" : algorithm.name;
+      if (!contains(names, name)) names.push_back(name);
+    }
+  }
+  if (!contains(names, execution.algorithm))
+    refuse("--algorithm: this device has {} and all, not '{}'", fmt::join(names, ", "),
+           execution.algorithm);
+}
+
+}  // namespace
+
+Settings settings_of(const Options& options) {
+  if (options.batch < 0 || options.batch > kMaxBatch)
+    refuse("--batch must be from 1 to {}, not {}", kMaxBatch, options.batch);
+  Settings settings{.threads = options.threads,
+                    .processors = parse_numbers(options.pin, "--pin", 0, kMaxThreads - 1),
+                    .cache = users_cache()};
+  if (!options.memory.empty()) settings.memory = parse_bytes(options.memory, "--memory");
+  if (!options.device.empty() && options.device != "cpu") settings.gpu = parse_gpu(options.device);
+  if (options.log != nullptr) settings.progress = console_on(*options.log, options.log_is_terminal);
+  return settings;
+}
+
+ModelSource with_flags(ModelSource source, const Options& options) {
+  if (!options.model.empty()) source.model = options.model;
+  if (!options.weights.empty()) source.weights = options.weights;
+  if (!options.data.empty()) source.data = options.data;
+  if (!options.test_data.empty()) source.test_data = options.test_data;
+  if (!options.preprocess.empty()) source.preprocess = Preprocess::load(options.preprocess);
+  if (!options.input_shape.empty()) source.input_shape = parse_shape(options.input_shape);
+  if (!options.outputs.empty()) {
+    const auto found = std::ranges::find(kMeaningNames, options.outputs);
+    if (found == kMeaningNames.end())
+      refuse("--outputs must be auto, scores or values, not '{}'", options.outputs);
+    source.outputs = static_cast<Meaning>(found - kMeaningNames.begin());
+  }
+  return source;
+}
+
+Recipe recipe_of(const CompressOptions& options) {
+  if (options.recipe.empty()) refuse("no recipe was given: add --recipe FILE");
+  std::vector<std::string> settings = options.set;
+  // Cleared before the settings apply, so that those survive --model.
+  if (!options.model.empty())
+    settings.insert(settings.begin(),
+                    {"weights=", "data=", "test_data=", "preprocess=", "input_shape=", "outputs="});
+  Recipe recipe = Recipe::load(options.recipe, settings);
+  recipe.source = with_flags(recipe.source, options);
+  recipe.seed = options.seed.value_or(recipe.seed);
+  if (recipe.target && options.batch > 0) recipe.target->batch = options.batch;
+  return recipe;
+}
+
+Execution execution_of(const TimingOptions& options, Device& device) {
+  Execution execution = deployed_execution(device, options.batch);
+  const std::string layout = lower_case(options.layout);
+  if (!layout.empty() && layout != "nchw" && layout != "nhwc")
+    refuse("--layout must be nchw or nhwc, not '{}'", options.layout);
+  execution.channels_last = layout == "nhwc";
+  if (!options.math.empty()) {
+    const std::optional<Math> math = math_named(lower_case(options.math));
+    if (!math) refuse("--math must be fp32, tf32 or fp16, not '{}'", options.math);
+    execution.math = *math;
+  }
+  if (!device.is_gpu() && (execution.channels_last || execution.math != Math::fp32))
+    refuse("--layout and --math are for GPUs: add --device cuda or --gpu-profile");
+  if (!options.workspace_limit.empty() && options.workspace_limit != "none")
+    execution.workspace_limit = parse_bytes(options.workspace_limit, "--workspace-limit");
+  if (options.algorithm != "all") execution.algorithm = lower_case(options.algorithm);
+  if (!execution.algorithm.empty()) require_algorithm(device, execution);
+  return execution;
+}
+
+TimingRequest timing_request(const MeasureOptions& options, Device& device) {
+  TimingRequest request{execution_of(options, device)};
+  if (options.iterations < 0) refuse("--iterations cannot be negative");
+  if (options.iterations > 0)
+    request.whole.min_samples = request.whole.max_samples = options.iterations;
+  request.backward = !options.forward_only;
+  if (!options.batches.empty())
+    request.batches = parse_numbers(options.batches, "--batches", 1, kMaxBatch);
+  return request;
+}
+
+}  // namespace prune

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "prune/commands/flags.h"
+#include "prune/inputs/model.h"
+
+namespace prune {
+
+/// One call of a command. It joins the launcher's team, and keeps outputs from replacing inputs.
+class Invocation {
+ public:
+  explicit Invocation(const Options& options, const Path& gpu_profile = {});
+
+  /// Names files that the command reads. Refuses one that it also writes.
+  void reads(const std::vector<Path>& files);
+  /// Names a single file that it writes. An OutputFolder checks its own.
+  void writes(const Path& file);
+  const std::vector<Path>& inputs() const { return inputs_; }
+
+  Model load(const ModelSource& source, Weights weights);
+  /// The model that `model` is compared with, at the same input shape.
+  Model load_baseline(const Path& file, const Path& weights, const Model& model);
+  /// The images at `data`, or else those of the feeder's data layer.
+  Images open(const Path& data, const std::optional<Preprocess>& preprocess, const Model& feeder);
+
+  Settings settings;
+  Context context;
+
+ private:
+  std::vector<Path> inputs_;
+  std::vector<Path> outputs_;
+};
+
+/// For a command that a team does not share: one member does it all.
+template <class Command, class CommandOptions>
+Result run_once(Command command, const CommandOptions& options, const Path& gpu_profile = {}) {
+  Invocation call(options, gpu_profile);
+  return call.context.once([&] { return command(options, call); });
+}
+
+}  // namespace prune

@@ -1,0 +1,65 @@
+#include "prune/commands/recipe_run.h"
+
+#include <fmt/core.h>
+
+#include "prune/commands/output_folder.h"
+#include "prune/compress/checkpoints.h"
+#include "prune/inputs/images.h"
+#include "prune/inputs/saving.h"
+#include "prune/report/run_report.h"
+
+namespace prune {
+
+Job open_job(const Recipe& recipe, const CompressOptions& options, const ModelSource& baseline,
+             Invocation& call) {
+  const ModelSource& source = recipe.source;
+  const Execution execution = execution_of(options, *call.context.device);
+  call.settings.checkpoints = options.out;
+  call.settings.resume = options.resume;
+  call.context.seed = recipe.seed;
+  call.reads({recipe.name, recipe.target ? recipe.target->table : Path()});
+  const Model model = call.load(source, Weights::required);
+  std::optional<Model> given;
+  if (!baseline.model.empty()) given = call.load_baseline(baseline.model, baseline.weights, model);
+  const Model& feeder = given ? feeder_of(model, *given) : model;
+  const Images images = call.open(source.data, source.preprocess, feeder);
+  std::optional<Images> test_images;
+  if (!source.test_data.empty())
+    test_images = call.open(source.test_data, source.preprocess, feeder);
+  return job_of(model, given, images, test_images, recipe, execution, call.context);
+}
+
+Result run_recipe(const Recipe& recipe, const CompressOptions& options,
+                  const ModelSource& baseline) {
+  Invocation call(options);
+  Context& context = call.context;
+  const Job job = open_job(recipe, options, baseline, call);
+  if (options.dry_run) {
+    const DryRun run = dry_run(job, call.settings, context);
+    const Documents documents =
+        context.once([&] { return dry_run_documents(run, context.log.warnings()); });
+    return {documents.text, documents.json};
+  }
+  const bool compresses = job.calibration.has_value();
+  const std::string stem = compresses ? "pruned" : "finetuned";
+  std::vector<std::string> others{"report.json", "report.html"};
+  if (compresses) others.emplace_back("plan.yaml");
+  OutputFolder folder(options.out, model_files(job.model.format(), stem, others), call.inputs());
+  const Run run = run_job(job, call.settings, context);
+  return context.once([&] {
+    context.log.warn_all(save_model(run.model, run.model.format(), folder.staged(stem)));
+    if (compresses) run.plan.save(folder.staged("plan.yaml"));
+    const Result result =
+        folder.commit_with(documents_of(run,
+                                        (compresses ? "Compression of " : "Finetuning of ") +
+                                            recipe.source.model.filename().string(),
+                                        context.log),
+                           "the model and report.html");
+    discard_checkpoints(call.settings, run.trained.has_value());
+    return result;
+  });
+}
+
+Result compress(const CompressOptions& options) { return run_recipe(recipe_of(options), options); }
+
+}  // namespace prune

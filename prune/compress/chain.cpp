@@ -1,0 +1,150 @@
+#include "prune/compress/chain.h"
+
+#include "prune/calibrate/activations.h"
+#include "prune/compress.h"
+#include "prune/compress/checkpoints.h"
+#include "prune/compress/planning.h"
+#include "prune/evaluate/evaluate.h"
+#include "prune/measure/network_timer.h"
+#include "prune/plan/correction.h"
+#include "prune/surgery/fold.h"
+#include "runtime/error.h"
+#include "runtime/graph/shapes.h"
+#include "runtime/timing/timed_program.h"
+
+namespace prune {
+namespace {
+
+Meter meter_for(const Job& job, const Settings& settings, Context& context) {
+  if (!job.calibration) return {};
+  return context.once([&] {
+    return meter_for(job.recipe, job.original, job.dials, job.execution, settings.cache, context);
+  });
+}
+
+Run built(const Plan& plan, const Job& job, FitStore& store, Context& context) {
+  return run_with(
+      plan,
+      rebuild(*job.calibration, job.original, plan, store, context.memory - job.memory.rebuild),
+      job, context);
+}
+
+Run compressed(const Job& job, const Meter& meter, const Settings& settings, Context& context) {
+  if (!job.calibration) return run_with(folded(job.model->graph), job, context);
+  const std::vector<double> values{job.target().value};
+  Checkpoints checkpoints(job, values, settings, context);
+  if (job.target().kind == Target::Kind::max_drop) {
+    auto [plan, rebuilt] = fastest_within_drop(job, meter, checkpoints, context);
+    return run_with(plan, std::move(rebuilt), job, context);
+  }
+  return built(checkpoints.plans([&] { return plans_for(values, job, meter, context); }).front(),
+               job, checkpoints, context);
+}
+
+/// In the target's runtime, against the model as it was given.
+void time_for_target(Run& run, const Job& job, const Meter& meter, Log& log) {
+  if (!job.recipe.timing || !meter.runtime) return;
+  run.timing = run.target->timing = time_both(*meter.runtime, job.original.given, run.model->graph);
+  if (run.target->target.kind == Target::Kind::latency)
+    warn_if_slower(*run.timing, run.target->target.value, log);
+}
+
+/// `unfinetuned` is the network that the plan gave.
+void assess(Run& run, const Graph& unfinetuned, const Job& job, const Meter& meter,
+            Context& context) {
+  const Graph& original = job.original.graph;
+  if (run.target) {
+    const Quality held_out =
+        evaluate({&original, &unfinetuned}, *job.images, job.calibration->held_out,
+                 calibration_batch(original), context)
+            .back();
+    run.target->held_out_divergence = held_out.kl.value_or(0) + held_out.output_error.value_or(0);
+    if (job.target().counts_time() || !job.target().runtime.empty())
+      time_for_target(run, job, meter, context.log);
+  }
+  std::vector<const Graph*> networks{&unfinetuned};
+  if (run.trained) networks.push_back(&run.model->graph);
+  const std::vector<Quality> qualities = qualities_of(networks, job, context);
+  run.original_quality = qualities.front();
+  run.quality = qualities.back();
+  if (run.trained) run.before_finetuning = qualities[1];
+  if (!job.recipe.timing) return;
+  run.timings = time_networks({&original, &run.model->graph},
+                              {.execution = job.execution, .experiments = true}, context);
+  if (!run.timing)
+    run.timing = {run.timings[0].forward.summary.median, run.timings[1].forward.summary.median};
+}
+
+}  // namespace
+
+Run run_job(const Job& job, const Settings& settings, Context& context) {
+  const Meter meter = meter_for(job, settings, context);
+  Run run = compressed(job, meter, settings, context);
+  const Model unfinetuned = run.model;
+  if (job.finetuning) {
+    run.trained =
+        distil(job.original.graph, unfinetuned->graph, *job.finetuning, *job.recipe.finetune,
+               finetuning_snapshot(settings), settings.resume, context);
+    run.model = with_graph(job.model, run.trained->graph);
+  }
+  context.once([&] { assess(run, unfinetuned->graph, job, meter, context); });
+  context.log.stop_if_cancelled();
+  run.warnings = context.log.warnings();
+  return run;
+}
+
+DryRun dry_run(const Job& job, const Settings& settings, Context& context) {
+  if (!job.calibration) refuse("--dry-run shows a plan, and with --baseline there is none");
+  if (job.target().kind == Target::Kind::max_drop)
+    refuse("--dry-run cannot plan for max_drop, which builds models to find its plan");
+  const Meter meter = meter_for(job, settings, context);
+  const Plan plan = plans_for({job.target().value}, job, meter, context).front();
+  DryRun run{
+      run_with(plan, unfitted(skeleton(job.original, plan), job.original.graph), job, context),
+      {},
+      job.memory.most()};
+  context.once([&] {
+    const Graph& graph = run.model->graph;
+    run.model_memory =
+        TimedProgram(*context.device, runnable_part(graph), job.execution).program().memory();
+    if (job.recipe.timing)
+      run.timing = time_both(
+          meter.runtime ? *meter.runtime : *open_native_runtime(*context.device, job.execution),
+          job.original.given, graph);
+  });
+  return run;
+}
+
+void run_each(const std::vector<double>& values, const Job& job, const Settings& settings,
+              Context& context, const std::function<void(const Run&)>& take) {
+  const Meter meter = meter_for(job, settings, context);
+  Checkpoints checkpoints(job, values, settings, context);
+  const std::vector<Plan> plans =
+      checkpoints.plans([&] { return plans_for(values, job, meter, context); });
+  for (size_t i = 0; i < plans.size(); ++i) {
+    Run run = built(plans[i], job, checkpoints, context);
+    run.target->target.value = values[i];
+    context.once([&] {
+      const std::vector<Quality> qualities = qualities_of({&run.model->graph}, job, context);
+      run.original_quality = qualities.front();
+      run.quality = qualities.back();
+      time_for_target(run, job, meter, context.log);
+      take(run);
+    });
+  }
+}
+
+Outcome compress(const Model& model, const Images& images, const Recipe& recipe,
+                 const Settings& settings) {
+  if (const Shape& shape = recipe.source.input_shape; shape.known() && shape != model.input_shape())
+    refuse("{}: its input_shape is {}, and the model was loaded at {}", recipe.name,
+           to_string(shape), to_string(model.input_shape()));
+  Context context(settings);
+  context.log.warn_all(model->warnings);
+  const Job job =
+      job_of(with_outputs(*model, recipe.source.outputs), std::nullopt, images,
+             settings.test_images, recipe, deployed_execution(*context.device, 1), context);
+  return run_job(job, settings, context);
+}
+
+}  // namespace prune

@@ -1,0 +1,92 @@
+#include "prune/compress/job.h"
+
+#include "prune/calibrate/activations.h"
+#include "prune/context/numbers.h"
+#include "prune/evaluate/answers.h"
+#include "prune/evaluate/evaluate.h"
+#include "prune/inputs/images.h"
+#include "prune/recipe/checked.h"
+#include "runtime/error.h"
+
+namespace prune {
+namespace {
+
+void require_compressible(const Recipe& recipe, const Graph& graph) {
+  const Answers answers = answers_of(graph);
+  graph.schedule({graph.inputs.front()}, answers.values);
+  if (recipe.target && recipe.target->kind == Target::Kind::max_drop && !answers.is_classifier())
+    refuse("{}: target.max_drop counts top-1, and the model is no classifier", recipe.name);
+}
+
+void add_calibration(Job& job, Context& context) {
+  const int count = std::min(job.recipe.images, job.images->size());
+  job.memory = estimate_memory(job.recipe, job.original.graph, job.dials, count);
+  if (job.memory.most() > context.memory)
+    refuse("this run needs about {} of memory, and --memory allows {}",
+           bytes_text(job.memory.most()), bytes_text(context.memory));
+  context.log.note(fmt::format(
+      "Calibrating on {} images. Needs about {}, and may cache activations up to {} in all.",
+      with_commas(count), bytes_text(job.memory.most()), bytes_text(context.memory)));
+  Drawn drawn = draw_images(*job.images, count, context);
+  job.images_fingerprint = drawn.fingerprint;
+  job.calibration.emplace(context, *job.images, std::move(drawn.indices), job.recipe.positions);
+}
+
+/// Wrong preprocessing shows on a few images, before any time is spent.
+void glance_at(const Graph& graph, const TestSet& test, bool is_trained, Context& context) {
+  std::vector<int> few = test.images;
+  few.resize(std::min<size_t>(few.size(), 100));
+  const Quality quality =
+      evaluate({&graph}, *test.source, few, calibration_batch(graph), context).front();
+  if (is_trained) warn_if_near_chance(graph, quality, context.log);
+}
+
+}  // namespace
+
+Job job_of(const Model& model, const std::optional<Model>& baseline, const Images& images,
+           const std::optional<Images>& test_images, const Recipe& recipe, Execution execution,
+           Context& context) {
+  Job job{checked(recipe), model,
+          original_of(baseline.value_or(model)->graph, baseline || recipe.fold),
+          std::move(execution)};
+  ModelSource& source = job.recipe.source = model->source;
+  source.data = images->path;
+  source.test_data = test_images ? (*test_images)->path : Path();
+  source.preprocess = images->preprocess;
+  if (job.target().batch > 0) job.execution.batch = job.target().batch;
+  context.seed = recipe.seed;
+  if (!baseline) {
+    job.dials = dials_of(job.recipe, job.original);
+    require_compressible(job.recipe, job.original.graph);
+  }
+
+  const Model& feeder = baseline ? feeder_of(model, *baseline) : model;
+  job.images = as_inputs(images, feeder, context.log);
+  if (test_images) job.test.source = as_inputs(*test_images, feeder, context.log);
+  if (!baseline) add_calibration(job, context);
+  if (recipe.finetune)
+    job.finetuning.emplace(*job.images, *recipe.finetune,
+                           job.calibration ? job.calibration->fitted : std::vector<int>(), context);
+
+  TestSet& test = job.test;
+  if (test_images) {
+    test.images = draw_images(*test.source, test.source->size(), context).indices;
+    naming(source.test_data.empty() ? "the test images" : source.test_data.string(),
+           [&] { require_known_labels(job.original.graph, *test.source, test.images); });
+  } else if (job.finetuning) {
+    test = {TestSet::Origin::finetuning, job.images, job.finetuning->held_out};
+  } else {
+    test = {TestSet::Origin::calibration, job.images, job.calibration->held_out};
+  }
+  glance_at(job.original.graph, test, !model->has_random_weights(), context);
+  return job;
+}
+
+std::vector<Quality> qualities_of(std::vector<const Graph*> networks, const Job& job,
+                                  Context& context) {
+  networks.insert(networks.begin(), &job.original.graph);
+  return evaluate(networks, *job.test.source, job.test.images,
+                  calibration_batch(job.original.graph), context);
+}
+
+}  // namespace prune

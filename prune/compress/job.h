@@ -1,0 +1,48 @@
+#pragma once
+
+#include "prune/calibrate/draw.h"
+#include "prune/finetune/distil.h"
+#include "prune/inputs/model.h"
+#include "prune/outcome.h"
+#include "prune/survey/memory.h"
+
+namespace prune {
+
+/// The images that quality is measured on.
+struct TestSet {
+  enum class Origin { test_data, calibration, finetuning };
+
+  Origin origin = Origin::test_data;
+  std::shared_ptr<const ImageSource> source{};
+  std::vector<int> images{};
+};
+
+/// A model, its images and a recipe, checked against each other. Only the chain sees all of it.
+struct Job {
+  Recipe recipe;  ///< With no default left open, and the model and the images as its source.
+  Model model;
+  Original original;
+  Execution execution;  ///< How it is timed.
+  std::vector<Dial> dials{};
+  MemoryNeeds memory{};
+
+  std::shared_ptr<const ImageSource> images{};
+  uint64_t images_fingerprint = 0;
+  std::optional<Calibration> calibration{};  ///< None if the model is only finetuned.
+  std::optional<DistillationData> finetuning{};
+  TestSet test{};
+
+  Target target() const { return recipe.target.value_or(Target{}); }
+};
+
+/// Refuses all bad input, and starts nothing long. With a `baseline`, `model` is taken as that
+/// one's compressed form, and is only finetuned.
+Job job_of(const Model& model, const std::optional<Model>& baseline, const Images& images,
+           const std::optional<Images>& test_images, const Recipe& recipe, Execution execution,
+           Context& context);
+
+/// The original's and then these networks', on the job's test set.
+std::vector<Quality> qualities_of(std::vector<const Graph*> networks, const Job& job,
+                                  Context& context);
+
+}  // namespace prune

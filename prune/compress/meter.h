@@ -1,0 +1,22 @@
+#pragma once
+
+#include "prune/latency/runtime.h"
+#include "prune/methods/method.h"
+#include "prune/plan/prices.h"
+
+namespace prune {
+
+/// How a recipe's target is counted, and checked.
+struct Meter {
+  Prices prices;
+  double best_reachable = 1;
+  /// The target's runtime. Null if nothing is to be timed, or if its table is from another machine.
+  std::shared_ptr<Runtime> runtime{};
+};
+
+/// Refuses a target that is out of reach. One of time profiles its runtime, unless it names a
+/// table. Without a target, the meter is empty.
+Meter meter_for(const Recipe& recipe, const Original& original, const std::vector<Dial>& dials,
+                Execution execution, const Path& cache, Context& context);
+
+}  // namespace prune

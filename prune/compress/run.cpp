@@ -1,0 +1,42 @@
+#include "prune/compress/run.h"
+
+#include "runtime/graph/shapes.h"
+
+namespace prune {
+
+Run run_with(Graph graph, const Job& job, const Context& context) {
+  Run run{{with_graph(job.model, std::move(graph)), job.recipe},
+          costs_of(job.original.given),
+          job.test.origin,
+          context.device->description()};
+  run.compress_seconds = context.stopwatch.seconds();
+  // These only guide the planner.
+  run.plan.target.reset();
+  run.plan.methods = {};
+  run.plan.round_to = Recipe().round_to;
+  run.plan.layers.clear();
+  return run;
+}
+
+Run run_with(const Plan& plan, Rebuilt rebuilt, const Job& job, const Context& context) {
+  Run run = run_with(std::move(rebuilt.graph), job, context);
+  run.calibration_images = run.plan.images = job.calibration->images();
+  if (job.recipe.target)
+    run.target = {job.target(), plan.expected_factor, plan.expected_divergence};
+  const auto& [given, graph, groups] = job.original;
+  const Rules rules(job.recipe, job.original);
+  for (int index = 0; index < std::ssize(graph.nodes); ++index) {
+    const Node& node = graph.nodes[index];
+    if (!node.is_linear() || !is_runnable(graph, node)) continue;
+    const int group = groups.sole_group(node.output());
+    const int keep = run.model->graph.shape(node.output()).c;
+    const Ranks& ranks = plan.ranks[index];
+    run.layers.push_back({node.name, graph.shape(node.output()).c, keep, ranks,
+                          group < 0 ? "" : groups.groups[group].held, rebuilt.errors[index]});
+    run.plan.layers.push_back(
+        {node.name, rules.of(index).hold, group < 0 ? 0 : keep, ranks.spatial, ranks.channel});
+  }
+  return run;
+}
+
+}  // namespace prune

@@ -1,0 +1,49 @@
+#pragma once
+
+#include "prune/compress/job.h"
+#include "prune/measure/timing.h"
+#include "prune/rebuild/rebuild.h"
+
+namespace prune {
+
+/// What became of one convolution or dense layer.
+struct LayerOutcome {
+  std::string name;
+  int width;
+  int keep;
+  Ranks ranks;
+  std::string held;  ///< Why its width could not change, if it could not.
+  std::optional<FitErrors> errors;
+};
+
+/// What the planner expected, beside what came of it.
+struct TargetOutcome {
+  Target target;
+  std::optional<double> expected_factor;
+  std::optional<double> expected_divergence;
+  std::optional<double> held_out_divergence{};
+  std::optional<Timing> timing{};  ///< In the target's runtime.
+};
+
+/// An outcome, with all else that a report shows.
+struct Run : Outcome {
+  Costs original_costs{};
+  TestSet::Origin tested_on{};
+  DeviceDescription device{};
+  int calibration_images = 0;  ///< 0 if it only finetuned.
+  double compress_seconds = 0;
+  std::vector<LayerOutcome> layers{};
+  std::optional<TargetOutcome> target{};
+  std::optional<Trained> trained{};
+  std::optional<Quality> before_finetuning{};
+  std::vector<NetworkTiming> timings{};  ///< The original's and the result's, if they were timed.
+
+  Costs costs() const { return costs_of(model->graph); }
+};
+
+/// The run that has got as far as this network, and has measured nothing of it yet.
+Run run_with(Graph graph, const Job& job, const Context& context);
+/// The same, with how it came about.
+Run run_with(const Plan& plan, Rebuilt rebuilt, const Job& job, const Context& context);
+
+}  // namespace prune

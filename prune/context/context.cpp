@@ -1,0 +1,66 @@
+#include "prune/context/context.h"
+
+#include <unistd.h>
+
+#include <fstream>
+
+#include "prune/context/gpu_profile.h"
+#include "reconstruct/linear_algebra.h"
+#include "runtime/cpu/cpu_device.h"
+#include "runtime/cpu/processor.h"
+#include "runtime/cuda/loader.h"
+#include "runtime/error.h"
+#include "runtime/threads.h"
+
+namespace prune {
+namespace {
+
+/// The machine's memory, or its control group's limit if that is lower.
+int64_t available_memory() {
+  int64_t bytes = int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGE_SIZE);
+  for (const char* file :
+       {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
+    int64_t limit = 0;
+    if (std::ifstream(file) >> limit && limit > 0) bytes = std::min(bytes, limit);
+  }
+  return bytes;
+}
+
+/// Ranks that the launcher did not bind divide the machine. 0 leaves the default.
+int shared_threads() {
+  const int ranks = Launch::from_environment().local_size;
+  const int processors = static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN));
+  return ranks > 1 && cpu::available_processors() == processors ? std::max(processors / ranks, 1)
+                                                                : 0;
+}
+
+std::unique_ptr<Device> open_device(const Settings& settings, const Path& gpu_profile, Log& log) {
+  if (settings.threads < 0 || settings.threads > kMaxThreads)
+    refuse("--threads must be from 1 to {}, not {}", kMaxThreads, settings.threads);
+  for (const int processor : settings.processors) {
+    if (processor < 0 || processor >= kMaxThreads) refuse("there is no processor {}", processor);
+  }
+  pin_threads({});  // An earlier run in this process may have pinned them.
+  cpu::use_threads(settings.threads > 0          ? settings.threads
+                   : settings.processors.empty() ? shared_threads()
+                                                 : static_cast<int>(settings.processors.size()));
+  pin_threads(settings.processors);
+  if (gpu_profile.empty())
+    return settings.gpu ? cuda::load_module().make_device(*settings.gpu) : cpu::make_device();
+  if (settings.gpu) refuse("give --device or --gpu-profile, not both");
+  return open_gpu_profile(gpu_profile, log);
+}
+
+}  // namespace
+
+Context::Context(const Settings& settings, std::unique_ptr<Team> members, const Path& gpu_profile)
+    : team(std::move(members)),
+      log(team->leads() ? settings.progress : Listener()),
+      device(open_device(settings, gpu_profile, log)),
+      memory(settings.memory.value_or(available_memory() / 2 /
+                                      Launch::from_environment().local_size)) {
+  device->warn = [this](const std::string& text) { log.warn(text); };
+  log.flops = [this] { return device->flops + linear_algebra_flops(); };
+}
+
+}  // namespace prune

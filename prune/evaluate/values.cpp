@@ -1,0 +1,75 @@
+#include <algorithm>
+#include <cmath>
+
+#include "prune/evaluate/output_kind.h"
+
+namespace prune {
+namespace {
+
+class SquaredError final : public Tally {
+ public:
+  void add(const Compared& batch) override {
+    for (size_t i = 0; i < batch.wanted.size(); ++i) {
+      const double value = batch.wanted[i];
+      error_ += (value - batch.given[i]) * (value - batch.given[i]);
+      size_ += value * value;
+      peak_ = std::max(peak_, std::abs(value));
+    }
+    count_ += static_cast<double>(batch.wanted.size());
+  }
+
+  /// PSNR is against the largest wanted value.
+  void report(Quality& quality) const override {
+    quality.output_error = relative();
+    if (error_ > 0) quality.psnr = 10 * std::log10(peak_ * peak_ * count_ / error_);
+  }
+
+  double divisor() const { return size_ > 0 ? size_ : 1; }
+  double relative() const { return error_ / divisor(); }
+
+ private:
+  double error_ = 0;
+  double size_ = 0;
+  double peak_ = 0;
+  double count_ = 0;
+};
+
+/// Any output at all. It is compared by ‖given - wanted‖² / ‖wanted‖².
+class Values final : public OutputKind {
+ public:
+  ValueId claim(const Graph&, const Node& last) const override { return last.output(); }
+
+  double divergence(const Compared& images, double, int outputs) const override {
+    SquaredError error;
+    error.add(images);
+    return error.relative() / outputs;
+  }
+
+  double loss(const Compared& image, double, double weight,
+              std::span<float> gradient) const override {
+    SquaredError error;
+    error.add(image);
+    const double factor = 2 * weight / error.divisor();
+    for (size_t i = 0; i < gradient.size(); ++i)
+      gradient[i] += static_cast<float>(factor * (image.given[i] - image.wanted[i]));
+    return weight * error.relative();
+  }
+
+  void draw_direction(std::span<float> answer, const Shape&, double, Random random) const override {
+    double size = 0;
+    for (const double value : answer) size += value * value;
+    for (float& value : answer)
+      value = random.sign() * static_cast<float>(size > 0 ? std::sqrt(2 / size) : 1);
+  }
+
+  std::unique_ptr<Tally> tally() const override { return std::make_unique<SquaredError>(); }
+};
+
+}  // namespace
+
+const OutputKind& values_kind() {
+  static const Values kKind;
+  return kKind;
+}
+
+}  // namespace prune

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "prune/context/log.h"
+#include "prune/images.h"
+#include "prune/inputs/model.h"
+#include "runtime/images.h"
+
+namespace prune {
+
+/// The images as the model's inputs.
+std::shared_ptr<const ImageSource> as_inputs(const Images& images, const Model& model, Log& log);
+
+/// The files that `as_inputs` reads for them.
+std::vector<Path> files_of(const Images& images, const Model& model);
+
+/// Whose data layer says how to feed both. A pruned deploy file has none, so it is the baseline's.
+const Model& feeder_of(const Model& model, const Model& baseline);
+
+/// From the data, for a model that does not declare it.
+Shape guess_input_shape(const Model::Contents& model);
+
+}  // namespace prune

@@ -1,0 +1,109 @@
+#include "prune/inputs/model.h"
+
+#include "proto/onnx/reader.h"
+#include "proto/text.h"
+#include "prune/inputs/images.h"
+#include "runtime/error.h"
+#include "runtime/graph/parameters.h"
+#include "runtime/graph/shapes.h"
+
+namespace prune {
+namespace {
+
+Shape settle_input(Model::Contents& model, const Shape& declared) {
+  Shape& shape = model.source.input_shape;
+  if (shape != Shape{} && (std::min({shape.c, shape.h, shape.w}) < 1 ||
+                           element_count({shape.c, shape.h, shape.w}) > kMaxTensorElements))
+    refuse("{}: its input cannot be {}x{}x{}", model.name(), shape.c, shape.h, shape.w);
+  if (!shape.known()) shape = declared.known() ? declared : guess_input_shape(model);
+  return shape;
+}
+
+/// With no weights yet, if it is Caffe's.
+Model::Contents read_definition(const InputFile& file, Format format, ModelSource source) {
+  Model::Contents model{std::move(source), format};
+  if (format == Format::onnx) {
+    model.graph = onnx::read_model(
+        file, [&](const Shape& declared) { return settle_input(model, declared); });
+    return model;
+  }
+  model.graph = caffe::read_prototxt(file, caffe::Phase::test, model.warnings);
+  model.data_layer = caffe::find_data_layer(model.graph, caffe::Phase::test);
+  settle_shapes(model);
+  return model;
+}
+
+Path weights_beside(const Path& prototxt, Weights weights) {
+  Path file = Path(prototxt).replace_extension(".caffemodel");
+  if (is_there(file)) return file;
+  if (weights == Weights::or_random) return kRandomWeights;
+  refuse("{}: no such file. Give the model's weights with --weights FILE, or --weights random",
+         file.string());
+}
+
+}  // namespace
+
+Format format_of(const Path& model) {
+  return lower_case(model.extension()) == ".onnx" ? Format::onnx : Format::caffe;
+}
+
+void settle_shapes(Model::Contents& model) {
+  Shape& input = model.graph.values[model.graph.inputs.front()].shape;
+  input = settle_input(model, input);
+  naming(model.name(), [&] { infer_shapes(model.graph); });
+}
+
+Model load_model(ModelSource source, Weights weights, uint64_t seed) {
+  const Path file = source.model;
+  if (file.empty()) refuse("no model was given: add --model FILE");
+  if (format_of(file) == Format::onnx && !source.weights.empty() &&
+      source.weights != kRandomWeights)
+    refuse("{}: an ONNX model has its own weights; leave out --weights", file.string());
+  const Meaning meaning = source.outputs;
+  Model::Contents model = read_definition(file, format_of(file), std::move(source));
+  if (model.format == Format::caffe && weights != Weights::unread) {
+    if (model.source.weights.empty()) model.source.weights = weights_beside(file, weights);
+    if (!model.has_random_weights()) caffe::read_weights(model.source.weights, model.graph);
+  }
+  if (model.has_random_weights()) randomise_parameters(model.graph, seed);
+  return with_outputs(std::move(model), meaning);
+}
+
+Model with_outputs(Model::Contents model, Meaning meaning) {
+  if (meaning != Meaning::unknown) {
+    model.source.outputs = meaning;
+    for (const ValueId output : model.graph.outputs) model.graph.values[output].meaning = meaning;
+  }
+  return Model(std::move(model));
+}
+
+Model with_graph(const Model& model, Graph graph) {
+  return Model({{.input_shape = model.input_shape(), .outputs = model->source.outputs},
+                model->format,
+                std::move(graph),
+                model->data_layer});
+}
+
+Model::Model(Contents contents) : contents_(std::make_shared<Contents>(std::move(contents))) {}
+
+Model Model::load(const Path& file) { return load(ModelSource{file}); }
+
+Model Model::load(const ModelSource& source) { return load_model(source, Weights::required, 0); }
+
+Model Model::from_onnx(std::string_view bytes, const Shape& input) {
+  return Model(read_definition({"the model", bytes}, Format::onnx, {.input_shape = input}));
+}
+
+Model Model::from_caffe(std::string_view prototxt, std::string_view caffemodel,
+                        const Shape& input) {
+  Contents model =
+      read_definition({"the prototxt", prototxt}, Format::caffe, {.input_shape = input});
+  caffe::read_weights({"the caffemodel", caffemodel}, model.graph);
+  return Model(std::move(model));
+}
+
+Format Model::format() const { return contents_->format; }
+
+Shape Model::input_shape() const { return contents_->source.input_shape; }
+
+}  // namespace prune

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "proto/caffe/reader.h"
+#include "prune/model.h"
+
+namespace prune {
+
+struct Model::Contents {
+  ModelSource source;  ///< With the weights file and the input shape that were used.
+  Format format = Format::caffe;
+  Graph graph{};
+  std::optional<caffe::DataLayer> data_layer{};
+  Warnings warnings{};  ///< From reading it.
+
+  bool has_random_weights() const { return source.weights == kRandomWeights; }
+  /// For errors.
+  std::string name() const { return source.model.empty() ? "the model" : source.model.string(); }
+};
+
+enum class Weights {
+  unread,  ///< Shapes only.
+  required,
+  or_random,  ///< Seeded ones if there is no file, which is enough for timing.
+};
+
+/// By the extension.
+Format format_of(const Path& model);
+
+/// `seed` is for random weights.
+Model load_model(ModelSource source, Weights weights, uint64_t seed);
+
+/// Finds the input's shape if need be, and from it every other.
+void settle_shapes(Model::Contents& model);
+
+/// The model with its outputs taken for `meaning`, unless that is unknown.
+Model with_outputs(Model::Contents model, Meaning meaning);
+
+/// What became of `model`. It has no file yet.
+Model with_graph(const Model& model, Graph graph);
+
+}  // namespace prune

@@ -1,0 +1,160 @@
+#include "prune/latency/profiler.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "runtime/error.h"
+#include "runtime/graph/costs.h"
+#include "runtime/graph/parameters.h"
+#include "runtime/graph/shapes.h"
+#include "runtime/random.h"
+#include "runtime/timing/timed_program.h"
+
+namespace prune {
+namespace {
+
+/// At most about `count` multiples, from the first to the one that holds `most`.
+std::vector<int> spread(int most, int multiple, int count) {
+  const int steps = (most + multiple - 1) / multiple;
+  const int stride = (steps + count - 1) / count;
+  std::set<int> widths{multiple, steps * multiple};
+  for (int step = stride; step < steps; step += stride) widths.insert(step * multiple);
+  return {widths.begin(), widths.end()};
+}
+
+/// The piece alone, at these widths.
+Graph piece_graph(const NeededKind& kind, int inputs, int outputs, bool with_relu) {
+  const Node& node = kind.graph->nodes[kind.node];
+  if (!has_grid(node)) return kind.graph->extract({kind.node});
+  const bool bias = kind.piece != Piece::vertical;
+  const Shape shape = piece_input(*kind.graph, node, kind.piece, inputs);
+  if (node.is<Dense>()) return one_layer(shape, Dense{outputs}, with_relu);
+  return one_layer(
+      shape,
+      Convolution{outputs, piece_window(node.as<Convolution>()->window, kind.piece), 1, bias},
+      with_relu && bias);
+}
+
+class Profiler {
+ public:
+  Profiler(Runtime& runtime, LatencyTable& table)
+      : runtime_(runtime),
+        table_(table),
+        batch_(table.platform.batch),
+        reference_(runtime
+                       .prepare(one_layer({64, 16, 16}, Convolution{64, Window::square(3, 1, 1)}),
+                                std::min(batch_, 8))
+                       .run) {
+    if (table.reference_ms == 0)
+      table.reference_ms = measure({reference_}, {0.2}).front().summary.median;
+  }
+
+  /// Time is close to linear in the input width, and climbs in uneven steps with the output width.
+  LatencyGrid grid_of(const NeededKind& kind) {
+    const Node& node = kind.graph->nodes[kind.node];
+    const int multiple = table_.channel_multiple;
+    LatencyGrid grid{{kind.inputs}, {kind.outputs}};
+    if (has_grid(node))
+      grid = {kind.reads_image ? grid.inputs : spread(kind.inputs, multiple, 2),
+              spread(kind.outputs, multiple, node.is<Dense>() ? 3 : 32)};
+    // A layer that fills a CPU many times over takes time in proportion to its batch.
+    constexpr int64_t kFillingMacs = int64_t{1} << 30;
+    const int64_t macs = std::max<int64_t>(costs_of(*kind.graph, node).conv_macs, 1);
+    const int batch = !table_.platform.device.is_gpu()
+                          ? static_cast<int>(std::clamp<int64_t>(kFillingMacs / macs, 1, batch_))
+                          : batch_;
+    std::vector<Timed> waiting{reference_};
+    int64_t bytes = 0;
+    for (const int inputs : grid.inputs) {
+      for (const int outputs : grid.outputs) {
+        Runtime::Prepared prepared =
+            runtime_.prepare(piece_graph(kind, inputs, outputs, table_.fuses_relu), batch);
+        waiting.push_back(std::move(prepared.run));
+        grid.algorithms.push_back(prepared.algorithm);
+        bytes += prepared.bytes;
+        if (bytes < kMostBytes && grid.algorithms.size() < grid.inputs.size() * grid.outputs.size())
+          continue;
+        append_times(std::exchange(waiting, {reference_}), static_cast<double>(batch_) / batch,
+                     grid.ms);
+        bytes = 0;
+      }
+    }
+    return grid;
+  }
+
+ private:
+  static constexpr int64_t kMostBytes = 400 << 20;
+
+  void append_times(const std::vector<Timed>& things, double factor,
+                    std::vector<double>& ms) const {
+    const std::vector<Measurement> measured = measure(things, {0.01, 0.03, 5, 15});
+    for (size_t i = 1; i < measured.size(); ++i)
+      ms.push_back(factor * table_.reference_ms * ratio(measured[i], measured[0]).median);
+  }
+
+  Runtime& runtime_;
+  LatencyTable& table_;
+  int batch_;
+  Timed reference_;
+};
+
+Path cache_file(const Path& folder, const Platform& platform) {
+  Random hash = Random(0).fork(PRUNE_VERSION);
+  for (const auto& [key, value] : labels_of(platform)) hash = hash.fork(key).fork(value);
+  return folder / fmt::format("latency-{:016x}.json", hash.next());
+}
+
+}  // namespace
+
+std::vector<NeededKind> missing_kinds(const LatencyTable& table, const Original& original,
+                                      const PiecesOf& pieces_of) {
+  std::map<std::string, NeededKind> needed;
+  for (const Graph* graph : {&original.given, &original.graph}) {
+    for (int index = 0; index < std::ssize(graph->nodes); ++index) {
+      const Node& node = graph->nodes[index];
+      if (table.is_free(*graph, node)) continue;
+      for (const Piece piece : pieces_of(node)) {
+        const LayerKind kind = kind_of(*graph, node, piece);
+        NeededKind& widest =
+            needed.try_emplace(kind.key, NeededKind{kind, graph, index, piece}).first->second;
+        widest.inputs = std::max(widest.inputs, kind.inputs);
+        widest.outputs = std::max(widest.outputs, kind.outputs);
+      }
+    }
+  }
+  std::vector<NeededKind> missing;
+  for (const auto& [key, kind] : needed) {
+    if (!table.covers(kind)) missing.push_back(kind);
+  }
+  return missing;
+}
+
+LatencyTable profile_runtime(Runtime& runtime, const Original& original, const PiecesOf& pieces_of,
+                             const Path& cache, bool afresh, Log& log) {
+  LatencyTable table{runtime.platform(), runtime.channel_multiple(), runtime.fuses_relu(),
+                     runtime.folds_batch_norm()};
+  const Path file = cache_file(cache, table.platform);
+  try {
+    if (!cache.empty() && !afresh && is_there(file)) table = read_latency_table(file);
+  } catch (const InputError& error) {
+    log.warn(fmt::format("measuring again, since the cached table is unusable: {}", error.what()));
+  }
+  const std::vector<NeededKind> missing = missing_kinds(table, original, pieces_of);
+  if (missing.empty()) return table;
+  Stage stage(log, "Profile", static_cast<double>(missing.size()));
+  Profiler profiler(runtime, table);
+  for (const NeededKind& kind : missing) {
+    table.grids[kind.key] = profiler.grid_of(kind);
+    stage.advance();
+  }
+  try {
+    if (!cache.empty()) write_file(file, latency_table_text(table));
+  } catch (const std::exception& error) {
+    log.warn(fmt::format("the latency table could not be cached: {}", error.what()));
+  }
+  return table;
+}
+
+}  // namespace prune

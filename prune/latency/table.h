@@ -1,0 +1,57 @@
+#pragma once
+
+#include <map>
+
+#include "proto/files.h"
+#include "prune/measure/platform.h"
+#include "prune/surgery/plan.h"
+
+namespace prune {
+
+/// One kind of layer's times at some input and output widths, which ascend.
+struct LatencyGrid {
+  std::vector<int> inputs;
+  std::vector<int> outputs;
+  std::vector<double> ms{};  ///< Inputs by outputs.
+  std::vector<std::string> algorithms{};
+
+  /// Linear between the points, and in proportion beyond them.
+  double at(int input, int output) const;
+};
+
+/// The kind of one piece of a node: all that its time depends on but the widths.
+struct LayerKind {
+  std::string key;
+  int inputs;  ///< The most that it can have.
+  int outputs;
+  bool reads_image = false;  ///< Then its few inputs are in the key, and never change.
+};
+
+/// What one piece of a node reads, if that is this many channels.
+Shape piece_input(const Graph& graph, const Node& node, Piece piece, int channels);
+
+LayerKind kind_of(const Graph& graph, const Node& node, Piece piece);
+
+/// Whether a node's time is measured over two widths. Any other's is in proportion to its outputs.
+bool has_grid(const Node& node);
+
+struct LatencyTable {
+  Platform platform;
+  int channel_multiple = 1;
+  bool fuses_relu = false;
+  bool folds_batch_norm = false;
+  /// What a fixed layer took. Each grid is timed against it, so that drift in the machine cancels.
+  double reference_ms = 0;
+  std::map<std::string, LatencyGrid> grids{};
+
+  /// Whether the node costs nothing there.
+  bool is_free(const Graph& graph, const Node& node) const;
+  bool covers(const LayerKind& kind) const;
+  /// Milliseconds. The table must cover every piece asked about.
+  CostModel costs(const Graph& graph) const;
+};
+
+LatencyTable read_latency_table(const Path& file);
+std::string latency_table_text(const LatencyTable& table);
+
+}  // namespace prune

@@ -1,0 +1,82 @@
+#include "prune/measure/losses.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace prune {
+namespace {
+
+/// On the line through the aligned widths on either side, or through zero where there is one side.
+double aligned_ms(const LayerTiming& layer) {
+  const Experiment* wider = layer.experiment(experiment::kWider);
+  if (wider == nullptr) return layer.ms().median;
+  const Experiment* found = layer.experiment(experiment::kNarrower);
+  const Experiment narrower = found != nullptr ? *found : Experiment{};
+  const double share = static_cast<double>(layer.macs - narrower.macs) /
+                       static_cast<double>(std::max<int64_t>(wider->macs - narrower.macs, 1));
+  return std::lerp(narrower.ms.median, wider->ms.median, share);
+}
+
+double median_of(const LayerTiming& layer, const char* kind) {
+  const Experiment* found = layer.experiment(kind);
+  return found != nullptr ? found->ms.median : 0;
+}
+
+}  // namespace
+
+Losses losses_of(const LayerTiming& layer, const NetworkTiming& timing) {
+  Losses losses;
+  const double ms = layer.ms().median;
+  if (ms <= 0) return losses;
+  double left = ms;
+  const auto take = [&](double amount) {
+    amount = std::clamp(amount, 0.0, left);
+    left -= amount;
+    return amount;
+  };
+  const auto take_share = [&](double after, double before) {
+    return before > 0 ? take(left * (1 - after / before)) : 0;
+  };
+
+  if (const AlgorithmTiming* best = layer.fastest(Limit::obeyed)) {
+    losses.algorithm = take(left - best->ms.median);
+    losses.workspace = take(left - layer.fastest(Limit::lifted)->ms.median);
+  }
+  const Experiment* tiled = layer.experiment(experiment::kTiled);
+  const double aligned =
+      std::min({aligned_ms(layer), tiled != nullptr ? tiled->ms_for(layer.macs) : ms, ms});
+  losses.padding = take_share(aligned, ms);
+
+  // The other experiments ran the chosen algorithm at the layer's own widths.
+  const double scale = left / ms;
+  const double launch = median_of(layer, experiment::kLaunch);
+  losses.launch = take(scale * launch);
+  if (layer.experiment(experiment::kReading) != nullptr) {
+    losses.reading = take(scale * (median_of(layer, experiment::kReading) - launch));
+    losses.writing = take(scale * (median_of(layer, experiment::kWriting) - launch));
+  } else if (layer.macs > 0 && timing.roofline.gflops > 0) {
+    const int batch = timing.execution.batch;
+    const double excess = take(timing.roofline.traffic_ms(layer.bytes(batch)) -
+                               timing.roofline.arithmetic_ms(layer.macs * batch));
+    losses.writing = excess * static_cast<double>(4 * batch * layer.output.size()) /
+                     static_cast<double>(layer.bytes(batch));
+    losses.reading = excess - losses.writing;
+  }
+
+  double best_ms = ms;
+  losses.full_batch = timing.execution.batch;
+  for (const Experiment& larger : layer.experiments) {
+    if (larger.kind != experiment::kBatch) continue;
+    const double same_work_ms = larger.ms.median * timing.execution.batch / larger.batch;
+    if (same_work_ms < 0.9 * best_ms) losses.full_batch = larger.batch;
+    best_ms = std::min(best_ms, same_work_ms);
+  }
+  losses.batch = take(scale * (ms - best_ms) - losses.launch);
+
+  if (const Experiment* square = layer.experiment(experiment::kSquareKernel)) {
+    losses.thin_kernel = take(left - scale * ms / aligned * square->ms_for(layer.macs));
+  }
+  return losses;
+}
+
+}  // namespace prune

@@ -1,0 +1,82 @@
+#include "prune/methods/rules.h"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <map>
+
+#include "prune/recipe/suggest.h"
+#include "runtime/error.h"
+
+namespace prune {
+
+Rules::Rules(const Recipe& asked, const Original& network) : recipe(asked), original(network) {
+  static const LayerRule kNoRule;
+  rules_.assign(original.graph.nodes.size(), &kNoRule);
+  std::vector<std::string> names;
+  std::multimap<std::string, int> layers;
+  for (int index = 0; index < std::ssize(rules_); ++index) {
+    const Node& node = original.graph.nodes[index];
+    if (node.is_linear()) layers.emplace(names.emplace_back(node.name), index);
+  }
+  for (const LayerRule& rule : recipe.layers) {
+    if (layers.contains(rule.pattern)) continue;
+    bool matched = false;
+    for (const auto& [name, index] : layers) {
+      if (fnmatch(rule.pattern.c_str(), name.c_str(), 0) != 0) continue;
+      rules_[index] = &rule;
+      matched = true;
+    }
+    if (!matched)
+      refuse("{}: '{}' matches no convolution or dense layer{}", rule.where, rule.pattern,
+             suggestion(rule.pattern, names));
+  }
+  for (const LayerRule& rule : recipe.layers) {
+    for (auto [named, end] = layers.equal_range(rule.pattern); named != end; ++named)
+      rules_[named->second] = &rule;
+  }
+}
+
+void Rules::for_each_node(
+    const std::function<void(int, const Node&, const LayerRule&)>& visit) const {
+  for (int index = 0; index < std::ssize(rules_); ++index) {
+    const Node& node = original.graph.nodes[index];
+    naming(fmt::format("{}: layer '{}'", of(index).where, node.name),
+           [&] { visit(index, node, of(index)); });
+  }
+}
+
+bool Rules::is_priced(const Node& node) const {
+  return recipe.target && (node.is<Convolution>() ||
+                           (node.is<Dense>() && recipe.target->kind != Target::Kind::macs));
+}
+
+bool Rules::may_split(int node) const {
+  const Node& layer = original.graph.nodes[node];
+  return !of(node).hold && is_priced(layer) && is_splittable(original.graph, layer);
+}
+
+std::vector<int> Rules::given_rank(const Node& node, const char* kind, int rank,
+                                   int64_t full) const {
+  if (!is_splittable(original.graph, node))
+    refuse("a layer with groups or shared weights cannot be split");
+  if (rank > full) refuse("its {} rank can be at most {}, not {}", kind, full, rank);
+  return {rank};
+}
+
+std::vector<int> Rules::paying_ranks(int64_t rows, int64_t columns) const {
+  std::vector<int> ranks = sizes_below(
+      static_cast<int>((rows * columns + rows + columns - 1) / (rows + columns)), recipe.round_to);
+  ranks.insert(ranks.begin(), 0);
+  return ranks;
+}
+
+std::vector<int> sizes_below(int limit, int round_to) {
+  constexpr int kMaxChoices = 32;
+  const int step = round_to * std::max(1, (limit / round_to + kMaxChoices - 1) / kMaxChoices);
+  std::vector<int> sizes;
+  for (int size = step; size < limit; size += step) sizes.push_back(size);
+  return sizes;
+}
+
+}  // namespace prune

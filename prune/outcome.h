@@ -1,0 +1,44 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "prune/model.h"
+#include "prune/recipe.h"
+
+namespace prune {
+
+/// How well a model answers. Shares are in percent. What does not apply, for want of labels or of
+/// an original to compare with, is absent.
+struct Quality {
+  int images = 0;
+  int labelled = 0;
+  std::optional<double> top1;
+  std::optional<double> top5;
+  std::optional<double> agreement;
+  std::optional<double> kl;
+  std::optional<double> output_error;  ///< Relative and squared, of outputs that are no scores.
+  std::optional<double> psnr;
+};
+
+/// The median times for one batch, of the original and of what became of it.
+struct Timing {
+  double original_ms = 0;
+  double ms = 0;
+
+  double speed_up() const { return original_ms / ms; }
+};
+
+struct Outcome {
+  Model model;
+  Recipe plan{};  ///< Every width and rank explicit. As a recipe, it gives this model again.
+  Quality quality{};
+  Quality original_quality{};  ///< On the same images.
+  /// In the target's runtime if that is on this machine, and else in ours. None with `timing:
+  /// false`.
+  std::optional<Timing> timing{};
+  std::vector<std::string> warnings{};
+};
+
+}  // namespace prune

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "prune/context/log.h"
+#include "prune/outcome.h"
+#include "prune/plan/prices.h"
+
+namespace prune {
+
+/// The steps of one attempt at a latency target. `most` is a cost by the table.
+struct Attempt {
+  std::function<Plan(double most)> plan;
+  std::function<double(const Plan&)> speed_up;  ///< As measured.
+  std::function<void(double most)> probe_again;
+};
+
+/// A table only estimates a network's time. This times each plan whole, and plans again until one
+/// is a little over `margin` times `factor` faster. If none is, it warns, and gives the fastest.
+Plan correct_by_timing(const Prices& prices, double factor, double margin, const Attempt& steps,
+                       Log& log);
+
+/// For a finished model that was to be `asked` times faster. A miss within timing's error is none.
+void warn_if_slower(const Timing& timing, double asked, Log& log);
+
+}  // namespace prune

@@ -1,0 +1,52 @@
+#include "prune/plan/prices.h"
+
+#include "prune/surgery/weights.h"
+#include "runtime/graph/costs.h"
+#include "runtime/graph/shapes.h"
+
+namespace prune {
+
+Prices mac_prices(const Original& original) {
+  const auto cost = [graph = original.graph](int index, Piece piece, int inputs, int outputs) {
+    const Node& node = graph.nodes[index];
+    const auto* op = node.as<Convolution>();
+    if (op == nullptr) return 0.0;
+    const Shape& output = graph.shape(node.output());
+    const double positions = static_cast<double>(output.h) *
+                             (piece == Piece::vertical ? graph.shape(node.input()).w : output.w);
+    return positions * piece_window(op->window, piece).taps() * outputs *
+           (is_depthwise(graph, node) ? 1 : inputs / op->groups);
+  };
+  return {cost, static_cast<double>(costs_of(original.given).conv_macs)};
+}
+
+Prices parameter_prices(const Original& original) {
+  const auto cost = [graph = original.graph](int index, Piece piece, int inputs, int outputs) {
+    const Node& node = graph.nodes[index];
+    if (!node.is_linear()) return 0.0;
+    const int groups = is_depthwise(graph, node) ? inputs : groups_of(node);
+    return outputs * (1 + static_cast<double>(inputs) / groups *
+                              piece_window(linear_window(graph, node), piece).taps());
+  };
+  Prices prices{cost, static_cast<double>(costs_of(original.given).parameters)};
+  for (const Node& node : original.graph.nodes) {
+    if (!node.is_linear())
+      prices.fixed += static_cast<double>(costs_of(original.graph, node).parameters);
+  }
+  return prices;
+}
+
+Prices latency_prices(const Original& original, const LatencyTable& table) {
+  Prices prices{table.costs(original.graph)};
+  const Graph& given = original.given;
+  const CostModel as_given = table.costs(given);
+  for (int index = 0; index < std::ssize(given.nodes); ++index) {
+    const Node& node = given.nodes[index];
+    if (is_runnable(given, node))
+      prices.given +=
+          as_given(index, Piece::whole, given.shape(node.input()).c, given.shape(node.output()).c);
+  }
+  return prices;
+}
+
+}  // namespace prune

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "prune/calibrate/calibration.h"
+#include "prune/surgery/plan.h"
+#include "reconstruct/layer_fit.h"
+
+namespace prune {
+
+/// Keeps each layer's fit as it is made, for a later run.
+class FitStore {
+ public:
+  virtual ~FitStore() = default;
+  virtual std::optional<LayerFit> recall(const Plan& plan, int node) = 0;
+  virtual void record(const Plan& plan, int node, const LayerFit& fit) = 0;
+};
+
+struct Rebuilt {
+  Graph graph;
+  std::vector<std::optional<FitErrors>> errors;  ///< By node of the original.
+};
+
+/// `graph` as what became of `original`, with no layer fitted.
+inline Rebuilt unfitted(Graph graph, const Graph& original) {
+  return {std::move(graph), std::vector<std::optional<FitErrors>>(original.nodes.size())};
+}
+
+/// Fits each layer in turn from the compressed network's inputs to the original's outputs, so that
+/// errors are repaired instead of piling up. `cache_bytes` changes the time, never the result.
+Rebuilt rebuild(const Calibration& calibration, const Original& original, const Plan& plan,
+                FitStore& store, int64_t cache_bytes);
+
+}  // namespace prune

@@ -1,0 +1,99 @@
+#pragma once
+// What is asked of a compression. Members are named after the keys of a recipe's file.
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "proto/preprocess.h"
+#include "runtime/graph/shape.h"
+
+namespace prune {
+
+/// The value of `weights` that asks for seeded ones.
+constexpr const char* kRandomWeights = "random";
+
+/// A size of 0 is one that the recipe omits.
+struct LayerRule {
+  std::string pattern{};
+  bool hold = false;
+  int keep = 0;
+  int spatial = 0;
+  int channel = 0;
+  std::string where = "the recipe";  ///< The file and line, for errors.
+};
+
+struct Target {
+  enum class Kind { macs, parameters, latency, max_drop };
+  Kind kind = Kind::macs;
+  double value = 1;  ///< The factor by which the cost falls, or the points that may be lost.
+  // Where time is measured. Empty or 0 for the default.
+  std::string runtime{};
+  int batch = 0;
+  std::filesystem::path table{};
+
+  bool counts_time() const { return kind == Kind::latency || kind == Kind::max_drop; }
+};
+
+struct Methods {
+  bool spatial = true;
+  bool channel = true;
+  bool prune = true;
+};
+
+enum class Selection { greedy, lasso, magnitude };
+
+/// Which layers least squares rewrites.
+enum class Refit {
+  changed,  ///< Those that lose inputs or are split.
+  all,      ///< Also every later one, which then repairs the error that reaches it.
+};
+
+struct Finetuning {
+  double epochs = 10;
+  int batch = 32;
+  double rate = 0.003;  ///< The largest step, as a share of each tensor's typical value.
+  int images = 0;       ///< 0 for all.
+  bool labels = true;
+  bool augment = true;
+};
+
+/// Where a model and its images are, and how to feed it.
+struct ModelSource {
+  std::filesystem::path model{};
+  std::filesystem::path weights{};
+  std::filesystem::path data{};
+  std::filesystem::path test_data{};
+  Shape input_shape{};
+  std::optional<Preprocess> preprocess{};
+  Meaning outputs = Meaning::unknown;
+};
+
+struct Recipe {
+  std::string name = "the recipe";  ///< For errors: its file, if it has one.
+  ModelSource source;
+  std::optional<Target> target;
+  Methods methods;
+  Selection select = Selection::greedy;
+  std::optional<Refit> refit;  ///< With none: `all` if there is a target, and else `changed`.
+  bool weighted = true;
+  bool swaps = true;
+  bool relu_aware = true;
+  bool fold = true;
+  bool timing = true;
+  int round_to = 8;
+  int images = 2000;
+  int positions = 0;  ///< For each image and layer. 0 suits the number to each layer.
+  uint64_t seed = 0;
+  std::vector<LayerRule> layers;
+  std::optional<Finetuning> finetune;
+
+  /// A file, or a shipped recipe's name. `settings` are KEY=VALUE overrides with dotted keys.
+  static Recipe load(const std::filesystem::path& file,
+                     const std::vector<std::string>& settings = {});
+  void save(const std::filesystem::path& file) const;
+};
+
+}  // namespace prune

@@ -1,0 +1,38 @@
+#include "prune/recipe/checked.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "runtime/error.h"
+#include "runtime/execution.h"
+
+namespace prune {
+
+Recipe checked(Recipe recipe) {
+  const auto require = [&](const char* key, double value, double least, double most = 1e9) {
+    if (!(value >= least && value <= most))
+      refuse("{}: {} must be from {} to {}, not {}", recipe.name, key, least, most, value);
+  };
+  require("round_to", recipe.round_to, 1);
+  require("images", recipe.images, 2);
+  require("positions", recipe.positions, 0);
+  for (const LayerRule& rule : recipe.layers)
+    require("a layer's size", std::min({rule.keep, rule.spatial, rule.channel}), 0);
+  if (const auto& target = recipe.target) {
+    const bool drops = target->kind == Target::Kind::max_drop;
+    require("the target", target->value, drops ? 0 : 1, drops ? 100 : INFINITY);
+    require("target.batch", target->batch, 0, kMaxBatch);
+    if (!target->table.empty() && !target->counts_time())
+      refuse("{}: target.table goes with latency or max_drop", recipe.name);
+  }
+  if (const auto& finetune = recipe.finetune) {
+    if (!(finetune->epochs > 0 && finetune->rate > 0))
+      refuse("{}: finetune.epochs and finetune.rate must be above 0", recipe.name);
+    require("finetune.batch", finetune->batch, 1, kMaxBatch);
+    require("finetune.images", finetune->images, 0);
+  }
+  if (!recipe.refit) recipe.refit = recipe.target ? Refit::all : Refit::changed;
+  return recipe;
+}
+
+}  // namespace prune

@@ -1,0 +1,17 @@
+#pragma once
+// Recipes as text.
+
+#include "proto/files.h"
+#include "prune/recipe.h"
+
+namespace prune {
+
+constexpr int kRecipeFormatVersion = 1;
+
+/// What Recipe::load reads, with absolute paths.
+std::string to_yaml(const Recipe& recipe);
+
+/// "3x224x224"
+Shape parse_shape(const std::string& text);
+
+}  // namespace prune

@@ -1,0 +1,33 @@
+#include "prune/surgery/plan.h"
+
+#include <algorithm>
+
+#include "prune/surgery/narrow.h"
+#include "runtime/graph/parameters.h"
+
+namespace prune {
+
+Plan unchanged_plan(const Original& original) {
+  const size_t nodes = original.graph.nodes.size();
+  Plan plan{
+      {}, std::vector<Ranks>(nodes), original.groups.everything(), {}, std::vector<Metric>(nodes)};
+  for (const ChannelGroup& group : original.groups.groups) plan.widths.push_back(group.width);
+  return plan;
+}
+
+Graph skeleton(const Original& original, const Plan& plan) {
+  const ChannelGroups& groups = original.groups;
+  KeptChannels kept = groups.everything();
+  for (size_t group = 0; group < kept.size(); ++group) {
+    kept[group] = in_turns(kept[group], groups.groups[group]);
+    kept[group].resize(plan.widths[group]);
+    std::sort(kept[group].begin(), kept[group].end());
+  }
+  Graph result = narrowed(original.graph, groups, kept);
+  for (int node = static_cast<int>(plan.ranks.size()) - 1; node >= 0; --node)
+    split_layer(result, node, plan.ranks[node]);
+  randomise_parameters(result, 1);
+  return result;
+}
+
+}  // namespace prune

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "prune/surgery/original.h"
+#include "prune/surgery/split.h"
+
+namespace prune {
+
+/// What one piece of a node costs with so many input and output channels.
+using CostModel = std::function<double(int node, Piece piece, int inputs, int outputs)>;
+
+/// Everything that decides the compressed network, apart from the images.
+struct Plan {
+  std::vector<int> widths;   ///< By group.
+  std::vector<Ranks> ranks;  ///< By node.
+
+  // Filled in once the sizes are final.
+  KeptChannels kept{};
+  std::vector<int> refitted{};    ///< The nodes to fit, in order.
+  std::vector<Metric> metrics{};  ///< By node, on all the outputs of one that is split.
+  bool relu_aware = true;
+
+  // With a target: what the planner expects, before any layer repairs another.
+  std::optional<double> expected_divergence{};
+  std::optional<double> expected_factor{};
+};
+
+/// The plan that changes nothing.
+Plan unchanged_plan(const Original& original);
+
+/// The network that a plan's sizes give, with weights that serve only to time it.
+Graph skeleton(const Original& original, const Plan& plan);
+
+}  // namespace prune

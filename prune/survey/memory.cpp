@@ -1,0 +1,66 @@
+#include "prune/survey/memory.h"
+
+#include "prune/calibrate/activations.h"
+#include "prune/survey/side_by_side.h"
+#include "prune/survey/weighting.h"
+#include "runtime/graph/costs.h"
+
+namespace prune {
+
+MemoryNeeds estimate_memory(const Recipe& recipe, const Graph& graph,
+                            const std::vector<Dial>& dials, int images) {
+  constexpr int64_t kProgramAndLibraries = 100 << 20;
+  constexpr int64_t kRowsInFlight = 4096;
+  const Costs costs = costs_of(graph);
+  const int64_t batch = calibration_batch(graph);
+  int64_t largest_value = 0;
+  int64_t all_values = 0;
+  int64_t metrics = 0;
+  int64_t statistics = 0;
+  int64_t selecting = 0;
+  int64_t fitting = 0;
+  std::vector<bool> changed(graph.nodes.size(), recipe.refit == Refit::all);
+  std::vector<bool> surveyed(graph.nodes.size());
+  for (const Dial& dial : dials) {
+    if (dial.surveyed) statistics += dial.curve_bytes;
+    for (const int node : dial.layers) {
+      changed[node] = true;
+      if (dial.surveyed) surveyed[node] = true;
+    }
+  }
+  for (int index = 0; index < std::ssize(graph.nodes); ++index) {
+    const Node& node = graph.nodes[index];
+    largest_value = std::max(largest_value, graph.shape(node.output()).size());
+    all_values += graph.shape(node.output()).size();
+    if (!changed[index] || !is_refittable(graph, node)) continue;
+    const int64_t d = patch_size(node);
+    const int64_t n = graph.shape(node.output()).c;
+    if (recipe.weighted && n <= kMaxMetricWidth) metrics += 8 * 4 * n * n;
+    const bool wide = d > kMaxGramColumns;
+    const int64_t rows =
+        std::min(reservoir_rows(d + n), images * graph.shape(node.output()).area());
+    const int64_t square = 8 * (wide ? std::min<int64_t>(rows, kMaxGramColumns) * rows : d * d);
+    const int64_t weight = (wide ? 4 : 8) * d * n;
+    if (surveyed[index]) {
+      statistics += (wide ? 4 * rows * d : square + 4 * std::min(rows, kRowsInFlight) * d) +
+                    4 * batch * graph.shape(node.input()).size();
+      selecting = std::max(
+          selecting, (2 * square + 4 * weight) * (d <= kSmallLayerInputs ? layers_at_once() : 1));
+    }
+    fitting = std::max(fitting, 7 * square / 2 + 4 * weight + 4 * rows * (d + 3 * n) +
+                                    8 * std::min(rows, kRowsInFlight) * d);
+  }
+  // The original, the compressed copy of its convolutions, and a program's packed copy of those.
+  const int64_t base = kProgramAndLibraries + 4 * (costs.parameters + 2 * costs.conv_parameters) +
+                       batch * largest_value * 4 * 8;
+  const int64_t gradients =
+      recipe.weighted ? 4 * (2 * gradient_batch(graph) * all_values + costs.conv_parameters) : 0;
+  const int64_t surveying = base + metrics + std::max(gradients, statistics + selecting);
+  const int64_t rebuilding = base + metrics + fitting;
+  // A search keeps the survey while it rebuilds.
+  if (recipe.target && recipe.target->kind == Target::Kind::max_drop)
+    return {surveying + rebuilding, surveying + rebuilding};
+  return {surveying, rebuilding};
+}
+
+}  // namespace prune

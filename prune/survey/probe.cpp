@@ -1,0 +1,55 @@
+#include "prune/survey/probe.h"
+
+namespace prune {
+namespace {
+
+/// The held-out ones, and then others: the noise of too few would do more harm than their bias.
+std::vector<int> probed_images(const Calibration& calibration, int count) {
+  std::vector<int> images = calibration.held_out;
+  images.insert(images.end(), calibration.fitted.begin(), calibration.fitted.end());
+  images.resize(std::min(count, calibration.images()));
+  return images;
+}
+
+}  // namespace
+
+Probe::Probe(const Calibration& calibration, const Graph& original, int images, double temperature,
+             int64_t cache_bytes)
+    : original_(original),
+      temperature_(temperature),
+      answers_(answers_of(original)),
+      activations_(*calibration.context.device, calibration.source,
+                   probed_images(calibration, images),
+                   even_batch(calibration_batch(original), std::min(images, calibration.images())),
+                   cache_bytes),
+      expected_(run(original, 0)) {}
+
+std::vector<std::vector<float>> Probe::run(const Graph& graph, int first_change) {
+  if (first_change < std::exchange(cached_at_, first_change)) activations_.forget();
+  activations_.begin_pass(graph, answers_.values, cut_before(original_, first_change));
+  std::vector<std::vector<float>> answers(answers_.values.size());
+  for (int batch = 0; batch < activations_.batches(); ++batch) {
+    Program& program = activations_.run(batch);
+    for (size_t i = 0; i < answers.size(); ++i) {
+      const size_t size =
+          activations_.images(batch).size() * graph.shape(answers_.values[i]).size();
+      answers[i].resize(answers[i].size() + size);
+      program.read(answers_.values[i], std::span(answers[i]).last(size));
+    }
+  }
+  activations_.end_pass();
+  return answers;
+}
+
+double Probe::divergence(const Graph& changed, int first_change) {
+  const std::vector<std::vector<float>> actual = run(changed, first_change);
+  double sum = 0;
+  for (size_t i = 0; i < actual.size(); ++i) {
+    const OutputKind& kind = answers_.kind_of(answers_.values[i]);
+    sum += kind.divergence({expected_[i], actual[i], original_.shape(answers_.values[i])},
+                           temperature_, static_cast<int>(answers_.of_kind(kind).size()));
+  }
+  return sum;
+}
+
+}  // namespace prune
