@@ -2,29 +2,17 @@
 
 #include <unistd.h>
 
-#include <fstream>
-
 #include "prune/context/gpu_profile.h"
 #include "reconstruct/linear_algebra.h"
 #include "runtime/cpu/cpu_device.h"
 #include "runtime/cpu/processor.h"
 #include "runtime/cuda/loader.h"
 #include "runtime/error.h"
+#include "runtime/memory.h"
 #include "runtime/threads.h"
 
 namespace prune {
 namespace {
-
-/// The machine's memory, or its control group's limit if that is lower.
-int64_t available_memory() {
-  int64_t bytes = int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGE_SIZE);
-  for (const char* file :
-       {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
-    int64_t limit = 0;
-    if (std::ifstream(file) >> limit && limit > 0) bytes = std::min(bytes, limit);
-  }
-  return bytes;
-}
 
 /// Ranks that the launcher did not bind divide the machine. 0 leaves the default.
 int shared_threads() {

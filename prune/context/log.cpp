@@ -1,10 +1,9 @@
 #include "prune/context/log.h"
 
-#include <malloc.h>
-
 #include <algorithm>
 #include <exception>
 
+#include "runtime/memory.h"
 #include "runtime/sequences.h"
 
 namespace prune {
@@ -38,10 +37,7 @@ void Log::add_to_stage(const StageTotal& work) {
 
 Stage::Stage(Log& log, std::string name, double total)
     : log_(log), name_(std::move(name)), total_(total) {
-#if defined(__GLIBC__)
-  // Otherwise the holes that earlier stages left in the heap add to this one's peak.
-  malloc_trim(0);
-#endif
+  release_free_memory();
   advance(0);
 }
 

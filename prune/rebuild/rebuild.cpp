@@ -8,6 +8,7 @@
 #include "prune/surgery/weights.h"
 #include "runtime/graph/costs.h"
 #include "runtime/graph/shapes.h"
+#include "runtime/memory.h"
 
 namespace prune {
 namespace {
@@ -220,7 +221,9 @@ class Rebuilder {
             : Metric()};
     std::optional<LayerFit> layer = store_.recall(plan_, index);
     if (!layer) {
+      release_free_memory();
       Evidence evidence = gather(index, at, request, tick);
+      release_free_memory();
       separate_groups(evidence.moments, groups_of(node));
       layer = calibration_.context.agreed([&] { return fit_layer(std::move(evidence), request); });
       store_.record(plan_, index, *layer);
