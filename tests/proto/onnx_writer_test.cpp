@@ -68,6 +68,7 @@ class OnnxWriter : public ::testing::Test {
   void check(size_t fewest, const Tensor& images, const Tensor& expected = {}) const {
     ASSERT_GE(cases_.size(), fewest);
     std::vector<std::string> models;
+    models.reserve(cases_.size());
     for (const auto& [what, graph] : cases_) models.push_back(onnx::rewritten_model(graph));
     const std::vector<Tensor> answers = answers_in_onnx_runtime(models, images);
     for (size_t i = 0; i < answers.size(); ++i) {
