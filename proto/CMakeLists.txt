@@ -9,7 +9,10 @@ if(NOT TARGET ONNX::onnx_proto)
 endif()
 find_package(JPEG REQUIRED)
 find_package(PNG REQUIRED)
+find_package(TIFF 4.5 REQUIRED)
 find_package(ZLIB REQUIRED)
+find_library(WEBP_LIBRARY webp REQUIRED)
+find_library(WEBP_DEMUX_LIBRARY webpdemux REQUIRED)
 find_library(LMDB_LIBRARY lmdb REQUIRED)
 
 set(generated ${PROJECT_BINARY_DIR}/generated)
@@ -31,4 +34,5 @@ prune_sources(sources . caffe data onnx)
 add_library(prune_proto STATIC ${sources})
 target_link_libraries(prune_proto
   PUBLIC prune_runtime
-  PRIVATE prune_caffe_schema ONNX::onnx_proto JPEG::JPEG PNG::PNG ZLIB::ZLIB ${LMDB_LIBRARY})
+  PRIVATE prune_caffe_schema ONNX::onnx_proto JPEG::JPEG PNG::PNG TIFF::TIFF ZLIB::ZLIB
+    ${WEBP_LIBRARY} ${WEBP_DEMUX_LIBRARY} ${LMDB_LIBRARY})

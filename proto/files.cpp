@@ -7,6 +7,7 @@
 #include <zlib.h>
 
 #include <cstring>
+#include <span>
 
 #include "runtime/error.h"
 #include "runtime/module.h"
@@ -91,7 +92,7 @@ void write_file(const Path& path, std::string_view bytes) {
 
 void require_writable(const Path& file, const std::vector<Path>& inputs) {
   std::error_code ignored;
-  for (const Path& input : inputs) {
+  for (const Path& input : std::span(inputs).first(is_there(file) ? inputs.size() : 0)) {
     if (std::filesystem::equivalent(file, input, ignored))
       refuse(
           "{} is an input of this run and would be overwritten: choose another place for the "

@@ -14,13 +14,15 @@ struct Preprocess {
   /// With none: grey for a network of one channel, and Caffe's BGR for one of three.
   std::optional<Color> color{};
   int resize = 0;  ///< The shorter side.
-  // A size that ignores the aspect, as in Caffe's ImageData.
+  // A size that ignores the aspect.
   int stretch_height = 0;
   int stretch_width = 0;
   int crop = 0;
   std::vector<float> mean{};  ///< One for each channel, one for all, or none.
   std::vector<float> std{};
   std::filesystem::path mean_file{};  ///< An image to subtract, in place of `mean`.
+  /// Resizes and centres as Caffe's data layers do, and not as torchvision does.
+  bool like_caffe = false;
 
   /// A file that holds a recipe's `preprocess` block. It is read with the recipes.
   static Preprocess load(const std::filesystem::path& file);

@@ -20,12 +20,22 @@ struct Quality {
   std::optional<double> kl;
   std::optional<double> output_error;  ///< Relative and squared, of outputs that are no scores.
   std::optional<double> psnr;
+
+  // What the 95% intervals come from.
+  int newly_wrong = 0;  ///< Images that the original got right and this model does not.
+  int newly_right = 0;
+  double kl_margin = 0;
+  double output_error_margin = 0;
 };
 
 /// The median times for one batch, of the original and of what became of it.
 struct Timing {
   double original_ms = 0;
   double ms = 0;
+  // The speed-up's 95% interval.
+  double low = 0;
+  double high = 0;
+  bool steady = true;  ///< If not, the machine was too busy for these figures to mean anything.
 
   double speed_up() const { return original_ms / ms; }
 };
@@ -39,6 +49,8 @@ struct Outcome {
   /// false`.
   std::optional<Timing> timing{};
   std::vector<std::string> warnings{};
+  /// Whether a warning says that the target was missed, or that the model is badly damaged.
+  bool fell_short = false;
 };
 
 }  // namespace prune

@@ -5,7 +5,9 @@
 #include <cstdint>
 #include <filesystem>
 #include <iosfwd>
+#include <memory>
 #include <optional>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -30,6 +32,7 @@ struct Options {
   std::vector<std::filesystem::path> reserved;
   std::ostream* log = nullptr;   ///< For progress and warnings.
   bool log_is_terminal = false;  ///< Whether progress may redraw its line.
+  bool strict = false;           ///< Whether to throw FellShort.
 };
 
 /// What the commands that time a network take.
@@ -108,6 +111,19 @@ struct ExportProfileOptions : Options {
 struct Result {
   std::string text;  ///< For people.
   std::string json;  ///< For programs.
+};
+
+/// With `strict`, thrown in place of the result, once every file is written, if a target was missed
+/// or a model is badly damaged.
+class FellShort : public std::runtime_error {
+ public:
+  explicit FellShort(const Result& result)
+      : std::runtime_error("the result falls short, as the warnings say"),
+        result_(std::make_shared<Result>(result)) {}
+  const Result& result() const { return *result_; }
+
+ private:
+  std::shared_ptr<const Result> result_;
 };
 
 Result compress(const CompressOptions& options);

@@ -30,6 +30,8 @@ class ImageSource {
   /// Writes shape().size() floats. Throws InputError, naming the image, if it cannot.
   virtual void load_varied(int index, const Variation& variation,
                            std::span<float> values) const = 0;
+  /// The most memory that loading takes, going by the images that were loaded so far.
+  virtual int64_t working_bytes() const { return 0; }
   void load(int index, std::span<float> values) const { load_varied(index, {}, values); }
 };
 

@@ -1,6 +1,7 @@
 #include "runtime/memory.h"
 
 #include <malloc.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -16,6 +17,14 @@ int64_t available_memory() {
     if (std::ifstream(file) >> limit && limit > 0) bytes = std::min(bytes, limit);
   }
   return bytes;
+}
+
+bool blas_buffers_fit(int count) {
+  constexpr size_t kBufferBytes = 132 << 20;
+  if (count < 1) return true;
+  void* room = mmap(nullptr, count * kBufferBytes, PROT_NONE,
+                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  return room != MAP_FAILED && munmap(room, count * kBufferBytes) == 0;
 }
 
 void release_free_memory() {

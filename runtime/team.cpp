@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "runtime/error.h"
 #include "runtime/module.h"
 
 namespace prune {
@@ -60,15 +61,23 @@ GramTotals Team::merged(GramTotals own) {
 }
 
 Launch Launch::from_environment() {
-  return {first_set({"OMPI_COMM_WORLD_SIZE", "PMI_SIZE"}, 1),
-          first_set({"OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID"}, 0),
-          std::max(first_set({"OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS"}, 1), 1)};
+  // Slurm sets SLURM_NTASKS in a batch script too, where a program runs alone; srun sets the
+  // step's.
+  return {first_set({"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"},
+                    std::getenv("PMIX_RANK") != nullptr ? 0 : 1),
+          first_set({"OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "SLURM_LOCALID"}, 0)};
 }
 
 std::unique_ptr<Team> join_team() {
-  if (Launch::from_environment().size <= 1) return std::make_unique<Team>();
-  return std::unique_ptr<Team>(reinterpret_cast<Team* (*)()>(
+  const int launched = Launch::from_environment().size;
+  if (launched == 1) return std::make_unique<Team>();
+  std::unique_ptr<Team> team(reinterpret_cast<Team* (*)()>(
       module_entry("mpi", "prune_join_mpi_team", "MPI", "Open MPI"))());
+  // Each would otherwise do the whole run, and write the same files.
+  if (launched > 1 && team->size() != launched)
+    refuse("{} processes were launched, but MPI joins {}; under Slurm, use srun --mpi=pmix",
+           launched, team->size());
+  return team;
 }
 
 }  // namespace prune

@@ -15,6 +15,8 @@ class Team {
   virtual ~Team() = default;
   virtual int rank() const { return 0; }
   virtual int size() const { return 1; }
+  /// The members on this one's machine.
+  virtual int local_size() const { return 1; }
   /// Replaces each value by its sum over the members.
   virtual void sum(std::span<float> /*values*/) {}
   virtual void sum(std::span<double> /*values*/) {}
@@ -43,11 +45,10 @@ class Team {
   GramTotals merged(GramTotals own);
 };
 
-/// What a launcher such as mpirun says of this process. Without one, it is alone.
+/// What a launcher such as mpirun or srun says of this process. Without one, it is alone.
 struct Launch {
-  int size = 1;
+  int size = 1;        ///< 0 if only MPI knows, as under plain PMIx.
   int local_rank = 0;  ///< Among those on this machine.
-  int local_size = 1;
 
   static Launch from_environment();
 };

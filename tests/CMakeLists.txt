@@ -64,6 +64,9 @@ add_library(prune_package_examples OBJECT EXCLUDE_FROM_ALL package/example.cpp p
 target_link_libraries(prune_package_examples PRIVATE prune_options)
 set_target_properties(prune_package_examples PROPERTIES UNITY_BUILD OFF)
 
+add_test(NAME peers COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/peers/run $<TARGET_FILE:prune>)
+set_tests_properties(peers PROPERTIES SKIP_RETURN_CODE 77)
+
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 add_test(NAME scripts
   COMMAND Python3::Interpreter -B -m unittest discover -s tests/scripts -p "*_test.py"

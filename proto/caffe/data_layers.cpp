@@ -31,6 +31,7 @@ DataLayer describe_data_layer(const Layer& layer) {
   preprocess.mean.assign(transform.mean_value().begin(), transform.mean_value().end());
   preprocess.mean_file = transform.mean_file();
   preprocess.std = {1 / transform.scale()};
+  preprocess.like_caffe = true;
   return data;
 }
 

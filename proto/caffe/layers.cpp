@@ -27,8 +27,21 @@ Window make_window(Pair size, Pair stride, Pair pad, Pair dilation) {
   return {{size.y, stride.y, pad.y, dilation.y}, {size.x, stride.x, pad.x, dilation.x}};
 }
 
+bool may_multiply(const Layer& layer) {
+  constexpr std::array kWithout{"AbsVal",  "ArgMax",     "BatchReindex", "Bias",
+                                "BNLL",    "Concat",     "Crop",         "DetectionOutput",
+                                "ELU",     "Exp",        "Filter",       "Flatten",
+                                "Log",     "MVN",        "Normalize",    "Permute",
+                                "Pooling", "Power",      "PriorBox",     "Reduction",
+                                "Reshape", "ROIPooling", "Scale",        "Slice",
+                                "Softmax", "Split",      "SPP",          "Threshold",
+                                "Tile"};
+  return !contains(kWithout, layer.type());
+}
+
 Opaque unsupported(const Layer& layer, const std::string& what) {
-  return {layer.type(), fmt::format("{} with {} is not supported", layer.type(), what)};
+  return {layer.type(), fmt::format("{} with {} is not supported", layer.type(), what),
+          may_multiply(layer)};
 }
 
 Operator to_convolution(const Layer& layer) {
@@ -196,7 +209,9 @@ Operator to_operator(const Layer& layer, int top) {
   if (type == "Sigmoid") return Activation{Activation::Kind::sigmoid};
   if (type == "TanH") return Activation{Activation::Kind::tanh};
   if (type == "PReLU") return PRelu{layer.prelu_param().channel_shared()};
-  if (type == "Dropout") return Dropout{layer.dropout_param().dropout_ratio()};
+  // A layer's own phase overrides the network's.
+  const bool always_testing = layer.has_phase() && layer.phase() == schema::TEST;
+  if (type == "Dropout") return Dropout{always_testing ? 0 : layer.dropout_param().dropout_ratio()};
   if (type == "Softmax") return on_channels(layer.softmax_param().axis() == 1, Softmax{});
   if (type == "InnerProduct") {
     const auto& p = layer.inner_product_param();
@@ -204,7 +219,8 @@ Operator to_operator(const Layer& layer, int top) {
   }
   if (type == "BatchNorm") {
     const auto& p = layer.batch_norm_param();
-    return BatchNorm{p.eps(), p.moving_average_fraction(), p.use_global_stats()};
+    return BatchNorm{p.eps(), p.moving_average_fraction(),
+                     p.has_use_global_stats() ? p.use_global_stats() : always_testing};
   }
   if (type == "Scale") {
     const auto& p = layer.scale_param();
@@ -225,7 +241,11 @@ Operator to_operator(const Layer& layer, int top) {
   if (type == "Flatten")
     return on_channels(layer.flatten_param().axis() == 1 && layer.flatten_param().end_axis() == -1,
                        Flatten{});
-  return Opaque{type, fmt::format("its type '{}' is not supported", type)};
+  return Opaque{type, fmt::format("its type '{}' is not supported", type), may_multiply(layer)};
+}
+
+bool is_transposed(const Node& node) {
+  return node.is<Dense>() && from_source<Layer>(node.source).inner_product_param().transpose();
 }
 
 void update_settings(const Operator& op, Layer& layer) {
@@ -241,7 +261,6 @@ void update_settings(const Operator& op, Layer& layer) {
     auto& p = *layer.mutable_inner_product_param();
     p.set_num_output(dense->outputs);
     if (p.bias_term() != dense->bias) p.set_bias_term(dense->bias);
-    p.clear_transpose();
   }
 }
 

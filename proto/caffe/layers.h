@@ -1,6 +1,7 @@
 #pragma once
 
 #include "proto/caffe/messages.h"
+#include "runtime/graph/graph.h"
 #include "runtime/graph/operators.h"
 
 namespace prune::caffe {
@@ -24,5 +25,8 @@ void set_window(const Window& window, schema::ConvolutionParameter& p);
 
 /// Writes into `layer` the settings that surgery can change.
 void update_settings(const Operator& op, Layer& layer);
+
+/// Whether Caffe stores a dense layer's weight as inputs by outputs, where we hold its transpose.
+bool is_transposed(const Node& node);
 
 }  // namespace prune::caffe

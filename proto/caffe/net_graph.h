@@ -12,6 +12,9 @@ Net read_net(const InputFile& file, Warnings& warnings);
 /// Its errors name no file.
 Graph build_graph(Net& net, Phase phase);
 
+/// For a test net: of layers that would behave in it as they do in training.
+void warn_of_training_layers(const Graph& graph, Warnings& warnings);
+
 schema::Phase to_schema(Phase phase);
 
 }  // namespace prune::caffe

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "proto/caffe/layer_texts.h"
 #include "proto/caffe/layers.h"
@@ -53,6 +54,8 @@ constexpr bool kHasParameters =
 /// Turns Caffe's mutable blobs into values that are written once.
 class GraphBuilder {
  public:
+  explicit GraphBuilder(Phase phase) : phase_(phase) {}
+
   void add(const Layer& layer) {
     switch (role_of(layer)) {
       case Role::source: add_source(layer); break;
@@ -115,9 +118,21 @@ class GraphBuilder {
     const Operator op = to_operator(layer);
     const bool weighted = std::visit([]<class Op>(const Op&) { return kHasParameters<Op>; }, op);
     std::string name = layer.name();
-    for (int number = 2; weighted && graph_.find(name) >= 0; ++number)
+    for (int number = 2; weighted && names_.contains(name); ++number)
       name = fmt::format("{}_{}", layer.name(), number);
+    names_.insert(name);
     return name;
+  }
+
+  /// A weight that another layer shares the other way round is, to us, another weight.
+  void untie_if_transposed(Node& node) {
+    if (node.parameters.empty() || node.parameters[0].shared_as.empty()) return;
+    std::string& shared_as = node.parameters[0].shared_as;
+    if (is_transposed_.emplace(shared_as, is_transposed(node)).first->second == is_transposed(node))
+      return;
+    if (phase_ == Phase::train)
+      refuse("it shares the transpose of '{}', which cannot be trained here", shared_as);
+    shared_as.clear();
   }
 
   void add_node(const Layer& layer) {
@@ -136,6 +151,7 @@ class GraphBuilder {
     }
     for (const auto& spec : layer.param())
       node.parameters.push_back({{}, spec.lr_mult(), spec.decay_mult(), spec.name()});
+    untie_if_transposed(node);
     const std::vector<ValueId> tops = node.outputs;
     const std::vector<ValueId> bottoms = node.inputs;
     if (node.is<Slice>()) node.outputs.resize(1);
@@ -149,7 +165,10 @@ class GraphBuilder {
                               {tops[i]}});
   }
 
+  Phase phase_;
   Graph graph_;
+  std::set<std::string> names_;
+  std::map<std::string, bool> is_transposed_;  ///< By shared weight, as its first layer has it.
   std::map<std::string, ValueId> blobs_;
   std::vector<ValueId> judged_;
   std::vector<ValueId> silenced_;
@@ -161,11 +180,28 @@ schema::Phase to_schema(Phase phase) {
   return phase == Phase::train ? schema::TRAIN : schema::TEST;
 }
 
+void warn_of_training_layers(const Graph& graph, Warnings& warnings) {
+  std::vector<std::string> names;
+  for (const Node& node : graph.nodes) {
+    if (!node.is<BatchNorm>() && !node.is<Dropout>()) continue;
+    const auto layer = from_source<Layer>(node.source);
+    const auto& norm = layer.batch_norm_param();
+    if (norm.has_use_global_stats() ? !norm.use_global_stats()
+                                    : layer.has_phase() && layer.phase() == schema::TRAIN)
+      names.push_back(node.name);
+  }
+  if (names.empty()) return;
+  warnings.push_back(fmt::format(
+      "in a test, Caffe would run '{}' as in training, for their phase or use_global_stats. Here "
+      "BatchNorm uses its stored statistics and Dropout drops nothing, so the answers will differ",
+      fmt::join(names, "', '")));
+}
+
 Graph build_graph(Net& net, Phase phase) {
   upgrade(net);
   if (net.layer_size() > kMaxLayers)
     refuse("{} layers are over the limit of {}", net.layer_size(), kMaxLayers);
-  GraphBuilder builder;
+  GraphBuilder builder(phase);
   for (Layer& layer : *net.mutable_layer()) {
     layer.clear_blobs();
     naming(fmt::format("layer '{}'", layer.name()), [&] {
@@ -199,7 +235,9 @@ Net read_net(const InputFile& file, Warnings& warnings) {
 
 Graph read_prototxt(const InputFile& file, Phase phase, Warnings& warnings) {
   Net net = read_net(file, warnings);
-  return naming(file.path.string(), [&] { return build_graph(net, phase); });
+  Graph graph = naming(file.path.string(), [&] { return build_graph(net, phase); });
+  if (phase == Phase::test) warn_of_training_layers(graph, warnings);
+  return graph;
 }
 
 }  // namespace prune::caffe

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <charconv>
+#include <set>
 
+#include "proto/caffe/layers.h"
 #include "proto/caffe/messages.h"
 #include "proto/caffe/reader.h"
 #include "proto/caffe/writer.h"
@@ -51,6 +53,7 @@ State to_state(const Snapshot& snapshot) {
   auto& own = *state.mutable_prune();
   own.set_format_version(kSnapshotFormatVersion);
   own.set_fingerprint(snapshot.fingerprint);
+  own.set_images(snapshot.images);
   store(snapshot.log.best, *own.mutable_best());
   store(snapshot.log.training, *own.mutable_training());
   store(snapshot.log.testing, *own.mutable_testing());
@@ -60,24 +63,67 @@ State to_state(const Snapshot& snapshot) {
 void write_state(const State& state, const Path& file) {
   if (state.ByteSizeLong() > std::numeric_limits<int>::max())
     throw std::runtime_error(file.string() + ": the snapshot is over protobuf's limit of 2 GiB");
-  write_file(file, state.SerializeAsString());
+  const std::string bytes = state.SerializeAsString();
+  State seal;  // Concatenated messages merge.
+  seal.mutable_prune()->set_checksum(checksum_of(bytes));
+  FileWriter writer(file);
+  writer.write(bytes);
+  writer.write(seal.SerializeAsString());
+  writer.commit();
 }
 
-std::pair<Snapshot, Path> read_state(const Path& file) {
+State read_state(const Path& file) {
   State state;
   read_binary_message(file, "solver state", state);
+  if (state.prune().format_version() > kSnapshotFormatVersion)
+    refuse("{}: this file is from a newer version of prune", file.string());
+  if (!state.has_iter() || state.iter() < 0) refuse("{}: it is not a solver state", file.string());
+  if (state.prune().has_checksum() || state.prune().has_images()) {
+    const std::string checksum = state.prune().checksum();
+    state.mutable_prune()->clear_checksum();
+    if (checksum != checksum_of(state.SerializeAsString()))
+      refuse("{}: the snapshot is damaged", file.string());
+  }
+  return state;
+}
+
+Snapshot snapshot_in(const State& state, const Path& file) {
   const auto& own = state.prune();
-  return naming(file.string(), [&]() -> std::pair<Snapshot, Path> {
-    if (own.format_version() > kSnapshotFormatVersion)
-      refuse("this file is from a newer version of prune");
-    if (!state.has_iter() || state.iter() < 0) refuse("it is not a solver state");
-    return {{state.iter(),
-             own.fingerprint(),
-             loaded(own.parameters()),
-             loaded(state.history()),
-             {loaded(own.training()), loaded(own.testing()), loaded(own.best())}},
-            state.learned_net()};
+  return naming(file.string(), [&]() -> Snapshot {
+    return {state.iter(),
+            own.fingerprint(),
+            loaded(own.parameters()),
+            loaded(state.history()),
+            {loaded(own.training()), loaded(own.testing()), loaded(own.best())},
+            own.images()};
   });
+}
+
+/// Between our layout and Caffe's. A history has every parameter once, for each of its moments.
+void transpose_history(const Graph& graph, std::vector<Tensor>& history) {
+  std::vector<bool> flips;
+  std::set<std::string> shared;
+  for (const Node& node : graph.nodes) {
+    for (const Parameter& parameter : node.parameters) {
+      if (parameter.shared_as.empty() || shared.insert(parameter.shared_as).second)
+        flips.push_back(&parameter == node.parameters.data() && is_transposed(node));
+    }
+  }
+  for (size_t i = 0; i < history.size() && !flips.empty(); ++i) {
+    if (flips[i % flips.size()] && history[i].dims().size() == 2)
+      history[i] = transposed(history[i]);
+  }
+}
+
+/// The first release's snapshots hold every weight in our layout.
+Graph with_nothing_transposed(Graph graph) {
+  for (Node& node : graph.nodes) {
+    if (!is_transposed(node)) continue;
+    auto layer = from_source<Layer>(node.source);
+    layer.mutable_inner_product_param()->clear_transpose();
+    node.source = layer.SerializePartialAsString();
+  }
+  return graph;
 }
 
 [[noreturn]] void refuse_foreign(const Path& file) {
@@ -103,23 +149,36 @@ std::string SolverSnapshots::save(const Snapshot& snapshot) {
   // The state goes first and comes last, so that it is never beside another run's weights.
   remove(file);
   write_weights(with_parameters(graph_, snapshot.parameters), weights);
-  State state = to_state(snapshot);
+  Snapshot as_caffe = snapshot;
+  transpose_history(graph_, as_caffe.history);
+  State state = to_state(as_caffe);
+  state.mutable_prune()->set_weights_checksum(checksum_of(MappedFile(weights).bytes()));
   state.set_learned_net(weights.string());
   state.set_current_step(schedule_.steps_taken(snapshot.iteration));
   write_state(state, file);
   return file.string();
 }
 
-Snapshot SolverSnapshots::read(const Path& state) const {
-  auto [snapshot, weights] = read_state(state);
-  const Path beside = state.parent_path() / weights.filename();
-  Graph graph = graph_;
-  read_weights(is_there(beside) ? beside : weights, graph);
+Snapshot SolverSnapshots::read(const Path& file) const {
+  const State state = read_state(file);
+  const auto& own = state.prune();
+  Path weights = file.parent_path() / Path(state.learned_net()).filename();
+  if (!is_there(weights)) weights = state.learned_net();
+  if (own.has_weights_checksum() &&
+      own.weights_checksum() != checksum_of(MappedFile(weights).bytes()))
+    refuse("{}: it is damaged, or not the file that {} was saved with", weights.string(),
+           file.string());
+  Graph graph =
+      state.has_prune() && !own.has_weights_checksum() ? with_nothing_transposed(graph_) : graph_;
+  read_weights(weights, graph);
+  Snapshot snapshot = snapshot_in(state, file);
   snapshot.parameters = parameters_of(graph);
-  return std::move(snapshot);
+  transpose_history(graph, snapshot.history);
+  return snapshot;
 }
 
-std::optional<std::pair<Snapshot, std::string>> SolverSnapshots::latest(uint64_t fingerprint) {
+std::optional<std::pair<Snapshot, std::string>> SolverSnapshots::latest(uint64_t fingerprint,
+                                                                        Warnings& warnings) {
   const std::string lead = prefix_.filename().string() + "_iter_";
   std::vector<std::pair<int, Path>> states;
   std::error_code ignored;
@@ -131,10 +190,16 @@ std::optional<std::pair<Snapshot, std::string>> SolverSnapshots::latest(uint64_t
     std::from_chars(stem.data() + lead.size(), stem.data() + stem.size(), states.back().first);
   }
   std::sort(states.rbegin(), states.rend());
+  std::string damage;
   for (const auto& [iteration, file] : states) {
-    if (read_state(file).first.fingerprint == fingerprint)
-      return std::pair{read(file), file.string()};
+    try {
+      if (read_state(file).prune().fingerprint() == fingerprint)
+        return std::pair{read(file), file.string()};
+    } catch (const InputError& error) {
+      warnings.push_back("passing over a snapshot: " + (damage = error.what()));
+    }
   }
+  if (!damage.empty()) refuse("{}", damage);
   if (!states.empty()) refuse_foreign(states.front().second);
   return std::nullopt;
 }
@@ -146,9 +211,10 @@ std::string RollingSnapshot::save(const Snapshot& snapshot) {
   return file_.string();
 }
 
-std::optional<std::pair<Snapshot, std::string>> RollingSnapshot::latest(uint64_t fingerprint) {
+std::optional<std::pair<Snapshot, std::string>> RollingSnapshot::latest(uint64_t fingerprint,
+                                                                        Warnings&) {
   if (!is_there(file_)) return std::nullopt;
-  Snapshot snapshot = read_state(file_).first;
+  Snapshot snapshot = snapshot_in(read_state(file_), file_);
   if (snapshot.fingerprint != fingerprint) refuse_foreign(file_);
   return std::pair{std::move(snapshot), file_.string()};
 }

@@ -18,7 +18,8 @@ class SolverSnapshots final : public SnapshotStore {
         inputs_(std::move(inputs)) {}
 
   std::string save(const Snapshot& snapshot) override;
-  std::optional<std::pair<Snapshot, std::string>> latest(uint64_t fingerprint) override;
+  std::optional<std::pair<Snapshot, std::string>> latest(uint64_t fingerprint,
+                                                         Warnings& warnings) override;
   /// Any solver state of this network, Caffe's own too.
   Snapshot read(const Path& state) const;
   Path weights_file(int iteration) const;
@@ -36,7 +37,8 @@ class RollingSnapshot final : public SnapshotStore {
   explicit RollingSnapshot(Path file) : file_(std::move(file)) {}
 
   std::string save(const Snapshot& snapshot) override;
-  std::optional<std::pair<Snapshot, std::string>> latest(uint64_t fingerprint) override;
+  std::optional<std::pair<Snapshot, std::string>> latest(uint64_t fingerprint,
+                                                         Warnings& warnings) override;
 
  private:
   Path file_;

@@ -103,6 +103,7 @@ PhaseNet to_phase_net(const Path& solver, const std::string& file, const Net& in
   std::string place = result.file.string();
   try {
     result.graph = build_graph(net, phase);
+    if (phase == Phase::test) warn_of_training_layers(result.graph, warnings);
     const std::optional<DataLayer> data = find_data_layer(result.graph, phase);
     for (const Layer& layer : net.layer()) {
       place = fmt::format("{}: layer '{}'", result.file.string(), layer.name());

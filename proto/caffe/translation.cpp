@@ -33,6 +33,11 @@ class Translator {
           fmt::format("layer '{}' ({}) cannot be written for Caffe", node.name, type_name(node.op)),
           [&] { translate(node); });
     }
+    // Caffe takes any blob that nothing reads for an output.
+    for (const Node& node : graph_.nodes) {
+      if (!graph_.is_output(node.output()) && graph_.consumers(node.output()).empty())
+        silence_.add_bottom(blobs_[node.output()].name);
+    }
     if (!silence_.bottom().empty()) *net_.add_layer() = silence_;
     Graph result = build_graph(net_, Phase::test);
     for (Node& node : result.nodes) node.parameters = parameters_[node.name];

@@ -236,8 +236,13 @@ void write_weights(const Graph& graph, const std::function<void(std::string_view
     layer.clear_prune_text();
     // Caffe gives a shared slope no axes, and refuses any other shape.
     const bool scalar = node.is<PRelu>() && node.as<PRelu>()->shared && node.weight().size() == 1;
-    for (const Parameter& parameter : node.parameters)
-      to_blob(scalar ? parameter.tensor.reshaped({}) : parameter.tensor, *layer.add_blobs());
+    for (const Parameter& parameter : node.parameters) {
+      const bool flips = layer.blobs().empty() && is_runnable(graph, node) && is_transposed(node);
+      to_blob(scalar  ? parameter.tensor.reshaped({})
+              : flips ? transposed(parameter.tensor)
+                      : parameter.tensor,
+              *layer.add_blobs());
+    }
     write(part.SerializeAsString());
   }
 }

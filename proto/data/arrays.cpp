@@ -4,6 +4,7 @@
 #include <zlib.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <map>
 #include <sstream>
@@ -50,6 +51,18 @@ double load(const char* bytes) {
   return static_cast<double>(value);
 }
 
+/// IEEE's half precision: a sign, 5 bits of exponent and 10 of fraction.
+double load_half(const char* bytes) {
+  const auto bits = static_cast<int>(load<uint16_t>(bytes));
+  const int exponent = bits >> 10 & 31;
+  const int fraction = bits & 1023;
+  const double size = exponent == 0   ? std::ldexp(fraction, -24)
+                      : exponent < 31 ? std::ldexp(1024 + fraction, exponent - 25)
+                      : fraction == 0 ? INFINITY
+                                      : NAN;
+  return bits >> 15 != 0 ? -size : size;
+}
+
 /// The elements of an array file, left in the file's own bytes.
 class Array {
  public:
@@ -90,7 +103,7 @@ class Array {
         {"u1", load<uint8_t>},  {"i1", load<int8_t>},   {"u2", load<uint16_t>},
         {"i2", load<int16_t>},  {"u4", load<uint32_t>}, {"i4", load<int32_t>},
         {"u8", load<uint64_t>}, {"i8", load<int64_t>},  {"f4", load<float>},
-        {"f8", load<double>}};
+        {"f8", load<double>},   {"f2", load_half},      {"b1", load<uint8_t>}};
     if (!loaders.contains(code))
       refuse("its element type '{}' is not supported; use uint8 or float32", code);
     load_ = loaders.at(code);
@@ -169,7 +182,9 @@ class ImageArray final : public Dataset {
     return fmt::format("{}, image {}", path_.string(), index);
   }
 
-  Image image(int index) const override {
+  std::vector<Path> files() const override { return {labels_beside(path_)}; }
+
+  Image image(int index, const Admit&) const override {
     Image image{shape_, std::vector<float>(shape_.size()),
                 array_.holds_bytes() ? Image::Order::rgb : Image::Order::as_needed};
     const int64_t area = shape_.area();

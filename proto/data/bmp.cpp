@@ -10,7 +10,7 @@
 
 namespace prune {
 
-Image decode_bmp(std::string_view file) {
+Image decode_bmp(std::string_view file, const Admit& admit) {
   constexpr uint32_t kPlain = 0;
   constexpr uint32_t kMasked = 3;
   const auto number = [&](size_t at, int width) {
@@ -26,7 +26,7 @@ Image decode_bmp(std::string_view file) {
   if (header < 40 || (storage != kPlain && storage != kMasked) ||
       (bits != 24 && (!std::has_single_bit(unsigned(bits)) || bits > 32)))
     refuse("it is a compressed or OS/2 BMP; save it as PNG");
-  check_image_size(3, std::abs(height), width);
+  check_image_size(3, std::abs(height), width, admit);
   const size_t line = (width * bits + 31) / 32 * 4;
   const size_t first = number(10, 4);
   number(first + line * (std::abs(height) - 1) + (width * bits - 1) / 8, 1);

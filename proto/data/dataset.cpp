@@ -2,6 +2,7 @@
 
 #include "proto/data/arrays.h"
 #include "proto/data/image_files.h"
+#include "proto/data/image_list.h"
 #include "proto/data/lmdb.h"
 #include "runtime/error.h"
 
@@ -18,8 +19,14 @@ std::unique_ptr<Dataset> open_by_kind(const Path& path, const Path& list_root) {
     return open_image_folder(path);
   }
   if (path.extension() == ".mdb") return open_lmdb(path);
+  if (MappedFile(path).bytes().starts_with("PK\3\4"))
+    refuse(
+        "{}: this is a zip archive; unpack it, or save an .npz's array as .npy, or a spreadsheet "
+        "as CSV",
+        path.string());
+  if (is_image_file(path)) return open_image_files({{path.string(), kNoLabel}});
   if (is_array_file(path)) return open_image_array(path);
-  return open_image_list(path, list_root);
+  return open_image_files(read_image_list(path, list_root));
 }
 
 template <class Action>
@@ -52,16 +59,26 @@ int PreprocessedImages::label(int index) const {
 
 void PreprocessedImages::load_varied(int index, const Variation& variation,
                                      std::span<float> values) const {
-  naming_image(*dataset_, index,
-               [&] { preprocessor_.apply(dataset_->image(index), values, variation); });
+  gate_.pass([&] { return dataset_->name(index); },
+             [&](const Admit& admit) {
+               naming_image(*dataset_, index, [&] {
+                 preprocessor_.apply(dataset_->image(index, admit), values, variation);
+               });
+             });
 }
 
-Image first_image(const Dataset& dataset) {
+Image first_image(const Dataset& dataset, int64_t memory) {
   constexpr int kMostTried = 100;
   std::exception_ptr first_error;
   for (int index = 0; index < std::min(dataset.size(), kMostTried); ++index) {
     try {
-      return naming_image(dataset, index, [&] { return dataset.image(index); });
+      Image image;
+      DecodingGate(memory).pass([&] { return dataset.name(index); },
+                                [&](const Admit& admit) {
+                                  image = naming_image(dataset, index,
+                                                       [&] { return dataset.image(index, admit); });
+                                });
+      return image;
     } catch (const InputError&) {
       if (!first_error) first_error = std::current_exception();
     }

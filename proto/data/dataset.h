@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "proto/data/decoding_gate.h"
 #include "proto/data/preprocess.h"
 #include "runtime/images.h"
 
@@ -14,8 +15,12 @@ class Dataset {
   virtual int size() const = 0;
   virtual int label(int index) const = 0;
   /// Its errors do not name the image.
-  virtual Image image(int index) const = 0;
+  virtual Image image(int index, const Admit& admit) const = 0;
   virtual std::string name(int index) const = 0;
+  /// Those that it reads, beside the one that it was opened by.
+  virtual std::vector<Path> files() const { return {}; }
+  /// The names of the folders that its labels come from, if they do, by label.
+  virtual std::vector<std::string> class_folders() const { return {}; }
 };
 
 /// A folder of images (flat, or a subfolder for each class), a `path label` list, a Caffe LMDB, an
@@ -26,20 +31,24 @@ std::unique_ptr<Dataset> open_dataset(const Path& path, const Path& list_root = 
 /// Network inputs made from a dataset.
 class PreprocessedImages final : public ImageSource {
  public:
-  PreprocessedImages(std::shared_ptr<const Dataset> dataset, Preprocessor preprocessor)
-      : dataset_(std::move(dataset)), preprocessor_(std::move(preprocessor)) {}
+  /// Decoding stays within `memory` bytes, or throws std::invalid_argument if one image cannot.
+  PreprocessedImages(std::shared_ptr<const Dataset> dataset, Preprocessor preprocessor,
+                     int64_t memory = INT64_MAX)
+      : dataset_(std::move(dataset)), preprocessor_(std::move(preprocessor)), gate_(memory) {}
 
   int size() const override { return dataset_->size(); }
   Shape shape() const override { return preprocessor_.shape(); }
   int label(int index) const override;
   void load_varied(int index, const Variation& variation, std::span<float> values) const override;
+  int64_t working_bytes() const override { return gate_.most_bytes(); }
 
  private:
   std::shared_ptr<const Dataset> dataset_;
   Preprocessor preprocessor_;
+  mutable DecodingGate gate_;
 };
 
 /// The first image that can be decoded. If none of the first few can, it throws the first's error.
-Image first_image(const Dataset& dataset);
+Image first_image(const Dataset& dataset, int64_t memory = INT64_MAX);
 
 }  // namespace prune

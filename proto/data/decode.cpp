@@ -6,6 +6,7 @@
 #include <png.h>
 
 #include <algorithm>
+#include <array>
 #include <csetjmp>
 #include <cstring>
 
@@ -20,13 +21,17 @@ namespace {
 
 constexpr int64_t kMaxImageValues = int64_t{3} << 26;
 
-Image from_interleaved(const std::vector<unsigned char>& bytes, const Shape& shape, int stride) {
-  Image image{shape, std::vector<float>(shape.size())};
-  const int64_t area = shape.area();
-  for (int c = 0; c < shape.c; ++c) {
-    for (int64_t i = 0; i < area; ++i) image.pixels[c * area + i] = bytes[i * stride + c];
-  }
-  return image;
+bool has_at(std::string_view bytes, size_t place, std::string_view text) {
+  return bytes.size() >= place && bytes.substr(place).starts_with(text);
+}
+
+bool is_webp(std::string_view bytes) {
+  return bytes.starts_with("RIFF") && has_at(bytes, 8, "WEBP");
+}
+
+bool is_tiff(std::string_view bytes) {
+  return has_at(bytes, 0, {"II*\0", 4}) || has_at(bytes, 0, {"MM\0*", 4}) ||
+         has_at(bytes, 0, {"II+\0", 4}) || has_at(bytes, 0, {"MM\0+", 4});
 }
 
 class JpegDecoder {
@@ -43,8 +48,8 @@ class JpegDecoder {
   }
   ~JpegDecoder() { jpeg_destroy_decompress(&info_); }
 
-  Image decode(std::string_view file) {
-    if (!read(file)) refuse("broken JPEG: {}", static_cast<const char*>(message_));
+  Image decode(std::string_view file, const Admit& admit) {
+    if (!read(file, admit)) refuse("broken JPEG: {}", static_cast<const char*>(message_));
     const int stride = info_.output_components;
     // Adobe stores CMYK inverted, so that each colour is its channel times the black one.
     for (size_t i = 0; stride == 4 && i < bytes_.size(); ++i) {
@@ -52,7 +57,7 @@ class JpegDecoder {
     }
     const Shape shape{std::min(stride, 3), static_cast<int>(info_.output_height),
                       static_cast<int>(info_.output_width)};
-    return upright(from_interleaved(bytes_, shape, stride), exif());
+    return upright(from_interleaved(bytes_.data(), shape, stride), exif());
   }
 
  private:
@@ -72,12 +77,12 @@ class JpegDecoder {
     std::longjmp(self->escape_, 1);
   }
 
-  bool read(std::string_view file) {
+  bool read(std::string_view file, const Admit& admit) {
     if (setjmp(escape_) != 0) return false;
     jpeg_mem_src(&info_, reinterpret_cast<const unsigned char*>(file.data()), file.size());
     jpeg_save_markers(&info_, JPEG_APP0 + 1, 0xffff);
     jpeg_read_header(&info_, TRUE);
-    check_image_size(3, info_.image_height, info_.image_width);
+    check_image_size(3, info_.image_height, info_.image_width, admit);
     jpeg_start_decompress(&info_);
     const size_t line = size_t{info_.output_width} * info_.output_components;
     bytes_.resize(line * info_.output_height);
@@ -104,13 +109,13 @@ class PngDecoder {
         info_(png_create_info_struct(png_)) {}
   ~PngDecoder() { png_destroy_read_struct(&png_, &info_, nullptr); }
 
-  Image decode(std::string_view file) {
+  Image decode(std::string_view file, const Admit& admit) {
     unread_ = file;
-    if (!read()) refuse("broken PNG: {}", message_);
+    if (!read(admit)) refuse("broken PNG: {}", message_);
     png_bytep exif = nullptr;
     png_uint_32 size = 0;
     png_get_eXIf_1(png_, info_, &size, &exif);
-    return upright(from_interleaved(bytes_, shape_, shape_.c),
+    return upright(from_interleaved(bytes_.data(), shape_, shape_.c),
                    {reinterpret_cast<const char*>(exif), size});
   }
 
@@ -127,11 +132,11 @@ class PngDecoder {
     unread.remove_prefix(count);
   }
 
-  bool read() {
+  bool read(const Admit& admit) {
     if (setjmp(png_jmpbuf(png_)) != 0) return false;
     png_set_read_fn(png_, this, supply);
     png_read_info(png_, info_);
-    check_image_size(3, png_get_image_height(png_, info_), png_get_image_width(png_, info_));
+    check_image_size(3, png_get_image_height(png_, info_), png_get_image_width(png_, info_), admit);
     png_set_expand(png_);
     png_set_scale_16(png_);
     png_set_strip_alpha(png_);
@@ -156,19 +161,41 @@ class PngDecoder {
 
 }  // namespace
 
-void check_image_size(int64_t channels, int64_t height, int64_t width) {
+void check_image_size(int64_t channels, int64_t height, int64_t width, const Admit& admit) {
   if (std::min({channels, height, width}) < 1 ||
       element_count({channels, height, width}) > kMaxImageValues) {
     refuse("an image of {}x{}x{} is empty or over the limit of {} values", channels, height, width,
            kMaxImageValues);
   }
+  if (admit) admit({static_cast<int>(channels), static_cast<int>(height), static_cast<int>(width)});
 }
 
-Image decode_image(std::string_view bytes) {
-  if (bytes.starts_with("\xff\xd8")) return JpegDecoder().decode(bytes);
-  if (bytes.starts_with("\x89PNG")) return PngDecoder().decode(bytes);
-  if (bytes.starts_with("BM")) return decode_bmp(bytes);
-  refuse("it is {}", bytes.empty() ? "empty" : "not JPEG, PNG or BMP");
+Image from_interleaved(const unsigned char* bytes, const Shape& shape, int stride) {
+  Image image{shape, std::vector<float>(shape.size())};
+  const int64_t area = shape.area();
+  for (int c = 0; c < shape.c; ++c) {
+    for (int64_t i = 0; i < area; ++i) image.pixels[c * area + i] = bytes[i * stride + c];
+  }
+  return image;
+}
+
+Image decode_image(std::string_view bytes, const Admit& admit) {
+  if (bytes.starts_with("\xff\xd8")) return JpegDecoder().decode(bytes, admit);
+  if (bytes.starts_with("\x89PNG")) return PngDecoder().decode(bytes, admit);
+  if (bytes.starts_with("BM")) return decode_bmp(bytes, admit);
+  if (is_webp(bytes)) return decode_webp(bytes, admit);
+  if (is_tiff(bytes)) return decode_tiff(bytes, admit);
+  refuse("it is {}", bytes.empty() ? "empty" : "not JPEG, PNG, BMP, WebP or TIFF");
+}
+
+bool looks_like_image(std::string_view head) {
+  constexpr std::array kSignatures{"\xff\xd8\xff", "\x89PNG", "GIF87a", "GIF89a", "P5\n", "P6\n"};
+  constexpr std::array kBrands{"ftypheic", "ftypheix", "ftypmif1", "ftypavif"};
+  return std::ranges::any_of(kSignatures,
+                             [&](const char* signature) { return head.starts_with(signature); }) ||
+         std::ranges::any_of(kBrands, [&](const char* brand) { return has_at(head, 4, brand); }) ||
+         (head.starts_with("BM") && has_at(head, 6, {"\0\0\0\0", 4})) || is_webp(head) ||
+         is_tiff(head);
 }
 
 }  // namespace prune

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string_view>
 #include <vector>
 
@@ -19,16 +20,27 @@ struct Image {
   Order order = Order::rgb;
 };
 
-/// Decodes JPEG, PNG or BMP, told apart by content, into upright grey or RGB. The errors name no
-/// file.
-Image decode_image(std::string_view bytes);
-Image decode_bmp(std::string_view file);
+/// Told an image's shape before memory is taken for it. It may wait, or throw.
+using Admit = std::function<void(const Shape&)>;
+
+/// Decodes JPEG, PNG, BMP, WebP or TIFF, told apart by content, into upright grey or RGB. The
+/// errors name no file.
+Image decode_image(std::string_view bytes, const Admit& admit = {});
+Image decode_bmp(std::string_view file, const Admit& admit);
+Image decode_webp(std::string_view file, const Admit& admit);
+Image decode_tiff(std::string_view file, const Admit& admit);
+
+/// Whether a file that begins so is an image, be it of a kind that cannot be decoded.
+bool looks_like_image(std::string_view head);
+
+/// From pixels that lie `stride` bytes apart, each with its channels together.
+Image from_interleaved(const unsigned char* bytes, const Shape& shape, int stride);
 
 /// Turned as the orientation in this EXIF block, from its TIFF header on, says.
 Image upright(Image image, std::string_view exif);
 
 /// Refuses empty and absurdly large images before memory is taken for them.
-void check_image_size(int64_t channels, int64_t height, int64_t width);
+void check_image_size(int64_t channels, int64_t height, int64_t width, const Admit& admit = {});
 
 /// Bilinear resizing. With `antialias` it averages when it shrinks, as Pillow does; without, it
 /// takes the two nearest pixels, as OpenCV and so Caffe do.

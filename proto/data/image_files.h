@@ -4,11 +4,19 @@
 
 namespace prune {
 
+struct ImageFile {
+  std::string path;
+  int label;
+};
+
+bool has_image_extension(const Path& path);
+/// By its extension, or else by its content.
+bool is_image_file(const Path& path);
+
+std::unique_ptr<Dataset> open_image_files(std::vector<ImageFile> files);
+
 /// Subfolders are classes, numbered in the byte order of their names. Without any, there are no
 /// labels.
 std::unique_ptr<Dataset> open_image_folder(const Path& folder);
-
-/// Lines of `path` or `path label`.
-std::unique_ptr<Dataset> open_image_list(const Path& list, const Path& root);
 
 }  // namespace prune

@@ -17,7 +17,7 @@ class SuppliedImages final : public Dataset {
   int label(int index) const override { return labels_[index]; }
   std::string name(int index) const override { return fmt::format("image {}", index); }
 
-  Image image(int index) const override {
+  Image image(int index, const Admit&) const override {
     Image image{shape_, std::vector<float>(shape_.size()), Image::Order::as_needed};
     {
       const std::scoped_lock lock(mutex_);

@@ -8,6 +8,6 @@ namespace prune {
 std::unique_ptr<Dataset> open_lmdb(const Path& file);
 
 /// One record. Throws InputError, with no file name, if it is no image.
-Image datum_image(std::string_view record);
+Image datum_image(std::string_view record, const Admit& admit = {});
 
 }  // namespace prune

@@ -15,9 +15,9 @@ Shape resized_shape(const Preprocess& steps, Shape shape) {
   if (steps.stretch_height > 0 && steps.stretch_width > 0)
     return {shape.c, steps.stretch_height, steps.stretch_width};
   if (steps.resize == 0) return shape;
-  const double scale = static_cast<double>(steps.resize) / std::min(shape.h, shape.w);
-  const auto scaled = [&](int side) {
-    return static_cast<int>(std::min(std::nearbyint(side * scale), 1e9));
+  const auto scaled = [&](int64_t side) {
+    return static_cast<int>(
+        std::min<int64_t>(side * steps.resize / std::min(shape.h, shape.w), 1'000'000'000));
   };
   return {shape.c, scaled(shape.h), scaled(shape.w)};
 }
@@ -74,9 +74,11 @@ void spread_over_channels(const char* name, std::vector<float>& values, float ot
 
 /// Row `y` of channel `c` of the crop of `image`.
 const float* cropped_row(const Image& image, const Shape& crop, const Variation& variation,
-                         int64_t c, int y) {
+                         bool like_caffe, int64_t c, int y) {
   const Shape& full = image.shape;
   const auto offset = [&](int room, int axis) {
+    // Where the centre falls between two pixels, torchvision rounds to the even one.
+    if (!variation.crop && !like_caffe) return static_cast<int>(std::nearbyint(room / 2.0));
     return variation.crop
                ? std::min(static_cast<int>((*variation.crop)[axis] * static_cast<float>(room + 1)),
                           room)
@@ -122,14 +124,15 @@ void Preprocessor::apply(Image image, std::span<float> values, const Variation& 
         "preprocessing",
         to_string(size), size == image.shape ? "" : " once resized", to_string(shape_));
   }
-  if (size != image.shape) image = resize(image, size.h, size.w, steps_.stretch_height == 0);
+  if (size != image.shape) image = resize(image, size.h, size.w, !steps_.like_caffe);
 
   float* target = values.data();
   for (int c = 0; c < shape_.c; ++c) {
     for (int y = 0; y < shape_.h; ++y, target += shape_.w) {
-      const float* source = cropped_row(image, shape_, variation, c, y);
-      const float* mean =
-          mean_.pixels.empty() ? nullptr : cropped_row(mean_, shape_, variation, c, y);
+      const float* source = cropped_row(image, shape_, variation, steps_.like_caffe, c, y);
+      const float* mean = mean_.pixels.empty()
+                              ? nullptr
+                              : cropped_row(mean_, shape_, variation, steps_.like_caffe, c, y);
       for (int x = 0; x < shape_.w; ++x)
         target[x] = (source[x] - (mean != nullptr ? mean[x] : steps_.mean[c])) / steps_.std[c];
       if (variation.mirror) std::reverse(target, target + shape_.w);

@@ -77,17 +77,31 @@ Constant from_attribute(const schema::AttributeProto& attribute) {
           TensorProto::FLOAT};
 }
 
+/// `value` as a tensor of this type holds it. The specification leaves an integer's overflow open.
+double as_type(double value, int type) {
+  static const std::map<int, std::pair<double, double>> kIntegers{
+      {TensorProto::INT8, {INT8_MIN, INT8_MAX}},    {TensorProto::UINT8, {0, UINT8_MAX}},
+      {TensorProto::INT16, {INT16_MIN, INT16_MAX}}, {TensorProto::UINT16, {0, UINT16_MAX}},
+      {TensorProto::INT32, {INT32_MIN, INT32_MAX}}, {TensorProto::UINT32, {0, UINT32_MAX}},
+      {TensorProto::INT64, {-0x1p63, 0x1p63}},      {TensorProto::UINT64, {0, 0x1p64}}};
+  if (type == TensorProto::DOUBLE) return value;
+  if (type == TensorProto::FLOAT) return static_cast<float>(value);
+  if (type == TensorProto::BOOL) return value != 0 ? 1 : 0;
+  const auto range = kIntegers.find(type);
+  require(range != kIntegers.end(), "its weights are not 32-bit floats");
+  value = std::trunc(value);
+  require(value >= range->second.first && value <= range->second.second,
+          "a constant of its overflows");
+  return value;
+}
+
 /// The tensor whose element at each index is value(index).
 Constant tabulated(const Dims& dims, int type, const std::function<double(Dims)>& value) {
   require(count_of(dims) <= kMaxComputedValues, "it is too large to fold");
-  require(type != TensorProto::FLOAT16 && type < TensorProto::BFLOAT16,
-          "its weights are not 32-bit floats");
   Constant result{dims, std::vector<double>(count_of(dims)), type};
   Dims index(dims.size());
   for (double& element : result.values) {
-    element = value(index);
-    if (type != TensorProto::DOUBLE)
-      element = type == TensorProto::FLOAT ? static_cast<float>(element) : std::trunc(element);
+    element = as_type(value(index), type);
     for (size_t axis = dims.size(); axis-- > 0;) {
       if (++index[axis] < dims[axis]) break;
       index[axis] = 0;
@@ -115,35 +129,41 @@ Dims broadcast(Dims a, Dims b) {
   return a;
 }
 
-Constant elementwise(const std::string& type, const std::vector<Constant>& inputs) {
-  using Function = double (*)(double, double, double);
+Constant elementwise(const std::string& type, std::vector<Constant> inputs) {
+  struct Function {
+    size_t operands;
+    double (*value)(double, double, double);
+  };
   static const std::map<std::string, Function> kFunctions{
-      {"Add", [](double a, double b, double) { return a + b; }},
-      {"Sub", [](double a, double b, double) { return a - b; }},
-      {"Mul", [](double a, double b, double) { return a * b; }},
-      {"Div", [](double a, double b, double) { return a / b; }},
-      {"Mod", [](double a, double b, double) { return a - b * std::floor(a / b); }},
-      {"Pow", [](double a, double b, double) { return std::pow(a, b); }},
-      {"Max", [](double a, double b, double) { return std::max(a, b); }},
-      {"Min", [](double a, double b, double) { return std::min(a, b); }},
-      {"Equal", [](double a, double b, double) { return a == b ? 1.0 : 0.0; }},
-      {"Where", [](double a, double b, double c) { return a != 0 ? b : c; }},
-      {"Neg", [](double a, double, double) { return -a; }},
-      {"Sqrt", [](double a, double, double) { return std::sqrt(a); }},
-      {"Reciprocal", [](double a, double, double) { return 1 / a; }},
-      {"Floor", [](double a, double, double) { return std::floor(a); }},
-      {"Ceil", [](double a, double, double) { return std::ceil(a); }}};
-  require(kFunctions.contains(type) && (inputs.size() <= 2 || type == "Where"),
+      {"Add", {2, [](double a, double b, double) { return a + b; }}},
+      {"Sub", {2, [](double a, double b, double) { return a - b; }}},
+      {"Mul", {2, [](double a, double b, double) { return a * b; }}},
+      {"Div", {2, [](double a, double b, double) { return a / b; }}},
+      {"Mod", {2, [](double a, double b, double) { return a - b * std::floor(a / b); }}},
+      {"Fmod", {2, [](double a, double b, double) { return std::fmod(a, b); }}},
+      {"Pow", {2, [](double a, double b, double) { return std::pow(a, b); }}},
+      {"Max", {2, [](double a, double b, double) { return std::max(a, b); }}},
+      {"Min", {2, [](double a, double b, double) { return std::min(a, b); }}},
+      {"Equal", {2, [](double a, double b, double) { return a == b ? 1.0 : 0.0; }}},
+      {"Where", {3, [](double a, double b, double c) { return a != 0 ? b : c; }}},
+      {"Neg", {1, [](double a, double, double) { return -a; }}},
+      {"Sqrt", {1, [](double a, double, double) { return std::sqrt(a); }}},
+      {"Reciprocal", {1, [](double a, double, double) { return 1 / a; }}},
+      {"Floor", {1, [](double a, double, double) { return std::floor(a); }}},
+      {"Ceil", {1, [](double a, double, double) { return std::ceil(a); }}}};
+  if (inputs.size() == 1 && (type == "Max" || type == "Min")) return std::move(inputs[0]);
+  require(kFunctions.contains(type) && inputs.size() == kFunctions.at(type).operands,
           "it cannot be folded");
   Dims dims;
   for (const Constant& input : inputs) dims = broadcast(dims, input.dims);
-  return tabulated(dims, inputs[type == "Where" ? inputs.size() - 1 : 0].type,
-                   [&](const Dims& index) {
-                     const auto operand = [&](size_t i) {
-                       return i < inputs.size() ? element_at(inputs[i], index) : 0;
-                     };
-                     return kFunctions.at(type)(operand(0), operand(1), operand(2));
-                   });
+  const int result_type =
+      type == "Equal" ? TensorProto::BOOL : inputs[type == "Where" ? 1 : 0].type;
+  return tabulated(dims, result_type, [&, value = kFunctions.at(type).value](const Dims& index) {
+    const auto operand = [&](size_t i) {
+      return i < inputs.size() ? element_at(inputs[i], index) : 0;
+    };
+    return value(operand(0), operand(1), operand(2));
+  });
 }
 
 Constant concatenated(const std::vector<Constant>& parts, int axis) {
@@ -179,6 +199,7 @@ Constant sliced(Constant data, int axis, int64_t begin, int64_t end, int64_t ste
   for (int64_t* index : {&begin, &end})
     *index = std::clamp<int64_t>(*index < 0 ? *index + extent : *index, step > 0 ? 0 : -1,
                                  step > 0 ? extent : extent - 1);
+  if (extent > 0) begin = std::max<int64_t>(begin, 0);
   Dims dims = data.dims;
   dims[axis] = std::max<int64_t>((end - begin + step - (step > 0 ? 1 : -1)) / step, 0);
   return tabulated(dims, data.type, [&](Dims index) {
@@ -262,6 +283,7 @@ void Constants::fold_shape(const NodeProto& node, const Dims& dims) {
 Constant Constants::at(const std::string& name) const {
   if (stored_.contains(name)) return decoded(*stored_.at(name));
   const auto found = computed_.find(name);
+  if (found == computed_.end() && base_ != nullptr) return base_->at(name);
   if (found == computed_.end() || !found->second)
     throw NotUnderstood(fmt::format("its input '{}' is not a plain constant", name));
   return *found->second;
@@ -283,7 +305,6 @@ Tensor Constants::weights(const std::string& name) {
     require(value.type == TensorProto::FLOAT, "its weights are not 32-bit floats");
     tensor = Tensor(value.dims, {value.values.begin(), value.values.end()});
   }
-  if (!all_finite(tensor.values())) refuse("its weights '{}' contain NaN or infinity", name);
   return tensor;
 }
 
@@ -356,7 +377,8 @@ Constant Constants::compute(const NodeProto& node) {
   if (type == "Gather") return gathered(first, inputs.back(), own_axis());
   if (type == "Transpose") return permuted(first, integers_of(node, "perm"));
   if (only_reshapes(type)) return {reshaped(node, first.dims), first.values, first.type};
-  if (type == "ReduceProd" && first.dims.size() == 1) {
+  if (type == "ReduceProd" && first.dims.size() == 1 &&
+      integer_of(node, "noop_with_empty_axes", 0) == 0) {
     return {Dims(integer_of(node, "keepdims", 1) != 0 ? 1 : 0, 1),
             {std::accumulate(first.values.begin(), first.values.end(), 1.0, std::multiplies())},
             first.type};
@@ -367,7 +389,9 @@ Constant Constants::compute(const NodeProto& node) {
     require(fill.values.size() == 1, "it needs one value");
     return tabulated(first.integers(), fill.type, [&](const Dims&) { return fill.values[0]; });
   }
-  if (type != "Slice") return elementwise(type, inputs);
+  if (type == "Mod" && integer_of(node, "fmod", 0) != 0)
+    return elementwise("Fmod", std::move(inputs));
+  if (type != "Slice") return elementwise(type, std::move(inputs));
   for (const SliceStep& step : slice_steps(node, first.dims.size()))
     first = sliced(std::move(first), step.axis, step.begin, step.end, step.step);
   return first;

@@ -38,6 +38,8 @@ class Constants {
  public:
   /// Refers to the initializers of `graph`.
   explicit Constants(const schema::GraphProto& graph);
+  /// Has the constants of `base`, but for those that it folds itself.
+  explicit Constants(const Constants* base) : base_(base) {}
 
   bool has(const std::string& name) const {
     return stored_.contains(name) || computed_.contains(name);
@@ -74,6 +76,7 @@ class Constants {
  private:
   Constant compute(const NodeProto& node);
 
+  const Constants* base_ = nullptr;
   std::map<std::string, const TensorProto*> stored_;
   std::map<std::string, std::optional<Constant>> computed_;
   std::map<std::string, Tensor> weights_;

@@ -18,7 +18,7 @@ constexpr size_t kMaxModelBytes = std::numeric_limits<int>::max();
 /// Reads the weights that a model keeps in files beside it.
 class ExternalData {
  public:
-  explicit ExternalData(const InputFile& model) : model_(model) {}
+  ExternalData(const InputFile& model, std::set<Path>* files) : model_(model), files_(files) {}
 
   void take_in(schema::GraphProto& graph) {
     for (TensorProto& tensor : *graph.mutable_initializer()) take_in(tensor);
@@ -70,10 +70,12 @@ class ExternalData {
     };
     if (Path(location).is_absolute() || !(within(folder) || within(store)))
       refuse("tensor '{}': its data file '{}' is outside the model's folder", tensor, location);
+    if (files_ != nullptr) files_->insert(file);
     return file;
   }
 
   const InputFile& model_;
+  std::set<Path>* files_;
   size_t total_ = 0;
 };
 
@@ -88,7 +90,7 @@ Attribute& fresh_attribute(NodeProto& node, const std::string& name,
 
 }  // namespace
 
-schema::ModelProto read_model_file(const InputFile& input) {
+schema::ModelProto read_model_file(const InputFile& input, std::set<Path>* data_files) {
   const Path& path = input.path;
   const MappedFile file(input, kMaxMessageMebibytes);
   const std::string_view bytes = file.bytes();
@@ -98,7 +100,7 @@ schema::ModelProto read_model_file(const InputFile& input) {
   if (!model.ParsePartialFromArray(bytes.data(), static_cast<int>(bytes.size())) ||
       model.graph().node().empty())
     refuse("{}: the file is empty, truncated, corrupt or not an ONNX model", path.string());
-  naming(path.string(), [&] { ExternalData(input).take_in(*model.mutable_graph()); });
+  naming(path.string(), [&] { ExternalData(input, data_files).take_in(*model.mutable_graph()); });
   return model;
 }
 

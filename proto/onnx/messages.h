@@ -4,6 +4,7 @@
 
 #include <onnx/onnx_pb.h>
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -19,9 +20,11 @@ using TensorProto = schema::TensorProto;
 
 /// The reader notes the rank of a node's output in this attribute of its source.
 constexpr const char* kRankAttribute = "prune_rank";
+/// It marks in this one a Reshape whose shape must be written back as it is.
+constexpr const char* kOwnShapeAttribute = "prune_own_shape";
 
-/// With external data taken in.
-schema::ModelProto read_model_file(const InputFile& input);
+/// With external data taken in. Its files are added to `data_files`, unless that is null.
+schema::ModelProto read_model_file(const InputFile& input, std::set<Path>* data_files);
 
 bool is_standard_domain(const std::string& domain);
 int opset_of(const schema::ModelProto& model);

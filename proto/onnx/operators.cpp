@@ -60,7 +60,10 @@ class Translator {
       return ramp({real_of(node_, "alpha", 0.2F), real_of(node_, "beta", 0.5F), 0, 1});
     if (type_ == "Clip")
       return ramp({1, 0, scalar("min", 1, -INFINITY), scalar("max", 2, INFINITY)});
-    if (type_ == "Dropout") return one(Dropout{scalar("ratio", 1, 0.5F)});
+    if (type_ == "Dropout") {
+      require(scalar("training_mode", 2, 0) == 0, "it is in training mode, and so random");
+      return one(Dropout{scalar("ratio", 1, 0.5F)});
+    }
     if (only_reshapes(type_)) return reshape();
     require(has_plain_axes(in_), "its input is neither NCHW nor NC");
     return by_channels();
@@ -112,7 +115,10 @@ class Translator {
 
   Tensor parameter(int index) const {
     if (!has_input(index)) refuse("it lacks its input {}", index);
-    return constants_.weights(node_.input(index));
+    Tensor tensor = constants_.weights(node_.input(index));
+    if (!all_finite(tensor.values()))
+      refuse("its weights '{}' contain NaN or infinity", node_.input(index));
+    return tensor;
   }
 
   float scalar(const char* attribute, int index, float otherwise) const {
@@ -138,7 +144,8 @@ class Translator {
   Translation with_constant() const {
     require(node_.input_size() == 2, "it mixes several values with constants");
     const bool leading = constants_.has(node_.input(0));
-    const Tensor given = parameter(leading ? 0 : 1);
+    const Tensor given = constants_.weights(node_.input(leading ? 0 : 1));
+    require(all_finite(given.values()), "its constant is not finite");  // As in a mask.
     require(!leading || type_ != "Div", "it divides by a value");
     const bool single = given.size() == 1 && given.dims().size() <= in_.dims.size();
     if (type_ == "Max" || type_ == "Min") {
@@ -196,7 +203,7 @@ class Translator {
   Window window(const Dims& kernel) const {
     const Dims strides = integers_of(node_, "strides", {1, 1});
     const Dims dilations = integers_of(node_, "dilations", {1, 1});
-    const Dims pads = integers_of(node_, "pads", {0, 0, 0, 0});
+    const Dims pads = pads_automatically(node_) ? Dims(4) : integers_of(node_, "pads", Dims(4));
     const std::string automatic = text_of(node_, "auto_pad", "NOTSET");
     require(kernel.size() == 2 && strides.size() == 2 && dilations.size() == 2 && pads.size() == 4,
             "it has other than two spatial axes");
@@ -207,7 +214,10 @@ class Translator {
         const int64_t start = type_ == "ConvTranspose"
                                   ? -axis.stride
                                   : (input - 1) / axis.stride * axis.stride - input;
-        const int total = std::max(small(start + int64_t{axis.dilation} * (axis.size - 1) + 1), 0);
+        const int needed = small(start + int64_t{axis.dilation} * (axis.size - 1) + 1);
+        require(needed >= (type_ == "ConvTranspose" ? 0 : -1),
+                "its automatic padding is negative, and runtimes disagree about that");
+        const int total = std::max(needed, 0);
         axis.pad = (total + (automatic == "SAME_LOWER" ? 1 : 0)) / 2;
         end = total - axis.pad;
       }
@@ -248,7 +258,7 @@ class Translator {
     std::vector<Tensor> parameters{times(weight, real_of(node_, "alpha", 1))};
     if (has_input(2)) {
       const Tensor bias = times(parameter(2), real_of(node_, "beta", 1));
-      require(bias.size() == 1 || bias.size() == outputs,
+      require(bias.size() == 1 || (bias.size() == outputs && bias.dims().back() == outputs),
               "its bias is not one number for each output");
       parameters.push_back(bias.size() == 1 ? Tensor({outputs}, bias.data()[0])
                                             : bias.reshaped({outputs}));
@@ -269,7 +279,8 @@ class Translator {
 
   Translation pooling() const {
     Pooling op{pooling_kind(), window(integers_of(node_, "kernel_shape")), false,
-               integer_of(node_, "ceil_mode", 0) != 0 && !pads_automatically(node_),
+               integer_of(node_, "ceil_mode", 0) != 0 &&
+                   !text_of(node_, "auto_pad", "").starts_with("SAME"),
                integer_of(node_, "count_include_pad", 0) != 0};
     for (const WindowAxis& axis : {op.window.y, op.window.x}) {
       require(axis.dilation == 1, "it is dilated");

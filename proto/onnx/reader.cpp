@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <set>
 
+#include "proto/onnx/dependence.h"
 #include "proto/onnx/operators.h"
 #include "runtime/error.h"
 #include "runtime/graph/parameters.h"
@@ -19,10 +20,24 @@ constexpr int kMaxNodes = 10 * kMaxLayers;
 /// Stands for a symbolic batch in shape arithmetic. No real dimension is this prime.
 constexpr int64_t kAnyBatch = 1000003;
 
+bool may_multiply(const NodeProto& node) {
+  const auto names = [&](const char* part) {
+    return node.op_type().find(part) != std::string::npos;
+  };
+  const auto has_subgraph = [](const schema::AttributeProto& attribute) {
+    return attribute.has_g();
+  };
+  return !is_standard_domain(node.domain()) ||
+         std::ranges::any_of(node.attribute(), has_subgraph) ||
+         std::ranges::any_of(
+             std::array{"Conv", "Gemm", "MatMul", "Einsum", "Attention", "LSTM", "GRU", "RNN"},
+             names);
+}
+
 class GraphBuilder {
  public:
   explicit GraphBuilder(const schema::ModelProto& model)
-      : model_(model.graph()), opset_(opset_of(model)), constants_(model_), widened_(model_) {}
+      : model_(model.graph()), opset_(opset_of(model)), constants_(model_) {}
 
   /// The first input is the images. Other inputs have unknown shapes.
   Shape declared_input() {
@@ -41,6 +56,7 @@ class GraphBuilder {
     find_leading_transpose();
     Dims dims = input_dims_;
     dims.resize(4, 1);
+    if (dims[2] == 0 || dims[3] == 0) open_sized_.insert(graph_.inputs[0]);
     if (element_count({dims.begin() + 1, dims.end()}) == 0) return {};
     return {static_cast<int>(dims[1]), static_cast<int>(dims[2]), static_cast<int>(dims[3])};
   }
@@ -108,38 +124,42 @@ class GraphBuilder {
 
   void fold(const NodeProto& node) {
     constants_.fold(node);
-    std::set<ValueId> read;
-    for (const std::string& name : names_read_by(node)) {
-      if (shapes_read_.contains(name))
-        read.insert(shapes_read_[name].begin(), shapes_read_[name].end());
-    }
-    widened_.fold(node);
-    for (const std::string& name : node.output()) {
-      if (!read.empty()) shapes_read_[name] = read;
-    }
+    dependence_.add(node);
   }
 
   void fold_shape(const NodeProto& node, const Operand& operand) {
     constants_.fold_shape(node, operand.dims);
-    Dims dims = operand.dims;
-    dims[1] += 7 * dims[1];
-    widened_.fold_shape(node, dims);
-    shapes_read_[node.output(0)] = {operand.value};
+    dependence_.add_shape(node, operand, input_dims_[0] == kAnyBatch,
+                          open_sized_.contains(operand.value));
   }
 
   /// For a constant that will be written back as it is computed.
   void hold_widths_in(const std::string& name) {
-    if (!shapes_read_.contains(name)) return;
-    if (is_same_when_widened(name)) return;
-    for (const ValueId value : shapes_read_[name]) graph_.values[value].width_is_read = true;
+    for (const ValueId value : dependence_.widths_in(name))
+      graph_.values[value].width_is_read = true;
   }
 
-  bool is_same_when_widened(const std::string& name) const {
-    try {
-      return constants_.at(name) == widened_.at(name);
-    } catch (const NotUnderstood&) {
-      return false;
-    }
+  /// We run a node at a batch of our own, and write its parameters as plain numbers.
+  void require_settled(const std::string& constant, const Translation& translation) const {
+    require(!dependence_.depends_on(constant, Dependence::Extent::batch),
+            "it computes with the size of the batch");
+    const auto has_parameters = [](const Step& step) { return !step.parameters.empty(); };
+    require(std::ranges::none_of(translation.steps, has_parameters) ||
+                !dependence_.depends_on(constant, Dependence::Extent::size),
+            "its weights depend on the size of the input");
+  }
+
+  /// A Reshape to [-1, N] flattens an image of the planned size, and cuts a larger one into rows.
+  bool has_open_rows(const NodeProto& node, const Operand& operand) const {
+    return node.op_type() == "Reshape" && open_sized_.contains(operand.value) &&
+           constants_.list(node, "shape", 1).front() == -1;
+  }
+
+  void note_open_size(const Node& node) {
+    const bool settles = node.is<Dense>() || (node.is<Pooling>() && node.as<Pooling>()->global);
+    if (!settles && std::ranges::any_of(node.inputs,
+                                        [&](ValueId value) { return open_sized_.contains(value); }))
+      open_sized_.insert(node.output());
   }
 
   bool add(const NodeProto& node) {
@@ -193,7 +213,11 @@ class GraphBuilder {
 
   void add_opaque(const NodeProto& source, const std::string& reason,
                   const std::vector<Operand>& operands) {
-    Node node{unique_name(name_of(source)),     Opaque{source.op_type(), reason}, {}, {}, {},
+    Node node{unique_name(name_of(source)),
+              Opaque{source.op_type(), reason, may_multiply(source)},
+              {},
+              {},
+              {},
               source.SerializePartialAsString()};
     for (const std::string& name : names_read_by(source)) hold_widths_in(name);
     for (const Operand& operand : operands) node.inputs.push_back(operand.value);
@@ -204,16 +228,22 @@ class GraphBuilder {
     graph_.nodes.push_back(std::move(node));
   }
 
-  bool add_translated(const NodeProto& source, const Translation& translation,
+  bool add_translated(NodeProto source, const Translation& translation,
                       std::vector<Operand> operands) {
     const bool splits = source.op_type() == "Split";
     require(splits || std::none_of(source.output().begin() + 1, source.output().end(),
                                    [&](const std::string& name) { return is_read(name); }),
             "its second output is used");
-    // The writer gives these two their widths anew.
     for (int i = 0; i < source.input_size(); ++i) {
-      if (source.op_type() != "Reshape" && (source.op_type() != "Resize" || i != 3))
-        hold_widths_in(source.input(i));
+      // The writer gives these two their batch and their widths anew.
+      if (source.op_type() == "Reshape" || (source.op_type() == "Resize" && i == 3)) continue;
+      require_settled(source.input(i), translation);
+      hold_widths_in(source.input(i));
+    }
+    if (has_open_rows(source, operands[0])) {
+      graph_.values[operands[0].value].width_is_read = true;
+      hold_widths_in(source.input(1));
+      set_integer(source, kOwnShapeAttribute, 1);
     }
     if (translation.swapped) std::swap(operands[0], operands[1]);
     Operand result = operands[0];
@@ -239,6 +269,7 @@ class GraphBuilder {
       // The first node of a Split has the source of them all.
       if (i == 0 || !splits) node.source = noted(source, node, result.dims, i > 0);
       node.source_op = node.op;
+      note_open_size(node);
       graph_.nodes.push_back(std::move(node));
       if (last) operands_[name] = result;
       if (!last) operands = {result};
@@ -273,9 +304,8 @@ class GraphBuilder {
   const schema::GraphProto& model_;
   int opset_;
   Constants constants_;
-  /// The same, had every value more channels. What differs there depends on a width.
-  Constants widened_;
-  std::map<std::string, std::set<ValueId>> shapes_read_;  ///< By constant.
+  Dependence dependence_{constants_};
+  std::set<ValueId> open_sized_;  ///< The values that grow with an input whose size is symbolic.
   int64_t parameter_values_ = 0;
   Graph graph_;
   Dims input_dims_;
@@ -319,9 +349,10 @@ void keep_the_rest(schema::GraphProto& model, const std::set<int>& taken, const 
 
 }  // namespace
 
-Graph read_model(const InputFile& file, const std::function<Shape(const Shape&)>& settle) {
+Graph read_model(const InputFile& file, const std::function<Shape(const Shape&)>& settle,
+                 std::set<Path>* data_files) {
   const Path& path = file.path;
-  schema::ModelProto model = read_model_file(file);
+  schema::ModelProto model = read_model_file(file, data_files);
   if (opset_of(model) < kOldestOpset) {
     refuse("{}: its opset is {}; convert it to {} or later with onnx.version_converter",
            path.string(), opset_of(model), kOldestOpset);

@@ -161,7 +161,10 @@ class Writer {
     }
     for (; next < was.size(); ++next)
       rename_input(source, was[next], in_place_of(was[next], inputs[next]));
-    if (node.is<Flatten>() && source.op_type() == "Reshape") {
+    const bool own_shape = find_attribute(source, kOwnShapeAttribute) != nullptr &&
+                           operands_.at(was[0]).shape == graph_.shape(node.input());
+    remove_attribute(source, kOwnShapeAttribute);
+    if (node.is<Flatten>() && source.op_type() == "Reshape" && !own_shape) {
       // Its shape may hold a width that has changed.
       source.clear_attribute();
       source.set_input(

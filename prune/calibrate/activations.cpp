@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "runtime/graph/costs.h"
 #include "runtime/graph/shapes.h"
 
 namespace prune {
@@ -34,6 +35,20 @@ int gradient_batch(const Graph& graph) {
   int64_t all = 1;
   for (const Node& node : graph.nodes) all += graph.shape(node.output()).size();
   return static_cast<int>(std::clamp<int64_t>(kElements / all, 1, 25));
+}
+
+int64_t bytes_to_run(const Graph& graph, int batch) {
+  int64_t largest = 1;
+  for (const Value& value : graph.values) largest = std::max(largest, value.shape.size());
+  // The weights, and a packed copy. A few values are alive at once, and the input is read ahead.
+  return 4 * (2 * costs_of(graph).parameters + 8 * largest * batch);
+}
+
+int64_t bytes_to_train(const Graph& graph, int batch) {
+  int64_t all = 0;
+  for (const Node& node : graph.nodes) all += graph.shape(node.output()).size();
+  // Every value has a gradient. A weight has one too, two moments, and its copy in a snapshot.
+  return bytes_to_run(graph, batch) + 4 * (8 * costs_of(graph).parameters + 2 * all * batch);
 }
 
 int even_batch(int batch, int64_t images) {

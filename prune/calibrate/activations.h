@@ -15,6 +15,11 @@ int calibration_batch(const Graph& graph);
 /// The same for a pass that keeps every value and its gradient.
 int gradient_batch(const Graph& graph);
 
+/// Upper estimates of the memory for this batch, without the program's own: to answer; and to
+/// learn.
+int64_t bytes_to_run(const Graph& graph, int batch);
+int64_t bytes_to_train(const Graph& graph, int batch);
+
 /// At most `batch`, and such that the last batch of these images is nearly full.
 int even_batch(int batch, int64_t images);
 

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include <CLI/CLI.hpp>
+#include <csignal>
 #include <iostream>
 
 #include "proto/files.h"
@@ -13,6 +14,7 @@ namespace {
 
 constexpr int kBadInput = 2;
 constexpr int kFailure = 1;
+constexpr int kFellShort = 3;
 constexpr const char* kRuntimeHelp = "native (the default), caffe or onnxruntime";
 
 /// Binds flags to options. Few value types keep CLI11's templates, and so the build, small.
@@ -61,6 +63,7 @@ class Command {
             "--seed", [&options](const uint64_t& seed) { options.seed = seed; },
             "For every random choice")
         ->type_name("N");
+    flag("--strict", options.strict, "Exit 3 if a target is missed or a model is badly damaged");
     path("--json", json, "Also write the result as JSON; - is standard output");
   }
 
@@ -193,14 +196,23 @@ class CommandLine {
     const auto& [options, action] = actions_.at(chosen);
     const bool to_file = !json_.empty() && json_ != "-";
     if (to_file) options->reserved = {json_};
-    const Result result = action();
-    if (result.json.empty()) return 0;
-    std::cout << (json_ == "-" ? result.json : result.text) << std::flush;
-    if (to_file) write_file(json_, result.json);
-    return std::cout ? 0 : kFailure;
+    try {
+      return deliver(action(), to_file) ? 0 : kFailure;
+    } catch (const FellShort& error) {
+      if (deliver(error.result(), to_file) && !error.result().json.empty())
+        std::cerr << "prune: " << error.what() << '\n';
+      return kFellShort;
+    }
   }
 
  private:
+  bool deliver(const Result& result, bool to_file) const {
+    if (result.json.empty()) return true;
+    std::cout << (json_ == "-" ? result.json : result.text) << std::flush;
+    if (to_file) write_file(json_, result.json);
+    return std::cout.good();
+  }
+
   Command add(CLI::App& app, Options& options, std::function<Result()> action) {
     actions_[&app] = {&options, std::move(action)};
     Command command(app);
@@ -233,13 +245,15 @@ int main(int argc, char** argv) {
   mallopt(M_MMAP_THRESHOLD, 32 << 20);
   mallopt(M_TRIM_THRESHOLD, 128 << 20);
 #endif
+  // A reader that has gone, such as head, must not end a run before its files are written.
+  std::signal(SIGPIPE, SIG_IGN);
   try {
     return prune::CommandLine().run({argv + 1, argv + argc});
   } catch (const std::invalid_argument& error) {
     std::cerr << "prune: " << error.what() << '\n';
     return prune::kBadInput;
   } catch (const std::bad_alloc&) {
-    std::cerr << "prune: out of memory; try a lower --memory or --batch\n";
+    std::cerr << "prune: out of memory; try a lower --memory, --batch or --threads\n";
   } catch (const std::exception& error) {
     std::cerr << "prune: " << error.what() << '\n';
   }

@@ -24,22 +24,24 @@ Result convert_command(const ConvertOptions& options, Invocation& call) {
   const bool has_weights = !model->has_random_weights() || !options.weights.empty();
   const std::string stem = options.out.stem();
   if (!has_weights) context.log.warn("the model has no weights, so only its prototxt is written");
-  OutputFolder folder(std::filesystem::absolute(options.out).parent_path(),
-                      model_files(format, stem), call.inputs());
+  const auto folder =
+      call.folder(std::filesystem::absolute(options.out).parent_path(), model_files(format, stem));
   const Graph graph =
       options.pad_channels > 1 ? padded(model->graph, options.pad_channels) : model->graph;
-  context.log.warn_all(save_model(with_graph(model, graph), format, folder.staged(stem)));
-  if (!has_weights) remove(folder.staged(stem + ".caffemodel"));
+  context.log.warn_all(save_model(with_graph(model, graph), format, folder->staged(stem)));
+  if (!has_weights) remove(folder->staged(stem + ".caffemodel"));
   for (const std::string& name : model_files(format, stem)) {
     const Path file = options.out.parent_path() / name;
-    if (exists(file) && !exists(folder.staged(name)))
+    if (exists(file) && !exists(folder->staged(name)))
       refuse("{} would not belong to the new model: move it, or choose another name",
              file.string());
   }
-  folder.commit();
+  folder->commit();
   const Costs costs = costs_of(graph);
-  return {fmt::format("Wrote {}: {} convolution MACs, from {}\n", options.out.string(),
-                      with_commas(costs.conv_macs), with_commas(costs_of(model->graph).conv_macs)),
+  return {fmt::format("Wrote {}: {} convolution MACs{}, from {}\n", options.out.string(),
+                      with_commas(costs.conv_macs),
+                      costs.layers_not_run > 0 ? " in the layers that can be run" : "",
+                      with_commas(costs_of(model->graph).conv_macs)),
           json_document(to_json(costs), context.log.warnings())};
 }
 

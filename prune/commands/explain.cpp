@@ -1,6 +1,7 @@
 #include "proto/text.h"
 #include "prune/commands/invocation.h"
 #include "prune/commands/output_folder.h"
+#include "prune/compress/timing_memory.h"
 #include "prune/inputs/images.h"
 #include "prune/measure/network_timer.h"
 #include "prune/report/csv.h"
@@ -28,8 +29,9 @@ std::vector<NetworkTiming> time_models(const ExplainOptions& options, Invocation
   const auto images =
       options.data.empty()
           ? nullptr
-          : as_inputs(call.open(options.data, source.preprocess, feeder), feeder, context.log);
+          : as_inputs(call.open(options.data, source.preprocess, feeder), feeder, context);
   request.images = images.get();
+  context.require_memory(bytes_to_time({&baseline->graph, &model->graph}, request, context.memory));
   return time_networks({&baseline->graph, &model->graph}, request, context);
 }
 
@@ -41,8 +43,10 @@ Result explain_command(const ExplainOptions& options, Invocation& call) {
     refuse("give two models or two files from 'prune time --json', not one of each");
   Context& context = call.context;
   call.reads({options.baseline, options.baseline_weights});
-  OutputFolder folder(options.out, {"report.json", "report.html", "iterations.csv", "layers.csv"},
-                      call.inputs());
+  const std::vector<std::string> names = {"report.json", "report.html", "iterations.csv",
+                                          "layers.csv"};
+  const auto folder = call.folder(options.out, names);
+  call.warn_of_leftovers(options.out, names);
   const std::vector<NetworkTiming> timings =
       saved ? std::vector{read_timing(options.baseline), read_timing(options.model)}
             : time_models(options, call);
@@ -51,14 +55,14 @@ Result explain_command(const ExplainOptions& options, Invocation& call) {
   const Explanation explanation(timings[0], timings[1]);
   context.log.warn_all(explanation.diagnosis().warnings);
 
-  write_file(folder.staged("iterations.csv"),
+  write_file(folder->staged("iterations.csv"),
              iterations_csv({{"baseline", &timings[0]}, {"model", &timings[1]}}));
-  write_file(folder.staged("layers.csv"),
+  write_file(folder->staged("layers.csv"),
              layers_csv({{"baseline", &timings[0]}, {"model", &timings[1]}}));
-  return folder.commit_with(explanation.documents(options.model.filename().string() + " against " +
-                                                      options.baseline.filename().string(),
-                                                  context.log.warnings()),
-                            "report.html");
+  return folder->commit_with(explanation.documents(options.model.filename().string() + " against " +
+                                                       options.baseline.filename().string(),
+                                                   context.log.warnings()),
+                             "report.html");
 }
 
 }  // namespace

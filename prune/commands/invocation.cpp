@@ -1,12 +1,35 @@
 #include "prune/commands/invocation.h"
 
+#include <fmt/format.h>
+
 #include "prune/inputs/images.h"
+#include "prune/inputs/saving.h"
+#include "prune/recipe/names.h"
+#include "runtime/error.h"
+#include "runtime/memory.h"
 
 namespace prune {
+
+namespace {
+
+/// Whether some command writes such a file into its folder, or such a folder.
+bool is_an_output(const Path& file) {
+  std::vector<std::string> names{"plan.yaml", "iterations.csv", "layers.csv"};
+  for (const char* stem : {"pruned", "finetuned"})
+    names = model_files(Format::onnx, stem, model_files(Format::caffe, stem, names));
+  const auto is_a_sweeps = [&](const std::string& kind) {
+    return file.filename().string().starts_with(kind + "-") && is_there(file / "plan.yaml");
+  };
+  return contains(names, file.filename().string()) ||
+         std::ranges::any_of(kTargetNames, is_a_sweeps);
+}
+
+}  // namespace
 
 Invocation::Invocation(const Options& options, const Path& gpu_profile)
     : settings(settings_of(options)),
       context(settings, join_team(), gpu_profile),
+      strict_(options.strict),
       outputs_(options.reserved) {
   context.seed = options.seed.value_or(0);
   context.catches_signals = true;
@@ -19,13 +42,67 @@ void Invocation::reads(const std::vector<Path>& files) {
   inputs_.insert(inputs_.end(), files.begin(), files.end());
 }
 
+void Invocation::require_apart(const Path& output) const {
+  const auto place = [](const Path& file) {
+    std::error_code ignored;
+    return weakly_canonical(absolute(file), ignored);
+  };
+  for (const Path& other : outputs_) {
+    if (!place(other).empty() && place(other) == place(output))
+      refuse("{} is named for two of this run's outputs: choose another place for one",
+             output.string());
+  }
+}
+
 void Invocation::writes(const Path& file) {
-  if (!file.empty()) require_writable(outputs_.emplace_back(file), inputs_);
+  if (file.empty()) return;
+  require_apart(file);
+  require_writable(outputs_.emplace_back(file), inputs_);
+}
+
+std::unique_ptr<OutputFolder> Invocation::folder(const Path& place,
+                                                 const std::vector<std::string>& names) {
+  auto folder = std::make_unique<OutputFolder>(place, names, inputs_);
+  for (const std::string& name : names) require_apart(place / name);
+  return folder;
+}
+
+void Invocation::warn_of_leftovers(const Path& place, const std::vector<std::string>& names) {
+  std::vector<std::string> left;
+  std::error_code ignored;
+  for (const auto& entry : std::filesystem::directory_iterator(place, ignored)) {
+    const std::string name = entry.path().filename();
+    const auto is_it = [&](const Path& input) {
+      return input.filename() == name && equivalent(input, entry, ignored);
+    };
+    if (is_an_output(entry) && !contains(names, name) && std::ranges::none_of(inputs_, is_it))
+      left.push_back(name);
+  }
+  std::ranges::sort(left);
+  if (!left.empty())
+    context.log.warn(fmt::format(
+        "{} also holds {} from an earlier run, which this run's report does not describe",
+        place.string(), fmt::join(left, ", ")));
+}
+
+Result Invocation::finish(const std::function<Result()>& make) {
+  Result result = context.once(make);
+  if (strict_ && context.agreed([&] { return context.log.has_alarms(); })) throw FellShort(result);
+  return result;
 }
 
 Model Invocation::load(const ModelSource& source, Weights weights) {
+  // A file is mapped, then parsed, and then copied into tensors.
+  const Path stored = format_of(source.model) == Format::onnx ? source.model
+                      : source.weights.empty() ? Path(source.model).replace_extension(".caffemodel")
+                                               : source.weights;
+  std::error_code absent;
+  const auto bytes = static_cast<int64_t>(file_size(stored, absent));
+  if (!absent && (weights != Weights::unread || stored == source.model))
+    context.require_memory(kProgramBytes + 3 * bytes);
   Model model = load_model(source, weights, context.seed);
   reads({model->source.model, model->source.weights});
+  reads({model->data_files.begin(), model->data_files.end()});
   context.log.warn_all(model->warnings);
   return model;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "prune/commands/flags.h"
+#include "prune/commands/output_folder.h"
 #include "prune/inputs/model.h"
 
 namespace prune {
@@ -15,6 +16,10 @@ class Invocation {
   /// Names a single file that it writes. An OutputFolder checks its own.
   void writes(const Path& file);
   const std::vector<Path>& inputs() const { return inputs_; }
+  /// For these files. It refuses one that the command reads, or writes otherwise.
+  std::unique_ptr<OutputFolder> folder(const Path& place, const std::vector<std::string>& names);
+  /// Of other runs' outputs that will still be there, once these are written.
+  void warn_of_leftovers(const Path& place, const std::vector<std::string>& names);
 
   Model load(const ModelSource& source, Weights weights);
   /// The model that `model` is compared with, at the same input shape.
@@ -22,10 +27,16 @@ class Invocation {
   /// The images at `data`, or else those of the feeder's data layer.
   Images open(const Path& data, const std::optional<Preprocess>& preprocess, const Model& feeder);
 
+  /// Makes the result once for the team. With `strict`, throws FellShort if there was an alarm.
+  Result finish(const std::function<Result()>& make);
+
   Settings settings;
   Context context;
 
  private:
+  void require_apart(const Path& output) const;
+
+  bool strict_;
   std::vector<Path> inputs_;
   std::vector<Path> outputs_;
 };
@@ -34,7 +45,7 @@ class Invocation {
 template <class Command, class CommandOptions>
 Result run_once(Command command, const CommandOptions& options, const Path& gpu_profile = {}) {
   Invocation call(options, gpu_profile);
-  return call.context.once([&] { return command(options, call); });
+  return call.finish([&] { return command(options, call); });
 }
 
 }  // namespace prune

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "prune/commands/invocation.h"
+#include "prune/compress/timing_memory.h"
 #include "prune/latency/profiler.h"
 #include "prune/methods/method.h"
 #include "runtime/error.h"
@@ -10,14 +11,15 @@ namespace {
 
 Result profile_command(const ProfileOptions& options, Invocation& call) {
   Context& context = call.context;
-  const auto runtime =
-      open_runtime(options.runtime, *context.device, execution_of(options, *context.device));
+  const Execution execution = execution_of(options, *context.device);
+  const auto runtime = open_runtime(options.runtime, *context.device, execution);
   if (options.out.empty()) refuse("--out needs the name of a file");
   call.writes(options.out);
   const Model model = call.load(with_flags({}, options), Weights::or_random);
-  const LatencyTable table = profile_runtime(*runtime, original_of(model->graph, true),
-                                             std::bind_front(pieces_of, Methods()),
-                                             call.settings.cache, true, context.log);
+  context.require_memory(bytes_to_time({&model->graph}, {execution}, context.memory));
+  const LatencyTable table =
+      profile_runtime(*runtime, original_of(model->graph, true),
+                      std::bind_front(pieces_of, Methods()), call.settings.cache, true, context);
   size_t points = 0;
   for (const auto& [key, grid] : table.grids) points += grid.ms.size();
   write_file(options.out, latency_table_text(table));

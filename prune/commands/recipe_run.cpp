@@ -6,6 +6,7 @@
 #include "prune/compress/checkpoints.h"
 #include "prune/inputs/images.h"
 #include "prune/inputs/saving.h"
+#include "prune/recipe/yaml.h"
 #include "prune/report/run_report.h"
 
 namespace prune {
@@ -36,25 +37,28 @@ Result run_recipe(const Recipe& recipe, const CompressOptions& options,
   const Job job = open_job(recipe, options, baseline, call);
   if (options.dry_run) {
     const DryRun run = dry_run(job, call.settings, context);
-    const Documents documents =
-        context.once([&] { return dry_run_documents(run, context.log.warnings()); });
-    return {documents.text, documents.json};
+    return call.finish([&] {
+      const Documents documents = dry_run_documents(run, options.out, context.log.warnings());
+      return Result{documents.text, documents.json};
+    });
   }
   const bool compresses = job.calibration.has_value();
   const std::string stem = compresses ? "pruned" : "finetuned";
   std::vector<std::string> others{"report.json", "report.html"};
   if (compresses) others.emplace_back("plan.yaml");
-  OutputFolder folder(options.out, model_files(job.model.format(), stem, others), call.inputs());
+  const std::vector<std::string> names = model_files(job.model.format(), stem, others);
+  const auto folder = call.folder(options.out, names);
+  call.warn_of_leftovers(options.out, names);
   const Run run = run_job(job, call.settings, context);
-  return context.once([&] {
-    context.log.warn_all(save_model(run.model, run.model.format(), folder.staged(stem)));
-    if (compresses) run.plan.save(folder.staged("plan.yaml"));
+  return call.finish([&] {
+    context.log.warn_all(save_model(run.model, run.model.format(), folder->staged(stem)));
+    if (compresses) write_file(folder->staged("plan.yaml"), to_yaml(run.plan, options.out));
     const Result result =
-        folder.commit_with(documents_of(run,
-                                        (compresses ? "Compression of " : "Finetuning of ") +
-                                            recipe.source.model.filename().string(),
-                                        context.log),
-                           "the model and report.html");
+        folder->commit_with(documents_of(run,
+                                         (compresses ? "Compression of " : "Finetuning of ") +
+                                             recipe.source.model.filename().string(),
+                                         context.log),
+                            "the model and report.html");
     discard_checkpoints(call.settings, run.trained.has_value());
     return result;
   });

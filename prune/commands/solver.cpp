@@ -4,6 +4,7 @@
 
 #include "proto/caffe/snapshots.h"
 #include "proto/text.h"
+#include "prune/calibrate/activations.h"
 #include "prune/commands/invocation.h"
 #include "prune/commands/output_folder.h"
 #include "prune/context/fingerprint.h"
@@ -14,7 +15,7 @@
 #include "runtime/error.h"
 #include "runtime/graph/parameters.h"
 #include "runtime/graph/shapes.h"
-#include "runtime/threads.h"
+#include "runtime/memory.h"
 
 namespace prune {
 namespace {
@@ -37,10 +38,17 @@ struct Phase {
     settle_shapes(model);
     for (const Node& node : model.graph.nodes) require_runnable(model.graph, node);
     const Model feeder(model);
-    images = as_inputs(call.open(data, model.source.preprocess, feeder), feeder, call.context.log);
+    images = as_inputs(call.open(data, model.source.preprocess, feeder), feeder, call.context);
     // A solver's batches are Caffe's, so no image may be skipped.
-    load_images(*images, first_indices(std::min(kImagesChecked, images->size())),
-                decoding_workers());
+    Random hash(0);
+    std::vector<float> values(images->shape().size());
+    for (int index = 0; index < std::min(kImagesChecked, images->size()); ++index) {
+      images->load(index, values);
+      hash =
+          hash.fork(checksum_of({reinterpret_cast<const char*>(values.data()), 4 * values.size()}));
+    }
+    for (int index = 0; index < images->size(); ++index) hash = hash.fork(images->label(index));
+    fingerprint = hash.next();
     task.emplace(model.graph, net.losses, *images, *model.data_layer, phase == caffe::Phase::train,
                  call.context.seed);
   }
@@ -48,6 +56,7 @@ struct Phase {
   static constexpr int kImagesChecked = 256;
   Model::Contents model;
   std::shared_ptr<const ImageSource> images;
+  uint64_t fingerprint = 0;  ///< Of the images that were checked, and of every label.
   std::optional<Classification> task;
 };
 
@@ -127,12 +136,15 @@ Result finetune_by_solver(const FinetuneOptions& options) {
   deployed(graph);
   solver.settings.batch = training.model.data_layer->batch;
 
+  context.require_memory(kProgramBytes + training.images->working_bytes() +
+                         bytes_to_train(graph, solver.settings.batch));
   call.reads(solver.weights);
   call.reads({options.solver, solver.training.file, testing ? solver.testing->file : Path(),
               options.snapshot});
-  OutputFolder folder(options.out,
-                      model_files(Format::caffe, "finetuned", {"report.json", "report.html"}),
-                      call.inputs());
+  const std::vector<std::string> names =
+      model_files(Format::caffe, "finetuned", {"report.json", "report.html"});
+  const auto folder = call.folder(options.out, names);
+  call.warn_of_leftovers(options.out, names);
   caffe::SolverSnapshots store(solver.snapshot_prefix, graph, solver.settings.schedule,
                                solver.weights);
   require_writable(store.weights_file(solver.settings.schedule.iterations), call.inputs());
@@ -142,6 +154,7 @@ Result finetune_by_solver(const FinetuneOptions& options) {
           fingerprint_of(fmt::format("{}{}{} {} {}", read_text(options.solver), *graph.source,
                                      training.images->size(), solver.settings.batch, context.seed),
                          graph),
+      .images = training.fingerprint,
       .resume = options.resume,
       .test_interval = solver.test_interval,
       .test_first = solver.test_first,
@@ -169,10 +182,10 @@ Result finetune_by_solver(const FinetuneOptions& options) {
   }
   Trainer trainer(*context.device, *context.team, graph, *training.task, solver.settings);
   const Trained trained = run_training(trainer, std::move(routine), store, context);
-  return context.once([&] {
+  return call.finish([&] {
     context.log.warn_all(save_model(Model({{}, Format::caffe, deployed(trained.graph)}),
-                                    Format::caffe, folder.staged("finetuned")));
-    return folder.commit_with(
+                                    Format::caffe, folder->staged("finetuned")));
+    return folder->commit_with(
         solver_documents(trained, "Finetuning by " + options.solver.filename().string(), context),
         "the model and report.html");
   });

@@ -12,6 +12,7 @@
 #include "prune/compress/checkpoints.h"
 #include "prune/inputs/saving.h"
 #include "prune/recipe/names.h"
+#include "prune/recipe/yaml.h"
 #include "prune/report/sweep_report.h"
 #include "runtime/error.h"
 
@@ -50,22 +51,28 @@ Result sweep(const SweepOptions& options) {
   const auto folder_name = [&](double value) {
     return fmt::format("{}-{:g}", kTargetNames[static_cast<int>(recipe.target->kind)], value);
   };
-  OutputFolder top(options.out, {"report.json", "report.html"}, call.inputs());
-  std::map<double, OutputFolder> folders;
-  for (const double value : values)
-    folders.try_emplace(value, options.out / folder_name(value),
-                        model_files(job.model.format(), "pruned", {"plan.yaml"}), call.inputs());
+  std::vector<std::string> names{"report.json", "report.html"};
+  const auto top = call.folder(options.out, names);
+  std::map<double, std::unique_ptr<OutputFolder>> folders;
+  for (const double value : values) {
+    const Path place = options.out / names.emplace_back(folder_name(value));
+    const std::vector<std::string> files = model_files(job.model.format(), "pruned", {"plan.yaml"});
+    folders[value] = call.folder(place, files);
+    call.warn_of_leftovers(place, files);
+  }
+  call.warn_of_leftovers(options.out, names);
   SweepReport report;
   run_each(values, job, call.settings, call.context, [&](const Run& run) {
-    OutputFolder& folder = folders.at(run.target->target.value);
+    OutputFolder& folder = *folders.at(run.target->target.value);
     call.context.log.warn_all(save_model(run.model, run.model.format(), folder.staged("pruned")));
-    run.plan.save(folder.staged("plan.yaml"));
+    write_file(folder.staged("plan.yaml"),
+               to_yaml(run.plan, options.out / folder_name(run.target->target.value)));
     folder.commit();
     report.add(run, folder_name(run.target->target.value));
   });
-  return call.context.once([&] {
-    const Result result = top.commit_with(report.documents(call.context.log.warnings()),
-                                          "the models and report.html");
+  return call.finish([&] {
+    const Result result = top->commit_with(report.documents(call.context.log.warnings()),
+                                           "the models and report.html");
     discard_checkpoints(call.settings, false);
     return result;
   });

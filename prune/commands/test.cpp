@@ -4,11 +4,13 @@
 #include "prune/calibrate/activations.h"
 #include "prune/calibrate/draw.h"
 #include "prune/commands/invocation.h"
+#include "prune/evaluate/confidence.h"
 #include "prune/evaluate/evaluate.h"
 #include "prune/inputs/images.h"
 #include "prune/report/json.h"
 #include "prune/report/tables.h"
 #include "runtime/error.h"
+#include "runtime/memory.h"
 
 namespace prune {
 namespace {
@@ -26,14 +28,13 @@ Result test_command(const TestOptions& options, Invocation& call) {
   }
   const Model& feeder = baseline ? feeder_of(model, *baseline) : model;
   const Path& data = options.test_data.empty() ? options.data : options.test_data;
-  const auto images =
-      as_inputs(call.open(data, model->source.preprocess, feeder), feeder, context.log);
+  const auto images = as_inputs(call.open(data, model->source.preprocess, feeder), feeder, context);
 
-  const int batch = options.batch > 0 ? options.batch : calibration_batch(model->graph);
+  const int usual_batch = options.batch > 0 ? options.batch : calibration_batch(model->graph);
   const int64_t caffe_batch =
       options.batch == 0 && feeder->data_layer && feeder->data_layer->batch > 0
           ? feeder->data_layer->batch
-          : batch;
+          : usual_batch;
   const int count =
       options.iterations > 0
           ? static_cast<int>(std::min<int64_t>(images->size(), options.iterations * caffe_batch))
@@ -43,10 +44,22 @@ Result test_command(const TestOptions& options, Invocation& call) {
   if (std::ssize(usable) < count && !options.save_outputs.empty())
     refuse("--save-outputs needs every image, so that its rows line up with them");
   require_known_labels(model->graph, *images, usable);
+  const auto bytes_at = [&](int batch) {
+    int64_t bytes = kProgramBytes + images->working_bytes();
+    // They are held until the end, and are copied as they grow.
+    if (!options.save_outputs.empty())
+      bytes += 12 * model->graph.shape(model->graph.outputs.back()).size() * count;
+    for (const Graph* graph : networks) bytes += bytes_to_run(*graph, batch);
+    return bytes;
+  };
+  int batch = usual_batch;
+  while (options.batch == 0 && batch > 1 && bytes_at(batch) > context.memory) batch /= 2;
+  context.require_memory(bytes_at(batch));
   std::vector<float> outputs;
   const auto results = evaluate(networks, *images, usable, batch, context,
                                 options.save_outputs.empty() ? nullptr : &outputs);
   if (!model->has_random_weights()) warn_if_near_chance(model->graph, results.back(), context.log);
+  warn_of_quality(results.back(), "the model", context.log);
   if (!baseline && results.back().labelled == 0)
     context.log.warn(
         "there is no accuracy to measure without class labels; --baseline compares two models "

@@ -1,4 +1,5 @@
 #include "prune/commands/invocation.h"
+#include "prune/compress/timing_memory.h"
 #include "prune/inputs/images.h"
 #include "prune/latency/runtime.h"
 #include "prune/measure/network_timer.h"
@@ -29,8 +30,9 @@ Result time_command(const TimeOptions& options, Invocation& call) {
   const auto images =
       options.data.empty()
           ? nullptr
-          : as_inputs(call.open(options.data, model->source.preprocess, model), model, context.log);
+          : as_inputs(call.open(options.data, model->source.preprocess, model), model, context);
   request.images = images.get();
+  context.require_memory(bytes_to_time({&model->graph}, request, context.memory));
   const NetworkTiming timing =
       options.runtime == "native"
           ? time_networks({&model->graph}, request, context).front()

@@ -4,9 +4,10 @@
 #include "prune/compress.h"
 #include "prune/compress/checkpoints.h"
 #include "prune/compress/planning.h"
+#include "prune/compress/timing_memory.h"
+#include "prune/compress/verdict.h"
 #include "prune/evaluate/evaluate.h"
 #include "prune/measure/network_timer.h"
-#include "prune/plan/correction.h"
 #include "prune/surgery/fold.h"
 #include "runtime/error.h"
 #include "runtime/graph/shapes.h"
@@ -14,6 +15,10 @@
 
 namespace prune {
 namespace {
+
+TimingRequest report_timing(const Job& job) {
+  return {.execution = job.execution, .experiments = true};
+}
 
 Meter meter_for(const Job& job, const Settings& settings, Context& context) {
   if (!job.calibration) return {};
@@ -42,11 +47,10 @@ Run compressed(const Job& job, const Meter& meter, const Settings& settings, Con
 }
 
 /// In the target's runtime, against the model as it was given.
-void time_for_target(Run& run, const Job& job, const Meter& meter, Log& log) {
+void time_for_target(Run& run, const Job& job, const Meter& meter) {
   if (!job.recipe.timing || !meter.runtime) return;
   run.timing = run.target->timing = time_both(*meter.runtime, job.original.given, run.model->graph);
-  if (run.target->target.kind == Target::Kind::latency)
-    warn_if_slower(*run.timing, run.target->target.value, log);
+  run.batch = meter.runtime->platform().batch;
 }
 
 /// `unfinetuned` is the network that the plan gave.
@@ -60,7 +64,7 @@ void assess(Run& run, const Graph& unfinetuned, const Job& job, const Meter& met
             .back();
     run.target->held_out_divergence = held_out.kl.value_or(0) + held_out.output_error.value_or(0);
     if (job.target().counts_time() || !job.target().runtime.empty())
-      time_for_target(run, job, meter, context.log);
+      time_for_target(run, job, meter);
   }
   std::vector<const Graph*> networks{&unfinetuned};
   if (run.trained) networks.push_back(&run.model->graph);
@@ -68,16 +72,18 @@ void assess(Run& run, const Graph& unfinetuned, const Job& job, const Meter& met
   run.original_quality = qualities.front();
   run.quality = qualities.back();
   if (run.trained) run.before_finetuning = qualities[1];
+  run.file_bytes = file_bytes_of(run.model);
   if (!job.recipe.timing) return;
-  run.timings = time_networks({&original, &run.model->graph},
-                              {.execution = job.execution, .experiments = true}, context);
-  if (!run.timing)
-    run.timing = {run.timings[0].forward.summary.median, run.timings[1].forward.summary.median};
+  run.timings = time_networks({&original, &run.model->graph}, report_timing(job), context);
+  if (!run.timing) run.timing = timing_of(run.timings[0].forward, run.timings[1].forward);
 }
 
 }  // namespace
 
 Run run_job(const Job& job, const Settings& settings, Context& context) {
+  if (job.recipe.timing)
+    context.require_memory(bytes_to_time({&job.original.graph, &job.model->graph},
+                                         report_timing(job), context.memory));
   const Meter meter = meter_for(job, settings, context);
   Run run = compressed(job, meter, settings, context);
   const Model unfinetuned = run.model;
@@ -87,9 +93,13 @@ Run run_job(const Job& job, const Settings& settings, Context& context) {
                finetuning_snapshot(settings), settings.resume, context);
     run.model = with_graph(job.model, run.trained->graph);
   }
-  context.once([&] { assess(run, unfinetuned->graph, job, meter, context); });
+  context.once([&] {
+    assess(run, unfinetuned->graph, job, meter, context);
+    warn_of(run, "the new model", context.log);
+  });
   context.log.stop_if_cancelled();
   run.warnings = context.log.warnings();
+  run.fell_short = context.log.has_alarms();
   return run;
 }
 
@@ -105,6 +115,7 @@ DryRun dry_run(const Job& job, const Settings& settings, Context& context) {
       job.memory.most()};
   context.once([&] {
     const Graph& graph = run.model->graph;
+    run.file_bytes = file_bytes_of(run.model);
     run.model_memory =
         TimedProgram(*context.device, runnable_part(graph), job.execution).program().memory();
     if (job.recipe.timing)
@@ -128,7 +139,9 @@ void run_each(const std::vector<double>& values, const Job& job, const Settings&
       const std::vector<Quality> qualities = qualities_of({&run.model->graph}, job, context);
       run.original_quality = qualities.front();
       run.quality = qualities.back();
-      time_for_target(run, job, meter, context.log);
+      time_for_target(run, job, meter);
+      run.file_bytes = file_bytes_of(run.model);
+      warn_of(run, fmt::format("the model for {:g}x", values[i]), context.log);
       take(run);
     });
   }

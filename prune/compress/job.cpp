@@ -7,6 +7,7 @@
 #include "prune/inputs/images.h"
 #include "prune/recipe/checked.h"
 #include "runtime/error.h"
+#include "runtime/memory.h"
 
 namespace prune {
 namespace {
@@ -21,13 +22,19 @@ void require_compressible(const Recipe& recipe, const Graph& graph) {
 void add_calibration(Job& job, Context& context) {
   const int count = std::min(job.recipe.images, job.images->size());
   job.memory = estimate_memory(job.recipe, job.original.graph, job.dials, count);
-  if (job.memory.most() > context.memory)
-    refuse("this run needs about {} of memory, and --memory allows {}",
-           bytes_text(job.memory.most()), bytes_text(context.memory));
+  const auto require_room = [&] {
+    if (job.memory.most() > context.memory)
+      refuse("this run needs about {} of memory, and --memory allows {}",
+             bytes_text(job.memory.most()), bytes_text(context.memory));
+  };
+  require_room();
+  Drawn drawn = draw_images(*job.images, count, context);
+  job.memory.survey += job.images->working_bytes();
+  job.memory.rebuild += job.images->working_bytes();
+  require_room();
   context.log.note(fmt::format(
       "Calibrating on {} images. Needs about {}, and may cache activations up to {} in all.",
       with_commas(count), bytes_text(job.memory.most()), bytes_text(context.memory)));
-  Drawn drawn = draw_images(*job.images, count, context);
   job.images_fingerprint = drawn.fingerprint;
   job.calibration.emplace(context, *job.images, std::move(drawn.indices), job.recipe.positions);
 }
@@ -48,7 +55,7 @@ Job job_of(const Model& model, const std::optional<Model>& baseline, const Image
            Context& context) {
   Job job{checked(recipe), model,
           original_of(baseline.value_or(model)->graph, baseline || recipe.fold),
-          std::move(execution)};
+          std::move(execution), file_bytes_of(baseline.value_or(model))};
   ModelSource& source = job.recipe.source = model->source;
   source.data = images->path;
   source.test_data = test_images ? (*test_images)->path : Path();
@@ -61,8 +68,8 @@ Job job_of(const Model& model, const std::optional<Model>& baseline, const Image
   }
 
   const Model& feeder = baseline ? feeder_of(model, *baseline) : model;
-  job.images = as_inputs(images, feeder, context.log);
-  if (test_images) job.test.source = as_inputs(*test_images, feeder, context.log);
+  job.images = as_inputs(images, feeder, context);
+  if (test_images) job.test.source = as_inputs(*test_images, feeder, context);
   if (!baseline) add_calibration(job, context);
   if (recipe.finetune)
     job.finetuning.emplace(*job.images, *recipe.finetune,
@@ -78,6 +85,13 @@ Job job_of(const Model& model, const std::optional<Model>& baseline, const Image
   } else {
     test = {TestSet::Origin::calibration, job.images, job.calibration->held_out};
   }
+  const Graph& graph = job.original.graph;
+  context.require_memory(kProgramBytes + test.source->working_bytes() +
+                         2 * bytes_to_run(graph, calibration_batch(graph)));
+  if (recipe.finetune)
+    context.require_memory(kProgramBytes + job.images->working_bytes() +
+                           bytes_to_run(graph, recipe.finetune->batch) +
+                           bytes_to_train(model->graph, recipe.finetune->batch));
   glance_at(job.original.graph, test, !model->has_random_weights(), context);
   return job;
 }

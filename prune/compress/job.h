@@ -23,6 +23,7 @@ struct Job {
   Model model;
   Original original;
   Execution execution;  ///< How it is timed.
+  int64_t original_file_bytes = 0;
   std::vector<Dial> dials{};
   MemoryNeeds memory{};
 

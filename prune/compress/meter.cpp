@@ -58,7 +58,7 @@ Meter meter_for(const Recipe& recipe, const Original& original, const std::vecto
                                    *context.device, execution);
     meter.prices = target.counts_time()
                        ? latency_prices(original, profile_runtime(*meter.runtime, original, pieces,
-                                                                  cache, false, context.log))
+                                                                  cache, false, context))
                    : target.kind == Target::Kind::macs ? mac_prices(original)
                                                        : parameter_prices(original);
   }

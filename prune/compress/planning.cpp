@@ -10,6 +10,7 @@
 #include "prune/plan/correction.h"
 #include "prune/plan/planner.h"
 #include "prune/rebuild/packing.h"
+#include "runtime/error.h"
 
 namespace prune {
 namespace {
@@ -46,7 +47,11 @@ Plan sizes_for(double factor, Survey& survey, const Job& job, const Meter& meter
   if (job.target().counts_time() && meter.runtime)
     return correct_by_timing(meter.prices, factor, meter.runtime->margin(), steps, context.log);
   steps.probe_again(meter.prices.cost_at(factor));
-  return steps.plan(meter.prices.cost_at(factor));
+  Plan plan = steps.plan(meter.prices.cost_at(factor));
+  if (plan.expected_factor < factor * (1 - 1e-9))
+    refuse("{}: the target of {:g}x is unreachable: the best reachable is {:.2f}x", job.recipe.name,
+           factor, plan.expected_factor.value_or(1));
+  return plan;
 }
 
 Plan plan_for(double factor, Survey& survey, const Job& job, const Meter& meter, Context& context) {

@@ -7,6 +7,9 @@ namespace prune {
 Run run_with(Graph graph, const Job& job, const Context& context) {
   Run run{{with_graph(job.model, std::move(graph)), job.recipe},
           costs_of(job.original.given),
+          job.original_file_bytes,
+          0,
+          job.execution.batch,
           job.test.origin,
           context.device->description()};
   run.compress_seconds = context.stopwatch.seconds();

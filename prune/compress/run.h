@@ -28,6 +28,9 @@ struct TargetOutcome {
 /// An outcome, with all else that a report shows.
 struct Run : Outcome {
   Costs original_costs{};
+  int64_t original_file_bytes = 0;
+  int64_t file_bytes = 0;
+  int batch = 1;  ///< That `timing` is for.
   TestSet::Origin tested_on{};
   DeviceDescription device{};
   int calibration_images = 0;  ///< 0 if it only finetuned.

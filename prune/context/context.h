@@ -33,11 +33,15 @@ struct Context {
     return Json::from_cbor(bytes).get<decltype(make())>();
   }
 
+  /// Refuses a need beyond the memory, if the user set that. The default only sizes what can adapt.
+  void require_memory(int64_t bytes) const;
+
   Stopwatch stopwatch;
   std::unique_ptr<Team> team;
   Log log;  ///< Only one member's reaches the listener.
   std::unique_ptr<Device> device;
   int64_t memory;  ///< Bytes that a run may use.
+  bool memory_was_set;
   uint64_t seed = 0;
   /// Whether training may catch Ctrl-C and SIGTERM. A library leaves them to its program.
   bool catches_signals = false;

@@ -22,6 +22,11 @@ void Log::warn(const std::string& text) {
   tell({Progress::Kind::warning, text});
 }
 
+void Log::alarm(const std::string& text) {
+  has_alarms_ = true;
+  warn(text);
+}
+
 void Log::warn_all(const Warnings& warnings) {
   for (const std::string& text : warnings) warn(text);
 }

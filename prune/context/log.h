@@ -25,6 +25,9 @@ class Log {
   void note(const std::string& text) { tell({Progress::Kind::note, text}); }
   /// Each distinct warning is given once.
   void warn(const std::string& text);
+  /// A warning that the result is not what was asked for, or is badly damaged.
+  void alarm(const std::string& text);
+  bool has_alarms() const { return has_alarms_; }
   void warn_all(const Warnings& warnings);
   const Warnings& warnings() const { return warnings_; }
   /// In the order in which they first ended.
@@ -43,6 +46,7 @@ class Log {
 
   Listener listener_;
   bool cancelled_ = false;
+  bool has_alarms_ = false;
   Warnings warnings_;
   std::vector<StageTotal> stages_;
   StageTotal all_stages_;

@@ -39,6 +39,7 @@ class Scorer {
             "preprocessing");
     }
     images_ += static_cast<int>(count);
+    is_right_.assign(count, 0);
   }
 
   void append(ValueId value, size_t count, std::vector<float>& to) const {
@@ -55,12 +56,16 @@ class Scorer {
     for (int c = 0; c < std::ssize(scores); ++c)
       ahead += scores[c] > scores[label] || (scores[c] == scores[label] && c < label) ? 1 : 0;
     ++labelled_;
-    top1_ += ahead < 1 ? 1 : 0;
+    top1_ += is_right_[slot] = ahead < 1 ? 1 : 0;
     top5_ += ahead < 5 ? 1 : 0;
   }
 
   /// The baseline says of what kind each output is, since a deploy file may not.
   void compare(const Scorer& baseline, size_t count) {
+    for (size_t slot = 0; slot < count; ++slot) {
+      if (is_right_[slot] != baseline.is_right_[slot])
+        ++(is_right_[slot] != 0 ? newly_right_ : newly_wrong_);
+    }
     for (size_t k = 0; k < values_.size(); ++k) {
       const ValueId value = baseline.answers_.values[k];
       const OutputKind& kind = baseline.answers_.kind_of(value);
@@ -76,6 +81,8 @@ class Scorer {
     Quality quality;
     quality.images = images_;
     quality.labelled = labelled_;
+    quality.newly_wrong = newly_wrong_;
+    quality.newly_right = newly_right_;
     if (labelled_ > 0) {
       quality.top1 = 100.0 * top1_ / labelled_;
       quality.top5 = 100.0 * top5_ / labelled_;
@@ -116,6 +123,9 @@ class Scorer {
   int labelled_ = 0;
   int top1_ = 0;
   int top5_ = 0;
+  std::vector<int> is_right_;  ///< For the latest batch.
+  int newly_wrong_ = 0;
+  int newly_right_ = 0;
   std::optional<int> agreed_;
   std::map<const OutputKind*, std::unique_ptr<Tally>> tallies_;
 };
@@ -186,7 +196,7 @@ bool is_near_chance(const Graph& graph, const Quality& quality) {
 
 void warn_if_near_chance(const Graph& graph, const Quality& quality, Log& log) {
   if (quality.labelled < 20 || !is_near_chance(graph, quality)) return;
-  log.warn(
+  log.alarm(
       fmt::format("the model scores {:.1f}% top-1, near chance ({:.1f}%): the preprocessing or the "
                   "labels are probably wrong",
                   *quality.top1, chance_top1(graph)));

@@ -9,6 +9,9 @@
 
 namespace prune {
 
+/// Standard errors in half of a 95% interval.
+constexpr double kZ95 = 1.96;
+
 /// The same output of the original and of another network, for one image or several.
 struct Compared {
   std::span<const float> wanted;

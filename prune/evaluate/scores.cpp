@@ -25,13 +25,25 @@ double log_sum_exp(std::span<const float> scores, size_t first, size_t step) {
 class ScoresTally final : public Tally {
  public:
   void add(const Compared& batch) override {
-    for (size_t slot = 0; slot < batch.images(); ++slot)
-      sum_ += kl_divergence(batch.image(slot).wanted, batch.image(slot).given, batch.shape.area());
+    for (size_t slot = 0; slot < batch.images(); ++slot) {
+      const double kl =
+          kl_divergence(batch.image(slot).wanted, batch.image(slot).given, batch.shape.area());
+      sum_ += kl;
+      squares_ += kl * kl;
+      ++count_;
+    }
   }
-  void report(Quality& quality) const override { quality.kl = sum_ / quality.images; }
+
+  void report(Quality& quality) const override {
+    quality.kl = sum_ / quality.images;
+    quality.kl_margin =
+        kZ95 * std::sqrt(std::max(squares_ - sum_ * sum_ / count_, 0.0)) / quality.images;
+  }
 
  private:
   double sum_ = 0;
+  double squares_ = 0;
+  int count_ = 0;
 };
 
 /// Class scores, at one position or at each. They are compared by KL divergence after a softmax.

@@ -9,11 +9,17 @@ namespace {
 class SquaredError final : public Tally {
  public:
   void add(const Compared& batch) override {
-    for (size_t i = 0; i < batch.wanted.size(); ++i) {
-      const double value = batch.wanted[i];
-      error_ += (value - batch.given[i]) * (value - batch.given[i]);
-      size_ += value * value;
-      peak_ = std::max(peak_, std::abs(value));
+    for (size_t slot = 0; slot < batch.images(); ++slot) {
+      const Compared image = batch.image(slot);
+      images_.emplace_back(-error_, -size_);
+      for (size_t i = 0; i < image.wanted.size(); ++i) {
+        const double value = image.wanted[i];
+        error_ += (value - image.given[i]) * (value - image.given[i]);
+        size_ += value * value;
+        peak_ = std::max(peak_, std::abs(value));
+      }
+      images_.back().first += error_;
+      images_.back().second += size_;
     }
     count_ += static_cast<double>(batch.wanted.size());
   }
@@ -21,6 +27,9 @@ class SquaredError final : public Tally {
   /// PSNR is against the largest wanted value.
   void report(Quality& quality) const override {
     quality.output_error = relative();
+    double spread = 0;  // Of a ratio of sums: Σ(e - r s)².
+    for (const auto& [error, size] : images_) spread += std::pow(error - relative() * size, 2);
+    quality.output_error_margin = kZ95 * std::sqrt(spread) / divisor();
     if (error_ > 0) quality.psnr = 10 * std::log10(peak_ * peak_ * count_ / error_);
   }
 
@@ -28,6 +37,7 @@ class SquaredError final : public Tally {
   double relative() const { return error_ / divisor(); }
 
  private:
+  std::vector<std::pair<double, double>> images_;  ///< Each one's error and size.
   double error_ = 0;
   double size_ = 0;
   double peak_ = 0;

@@ -168,9 +168,12 @@ bool has_useful_labels(const Graph& teacher, const Graph& student, const Distill
 
 DistillationData::DistillationData(const ImageSource& image_source, const Finetuning& settings,
                                    const std::vector<int>& seen, Context& context)
-    : source(image_source),
-      training(draw_images(source, settings.images > 0 ? settings.images : source.size(), context)
-                   .indices) {
+    : source(image_source) {
+  Drawn drawn = draw_images(source, settings.images > 0 ? settings.images : source.size(), context);
+  training = std::move(drawn.indices);
+  Random hash(drawn.fingerprint);
+  for (const int index : training) hash = hash.fork(source.label(index));
+  fingerprint = hash.next();
   if (training.size() < 2) refuse("finetuning needs at least 2 images");
   const std::set<int> fitted(seen.begin(), seen.end());
   std::stable_partition(training.begin(), training.end(),
@@ -208,6 +211,7 @@ Trained distil(const Graph& teacher, const Graph& student, const DistillationDat
   Trained trained = run_training(
       trainer,
       {.fingerprint = fingerprint_of(run, student),
+       .images = data.fingerprint,
        .resume = resume && !snapshot.empty(),
        .test = [&](const Graph& graph, int iteration) { return task.test(graph, iteration); },
        .test_interval = (iterations + kTests - 1) / kTests,

@@ -15,6 +15,7 @@ struct DistillationData {
   const ImageSource& source;
   std::vector<int> training;
   std::vector<int> held_out;
+  uint64_t fingerprint = 0;  ///< Of their values and labels.
 };
 
 /// Trains `student` to answer as `teacher` does, and to labels where there are any. What it returns

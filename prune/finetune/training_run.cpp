@@ -109,7 +109,17 @@ class TrainingRun {
   static constexpr int kCurvePoints = 200;
 
   void restore() {
-    if (!routine_.start && leads_) routine_.start = store_.latest(routine_.fingerprint);
+    if (!routine_.start && leads_) {
+      Warnings warnings;
+      routine_.start = store_.latest(routine_.fingerprint, warnings);
+      context_.log.warn_all(warnings);
+      if (routine_.start && routine_.start->first.images != 0 &&
+          routine_.start->first.images != routine_.images)
+        refuse(
+            "{}: the images or their labels have changed since this snapshot; leave out --resume "
+            "to start afresh",
+            routine_.start->second);
+    }
     context_.log.note(routine_.start
                           ? fmt::format("Resuming at iteration {} from {}",
                                         routine_.start->first.iteration, routine_.start->second)
@@ -175,6 +185,7 @@ class TrainingRun {
     // The next step, or the end of the run, reports weights that have overflowed.
     if (!are_finite(snapshot.parameters)) return;
     snapshot.fingerprint = routine_.fingerprint;
+    snapshot.images = routine_.images;
     snapshot.log = log_;
     last_snapshot_ = store_.save(snapshot);
   }

@@ -10,6 +10,7 @@ namespace prune {
 /// What happens around the steps. An interval of 0 means never.
 struct TrainingRoutine {
   uint64_t fingerprint = 0;
+  uint64_t images = 0;  ///< Their fingerprint.
   bool resume = false;
   /// A snapshot to start from, and its name, in place of the latest.
   std::optional<std::pair<Snapshot, std::string>> start{};

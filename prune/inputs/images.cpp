@@ -2,7 +2,10 @@
 
 #include "proto/data/dataset.h"
 #include "proto/data/in_memory.h"
+#include "prune/evaluate/evaluate.h"
+#include "prune/inputs/doubts.h"
 #include "runtime/error.h"
+#include "runtime/memory.h"
 
 namespace prune {
 namespace {
@@ -49,14 +52,17 @@ Images Images::from_callback(int count, const Shape& shape, Loader load, std::ve
       {{}, images_from_callback(count, shape, std::move(load), std::move(labels)), preprocess});
 }
 
-std::shared_ptr<const ImageSource> as_inputs(const Images& images, const Model& model, Log& log) {
+std::shared_ptr<const ImageSource> as_inputs(const Images& images, const Model& model,
+                                             Context& context) {
   std::shared_ptr<const Dataset> dataset = dataset_of(images, *model);
   Preprocess preprocess = preprocess_of(images->preprocess, *model);
-  if (!images->preprocess && !model->data_layer &&
-      first_image(*dataset).order != Image::Order::as_needed) {
-    log.warn(
-        "no preprocessing was given, so the model gets raw 0-255 pixels in Caffe's BGR order; see "
-        "--preprocess");
+  const int64_t memory = context.memory - kProgramBytes;
+  Log& log = context.log;
+  // Images in memory are as their program made them.
+  if (!images->dataset || !images->path.empty()) {
+    log.warn_all(doubts_of_pixels(images->preprocess, first_image(*dataset, memory), model));
+    log.warn_all(
+        doubts_of_labels(dataset->class_folders(), images->path, class_count(model->graph)));
   }
   if (!images->preprocess && !preprocess.mean_file.empty() && !is_there(preprocess.mean_file)) {
     const std::string missing =
@@ -66,13 +72,15 @@ std::shared_ptr<const ImageSource> as_inputs(const Images& images, const Model& 
     log.warn(missing);
     preprocess.mean_file.clear();
   }
-  return std::make_shared<PreprocessedImages>(std::move(dataset),
-                                              Preprocessor(preprocess, model.input_shape()));
+  return std::make_shared<PreprocessedImages>(
+      std::move(dataset), Preprocessor(preprocess, model.input_shape()), memory);
 }
 
 std::vector<Path> files_of(const Images& images, const Model& model) {
-  return {images->dataset ? images->path : data_layer_source(*model),
-          preprocess_of(images->preprocess, *model).mean_file};
+  std::vector<Path> files = dataset_of(images, *model)->files();
+  files.insert(files.end(), {images->dataset ? images->path : data_layer_source(*model),
+                             preprocess_of(images->preprocess, *model).mean_file});
+  return files;
 }
 
 const Model& feeder_of(const Model& model, const Model& baseline) {

@@ -1,14 +1,15 @@
 #pragma once
 
-#include "prune/context/log.h"
+#include "prune/context/context.h"
 #include "prune/images.h"
 #include "prune/inputs/model.h"
 #include "runtime/images.h"
 
 namespace prune {
 
-/// The images as the model's inputs.
-std::shared_ptr<const ImageSource> as_inputs(const Images& images, const Model& model, Log& log);
+/// The images as the model's inputs. It warns of what suggests wrong pixels or wrong labels.
+std::shared_ptr<const ImageSource> as_inputs(const Images& images, const Model& model,
+                                             Context& context);
 
 /// The files that `as_inputs` reads for them.
 std::vector<Path> files_of(const Images& images, const Model& model);

@@ -1,9 +1,11 @@
 #include "prune/inputs/model.h"
 
+#include "proto/caffe/writer.h"
 #include "proto/onnx/reader.h"
 #include "proto/text.h"
 #include "prune/inputs/images.h"
 #include "runtime/error.h"
+#include "runtime/graph/costs.h"
 #include "runtime/graph/parameters.h"
 #include "runtime/graph/shapes.h"
 
@@ -19,17 +21,36 @@ Shape settle_input(Model::Contents& model, const Shape& declared) {
   return shape;
 }
 
+void warn_if_partly_run(Model::Contents& model) {
+  const Graph& graph = model.graph;
+  const auto first = std::ranges::find_if_not(
+      graph.nodes, [&](const Node& node) { return is_runnable(graph, node); });
+  if (first == graph.nodes.end()) return;
+  model.warnings.push_back(fmt::format(
+      "{}: {} of its {} layers cannot be run, the first being '{}' ({}). They are kept as they "
+      "are, "
+      "and counts, times and accuracy are of the other layers only",
+      model.name(), costs_of(graph).layers_not_run, graph.nodes.size(), first->name,
+      first->is<Opaque>() ? first->as<Opaque>()->reason : "its input is not the images"));
+}
+
 /// With no weights yet, if it is Caffe's.
 Model::Contents read_definition(const InputFile& file, Format format, ModelSource source) {
   Model::Contents model{std::move(source), format};
   if (format == Format::onnx) {
     model.graph = onnx::read_model(
-        file, [&](const Shape& declared) { return settle_input(model, declared); });
+        file, [&](const Shape& declared) { return settle_input(model, declared); },
+        &model.data_files);
+    model.file_bytes = std::ssize(MappedFile(file).bytes());
+    for (const Path& data : model.data_files)
+      *model.file_bytes += static_cast<int64_t>(file_size(data));
+    warn_if_partly_run(model);
     return model;
   }
   model.graph = caffe::read_prototxt(file, caffe::Phase::test, model.warnings);
   model.data_layer = caffe::find_data_layer(model.graph, caffe::Phase::test);
   settle_shapes(model);
+  warn_if_partly_run(model);
   return model;
 }
 
@@ -42,6 +63,14 @@ Path weights_beside(const Path& prototxt, Weights weights) {
 }
 
 }  // namespace
+
+int64_t file_bytes_of(const Model& model) {
+  if (model->file_bytes) return *model->file_bytes;
+  if (model.format() == Format::onnx) return std::ssize(model.to_onnx());
+  int64_t bytes = 0;
+  caffe::write_weights(model->graph, [&](std::string_view layer) { bytes += std::ssize(layer); });
+  return bytes;
+}
 
 Format format_of(const Path& model) {
   return lower_case(model.extension()) == ".onnx" ? Format::onnx : Format::caffe;
@@ -64,6 +93,11 @@ Model load_model(ModelSource source, Weights weights, uint64_t seed) {
   if (model.format == Format::caffe && weights != Weights::unread) {
     if (model.source.weights.empty()) model.source.weights = weights_beside(file, weights);
     if (!model.has_random_weights()) caffe::read_weights(model.source.weights, model.graph);
+  }
+  if (model.format == Format::caffe) {
+    const Path stored = model.source.weights.empty() ? weights_beside(file, Weights::or_random)
+                                                     : model.source.weights;
+    if (stored != kRandomWeights) model.file_bytes = static_cast<int64_t>(file_size(stored));
   }
   if (model.has_random_weights()) randomise_parameters(model.graph, seed);
   return with_outputs(std::move(model), meaning);
@@ -99,6 +133,7 @@ Model Model::from_caffe(std::string_view prototxt, std::string_view caffemodel,
   Contents model =
       read_definition({"the prototxt", prototxt}, Format::caffe, {.input_shape = input});
   caffe::read_weights({"the caffemodel", caffemodel}, model.graph);
+  model.file_bytes = std::ssize(caffemodel);
   return Model(std::move(model));
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "proto/caffe/reader.h"
 #include "prune/model.h"
 
@@ -10,7 +12,10 @@ struct Model::Contents {
   Format format = Format::caffe;
   Graph graph{};
   std::optional<caffe::DataLayer> data_layer{};
-  Warnings warnings{};  ///< From reading it.
+  Warnings warnings{};          ///< From reading it.
+  std::set<Path> data_files{};  ///< An ONNX model's external data.
+  /// Of the ONNX file with its data, or of the caffemodel, if it was read from one.
+  std::optional<int64_t> file_bytes{};
 
   bool has_random_weights() const { return source.weights == kRandomWeights; }
   /// For errors.
@@ -22,6 +27,9 @@ enum class Weights {
   required,
   or_random,  ///< Seeded ones if there is no file, which is enough for timing.
 };
+
+/// Of the file that it came from, or else of the one that it would be saved as.
+int64_t file_bytes_of(const Model& model);
 
 /// By the extension.
 Format format_of(const Path& model);

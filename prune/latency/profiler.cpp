@@ -39,8 +39,9 @@ Graph piece_graph(const NeededKind& kind, int inputs, int outputs, bool with_rel
 
 class Profiler {
  public:
-  Profiler(Runtime& runtime, LatencyTable& table)
-      : runtime_(runtime),
+  Profiler(Runtime& runtime, LatencyTable& table, int64_t most_bytes)
+      : most_bytes_(std::min<int64_t>(most_bytes, 400 << 20)),
+        runtime_(runtime),
         table_(table),
         batch_(table.platform.batch),
         reference_(runtime
@@ -74,7 +75,8 @@ class Profiler {
         waiting.push_back(std::move(prepared.run));
         grid.algorithms.push_back(prepared.algorithm);
         bytes += prepared.bytes;
-        if (bytes < kMostBytes && grid.algorithms.size() < grid.inputs.size() * grid.outputs.size())
+        if (bytes < most_bytes_ &&
+            grid.algorithms.size() < grid.inputs.size() * grid.outputs.size())
           continue;
         append_times(std::exchange(waiting, {reference_}), static_cast<double>(batch_) / batch,
                      grid.ms);
@@ -85,8 +87,6 @@ class Profiler {
   }
 
  private:
-  static constexpr int64_t kMostBytes = 400 << 20;
-
   void append_times(const std::vector<Timed>& things, double factor,
                     std::vector<double>& ms) const {
     const std::vector<Measurement> measured = measure(things, {0.01, 0.03, 5, 15});
@@ -94,6 +94,7 @@ class Profiler {
       ms.push_back(factor * table_.reference_ms * ratio(measured[i], measured[0]).median);
   }
 
+  int64_t most_bytes_;  ///< Of layers that wait their turn.
   Runtime& runtime_;
   LatencyTable& table_;
   int batch_;
@@ -132,19 +133,20 @@ std::vector<NeededKind> missing_kinds(const LatencyTable& table, const Original&
 }
 
 LatencyTable profile_runtime(Runtime& runtime, const Original& original, const PiecesOf& pieces_of,
-                             const Path& cache, bool afresh, Log& log) {
+                             const Path& cache, bool afresh, Context& context) {
   LatencyTable table{runtime.platform(), runtime.channel_multiple(), runtime.fuses_relu(),
                      runtime.folds_batch_norm()};
   const Path file = cache_file(cache, table.platform);
   try {
     if (!cache.empty() && !afresh && is_there(file)) table = read_latency_table(file);
   } catch (const InputError& error) {
-    log.warn(fmt::format("measuring again, since the cached table is unusable: {}", error.what()));
+    context.log.warn(
+        fmt::format("measuring again, since the cached table is unusable: {}", error.what()));
   }
   const std::vector<NeededKind> missing = missing_kinds(table, original, pieces_of);
   if (missing.empty()) return table;
-  Stage stage(log, "Profile", static_cast<double>(missing.size()));
-  Profiler profiler(runtime, table);
+  Stage stage(context.log, "Profile", static_cast<double>(missing.size()));
+  Profiler profiler(runtime, table, context.memory / 4);
   for (const NeededKind& kind : missing) {
     table.grids[kind.key] = profiler.grid_of(kind);
     stage.advance();
@@ -152,7 +154,7 @@ LatencyTable profile_runtime(Runtime& runtime, const Original& original, const P
   try {
     if (!cache.empty()) write_file(file, latency_table_text(table));
   } catch (const std::exception& error) {
-    log.warn(fmt::format("the latency table could not be cached: {}", error.what()));
+    context.log.warn(fmt::format("the latency table could not be cached: {}", error.what()));
   }
   return table;
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "prune/context/log.h"
+#include "prune/context/context.h"
 #include "prune/latency/runtime.h"
 #include "prune/latency/table.h"
 
@@ -24,6 +24,6 @@ std::vector<NeededKind> missing_kinds(const LatencyTable& table, const Original&
 /// The runtime's table for this network. With a `cache` folder, what is measured goes there, and
 /// what is there is not measured again unless `afresh`.
 LatencyTable profile_runtime(Runtime& runtime, const Original& original, const PiecesOf& pieces_of,
-                             const Path& cache, bool afresh, Log& log);
+                             const Path& cache, bool afresh, Context& context);
 
 }  // namespace prune

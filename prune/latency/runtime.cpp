@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "prune/measure/speed.h"
 #include "runtime/error.h"
 
 namespace prune {
@@ -46,8 +47,7 @@ Timing time_both(Runtime& runtime, const Graph& original, const Graph& other) {
   };
   const std::vector<Measurement> measured =
       measure({in_runs(original), in_runs(other)}, {0.8, 0.005, 15});
-  return {measured[0].summary.median,
-          measured[0].summary.median * ratio(measured[1], measured[0]).median};
+  return paired_timing_of(measured[0], measured[1]);
 }
 
 }  // namespace prune

@@ -5,11 +5,10 @@
 namespace prune {
 
 void Bench::add(Timed thing, int64_t bytes, Record record) {
-  constexpr int64_t kMostBytes = int64_t{3} << 29;
   things_.push_back(std::move(thing));
   records_.push_back(std::move(record));
   bytes_ += bytes;
-  if (bytes_ > kMostBytes) run();
+  if (bytes_ > most_bytes_) run();
 }
 
 void Bench::run() {

@@ -112,7 +112,8 @@ class NetworkTimer {
       add_host_copies(graph_, graph_.nodes[index], layer, request_.execution, device_, bench);
     if (layer.algorithms.empty()) return;
     const Graph alone = isolate(graph_, index, whole_->program());
-    Bench backward({.seconds = 0.03, .precision = 0.03, .min_samples = 3, .max_samples = 20});
+    Bench backward({.seconds = 0.03, .precision = 0.03, .min_samples = 3, .max_samples = 20},
+                   context_.memory / 8);
     for (const Direction direction : kDirections)
       add_algorithms(alone, layer, direction, request_.execution, device_,
                      direction == Direction::forward ? bench : backward);
@@ -198,7 +199,7 @@ std::vector<NetworkTiming> time_networks(const std::vector<const Graph*>& networ
 
   const auto groups = layer_groups(timers);
   Stage stage(context.log, "Time", static_cast<double>(groups.size()));
-  Bench bench(request.layer);
+  Bench bench(request.layer, context.memory / 8);
   for (const auto& group : groups) {
     for (const auto& [network, index] : group) timers[network].add_layer(index, bench);
     bench.run();

@@ -10,6 +10,25 @@
 
 namespace prune {
 
+namespace {
+
+/// For a rule that matches no layer which can change. One that cannot be run is held already.
+void refuse_or_hold(const LayerRule& rule, const Graph& graph,
+                    const std::vector<std::string>& names) {
+  for (const Node& node : graph.nodes) {
+    if (!node.is<Opaque>() ||
+        (node.name != rule.pattern && fnmatch(rule.pattern.c_str(), node.name.c_str(), 0) != 0))
+      continue;
+    if (rule.hold) return;
+    refuse("{}: layer '{}' cannot be compressed: {}", rule.where, node.name,
+           node.as<Opaque>()->reason);
+  }
+  refuse("{}: '{}' matches no convolution or dense layer{}", rule.where, rule.pattern,
+         suggestion(rule.pattern, names));
+}
+
+}  // namespace
+
 Rules::Rules(const Recipe& asked, const Original& network) : recipe(asked), original(network) {
   static const LayerRule kNoRule;
   rules_.assign(original.graph.nodes.size(), &kNoRule);
@@ -27,9 +46,7 @@ Rules::Rules(const Recipe& asked, const Original& network) : recipe(asked), orig
       rules_[index] = &rule;
       matched = true;
     }
-    if (!matched)
-      refuse("{}: '{}' matches no convolution or dense layer{}", rule.where, rule.pattern,
-             suggestion(rule.pattern, names));
+    if (!matched) refuse_or_hold(rule, original.graph, names);
   }
   for (const LayerRule& rule : recipe.layers) {
     for (auto [named, end] = layers.equal_range(rule.pattern); named != end; ++named)

@@ -36,20 +36,11 @@ Plan correct_by_timing(const Prices& prices, double factor, double margin, const
     if (speed_up < kMost * needed || plan.expected_divergence == 0) break;
   }
   if (fastest.first < needed)
-    log.warn(
+    log.alarm(
         fmt::format("no plan ran {:g}x faster{}; the best reached {:.2f}x", factor,
                     margin > 1 ? fmt::format(" with the margin that makes it {:g}x", needed) : "",
                     fastest.first));
   return least_error.value_or(fastest.second);
-}
-
-void warn_if_slower(const Timing& timing, double asked, Log& log) {
-  constexpr double kLeastShare = 0.95;
-  if (timing.speed_up() >= kLeastShare * asked) return;
-  log.warn(fmt::format(
-      "the finished model runs {:.2f}x faster, short of the {:g}x asked for. A shared machine's "
-      "speed can change after planning: run again when it is quiet, or ask for more",
-      timing.speed_up(), asked));
 }
 
 }  // namespace prune

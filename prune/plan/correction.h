@@ -1,7 +1,6 @@
 #pragma once
 
 #include "prune/context/log.h"
-#include "prune/outcome.h"
 #include "prune/plan/prices.h"
 
 namespace prune {
@@ -17,8 +16,5 @@ struct Attempt {
 /// is a little over `margin` times `factor` faster. If none is, it warns, and gives the fastest.
 Plan correct_by_timing(const Prices& prices, double factor, double margin, const Attempt& steps,
                        Log& log);
-
-/// For a finished model that was to be `asked` times faster. A miss within timing's error is none.
-void warn_if_slower(const Timing& timing, double asked, Log& log);
 
 }  // namespace prune

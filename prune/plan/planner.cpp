@@ -55,10 +55,15 @@ class Planner {
     const State widest = uniform(1, 0);
     if (widest.cost <= most) return finish(widest);
     const double natural_price =
-        (uniform(0.5, 0).error + uniform(1, 1e30).error + 1e-30) / widest.cost;
+        (uniform(0.5, 0).error + uniform(1, kCostAlone).error + 1e-30) / widest.cost;
     double low = natural_price * 1e-12;
     double high = natural_price * 1e12;
     State best = descend(uniform(0, high), high);
+    // Where the first cuts are free, that price is far too low to make any other.
+    while (best.cost > most && high < kCostAlone) {
+      high *= 1e12;
+      best = descend(uniform(0, high), high);
+    }
     if (best.cost > most) return finish(best);
     State over = widest;
     while (high / low > 1.002) {
@@ -75,6 +80,8 @@ class Planner {
   }
 
  private:
+  static constexpr double kCostAlone = 1e100;  ///< A price at which no error matters.
+
   int groups() const { return static_cast<int>(widths_.size()); }
   int layers() const { return static_cast<int>(nodes_.size()); }
   int options_of(int group) const { return static_cast<int>(widths_[group]->choices.size()); }
@@ -98,19 +105,17 @@ class Planner {
     state.layers[layer] = option;
   }
 
-  void set_best_options(State& state, int layer, double price) {
-    const auto& options = frontier(state, layer);
-    set_option(state, layer,
-               *std::min_element(options.begin(), options.end(),
-                                 [&](const LayerOption& a, const LayerOption& b) {
-                                   return a.error + price * a.cost < b.error + price * b.cost;
-                                 }));
+  const LayerOption& best_option(const State& state, int layer, double price) {
+    return *std::ranges::min_element(frontier(state, layer), {}, [&](const LayerOption& option) {
+      return option.error + price * option.cost;
+    });
   }
 
   void set_width(State& state, int group, int choice, double price) {
     state.error += widths_[group]->choices[choice].error - chosen(state, group).error;
     state.choices[group] = choice;
-    for (const int layer : touching_[group]) set_best_options(state, layer, price);
+    for (const int layer : touching_[group])
+      set_option(state, layer, best_option(state, layer, price));
   }
 
   /// Every group at this share of its range, with the ranks that suit the price.
@@ -126,7 +131,8 @@ class Planner {
     state.layers.assign(layers(), {});
     state.error = state.cost = 0;
     for (int group = 0; group < groups(); ++group) state.error += chosen(state, group).error;
-    for (int layer = 0; layer < layers(); ++layer) set_best_options(state, layer, price);
+    for (int layer = 0; layer < layers(); ++layer)
+      set_option(state, layer, best_option(state, layer, price));
     return state;
   }
 
@@ -148,42 +154,85 @@ class Planner {
     return with_best_options(std::move(state), price);
   }
 
+  /// What a group's width, or else a layer's option, does to the error and the cost.
+  struct Change {
+    int group = -1;
+    int choice = 0;
+    int layer = -1;
+    LayerOption option{};
+    double gain = 0;
+    double cost = 0;
+  };
+
+  /// Summed from the few terms that differ, so that rounding cannot pass for a gain.
+  Change widening(State& state, int group, int choice, double price) {
+    Change change{.group = group,
+                  .choice = choice,
+                  .gain = chosen(state, group).error - widths_[group]->choices[choice].error};
+    const int own = std::exchange(state.choices[group], choice);
+    for (const int layer : touching_[group]) {
+      const LayerOption& option = best_option(state, layer, price);
+      change.gain += state.layers[layer].error - option.error;
+      change.cost += option.cost - state.layers[layer].cost;
+    }
+    state.choices[group] = own;
+    return change;
+  }
+
   /// Takes the affordable change that buys the most error for its cost, until there is none.
   State spend(State state, double most, double price, int frozen_group) {
-    while (true) {
-      std::optional<State> best;
-      double best_rate = 0;
-      const auto consider = [&](const State& next) {
-        const double gain = state.error - next.error;
-        const double rate = gain / std::max(next.cost - state.cost, 1e-12 * most);
-        if (next.cost > most || gain <= 1e-9 * state.error || rate <= best_rate) return;
-        best = next;
-        best_rate = rate;
+    constexpr int kMostSteps = 1000;
+    for (int step = 0; step < kMostSteps; ++step) {
+      std::pair<double, Change> best;
+      const auto consider = [&](const Change& change) {
+        const double rate = change.gain / std::max(change.cost, 1e-12 * most);
+        if (state.cost + change.cost <= most && change.gain > 1e-9 * std::abs(state.error) &&
+            rate > best.first)
+          best = {rate, change};
       };
       for (int group = 0; group < groups(); ++group) {
-        if (group == frozen_group) continue;
-        State next = state;
-        for (int choice = state.choices[group] + 1; choice < options_of(group); ++choice) {
-          set_width(next, group, choice, price);
-          consider(next);
-        }
+        for (int choice = state.choices[group] + 1;
+             group != frozen_group && choice < options_of(group); ++choice)
+          consider(widening(state, group, choice, price));
       }
       for (int layer = 0; layer < layers(); ++layer) {
-        State next = state;
-        for (const LayerOption& option : frontier(state, layer)) {
-          set_option(next, layer, option);
-          consider(next);
-        }
+        const LayerOption& own = state.layers[layer];
+        for (const LayerOption& option : frontier(state, layer))
+          consider({.layer = layer,
+                    .option = option,
+                    .gain = own.error - option.error,
+                    .cost = option.cost - own.cost});
       }
-      if (!best) return state;
-      state = std::move(*best);
+      const auto& [rate, change] = best;
+      if (rate == 0) break;
+      change.group >= 0 ? set_width(state, change.group, change.choice, price)
+                        : set_option(state, change.layer, change.option);
     }
+    return state;
+  }
+
+  /// In order. Each costs a search of the whole network, so in a large one, only those that lose
+  /// least.
+  std::vector<int> groups_to_narrow(State& state, double price) {
+    constexpr size_t kMostGroups = 64;
+    std::vector<std::pair<double, int>> losses;
+    for (int group = 0; group < groups(); ++group) {
+      if (state.choices[group] == 0) continue;
+      const Change change = widening(state, group, state.choices[group] - 1, price);
+      losses.emplace_back(price * change.cost - change.gain, group);
+    }
+    std::ranges::sort(losses);
+    std::vector<int> found;
+    for (const auto& [loss, group] : std::span(losses).first(std::min(losses.size(), kMostGroups)))
+      found.push_back(group);
+    std::ranges::sort(found);
+    return found;
   }
 
   /// A price cannot reach plans off the convex hull: narrows one group, and spends that elsewhere.
   State exchange(State state, double most, double price) {
     for (int round = 0; round < 2; ++round) {
-      for (int group = 0; group < groups(); ++group) {
+      for (const int group : groups_to_narrow(state, price)) {
         for (int steps = 1; steps <= std::min(2, state.choices[group]); ++steps) {
           State next = state;
           set_width(next, group, state.choices[group] - steps, price);

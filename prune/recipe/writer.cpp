@@ -1,6 +1,8 @@
 #include <fmt/format.h>
 #include <yaml-cpp/yaml.h>
 
+#include <algorithm>
+
 #include "proto/text.h"
 #include "prune/recipe/names.h"
 #include "prune/recipe/yaml.h"
@@ -15,8 +17,16 @@ std::string shortest(Number number) {
   return fmt::format("{}", number);
 }
 
+Path resolved(const Path& file) {
+  std::error_code unreadable;
+  Path real = weakly_canonical(absolute(file), unreadable);
+  return unreadable ? absolute(file) : real;
+}
+
 class RecipeWriter {
  public:
+  explicit RecipeWriter(Path folder) : folder_(std::move(folder)) {}
+
   std::string text_of(const Recipe& recipe) && {
     out_ << YAML::BeginMap << "format_version" << kRecipeFormatVersion;
     source(recipe.source);
@@ -57,9 +67,10 @@ class RecipeWriter {
   void path(const char* key, const Path& file) {
     if (file.empty()) return;
     out_ << key;
-    std::error_code unreadable;
-    const Path resolved = weakly_canonical(absolute(file), unreadable);
-    quoted(unreadable ? absolute(file) : resolved);
+    const Path place =
+        folder_.empty() ? resolved(file) : resolved(file).lexically_relative(resolved(folder_));
+    // These two names would be read as something else.
+    quoted(place == kRandomWeights || *place.begin() == "~" ? "." / place : place);
   }
 
   void numbers(const char* key, const std::vector<float>& values) {
@@ -124,14 +135,19 @@ class RecipeWriter {
   }
 
   void rules(const std::vector<LayerRule>& rules) {
+    // A plain key may have 1,024 characters, and escaping can make four of one. After a longer one,
+    // yaml-cpp 0.7 garbles any map that it puts on one line.
+    const bool has_long_name =
+        std::ranges::any_of(rules, [](const LayerRule& rule) { return rule.pattern.size() > 250; });
     out_ << "layers" << YAML::BeginMap;
     for (const LayerRule& rule : rules) {
+      if (has_long_name) out_ << YAML::LongKey;
       quoted(rule.pattern);
       if (rule.hold) {
         out_ << "hold";
         continue;
       }
-      out_ << YAML::Flow << YAML::BeginMap;
+      out_ << (has_long_name ? YAML::Block : YAML::Flow) << YAML::BeginMap;
       size("keep", rule.keep);
       size("spatial", rule.spatial);
       size("channel", rule.channel);
@@ -140,13 +156,18 @@ class RecipeWriter {
     out_ << YAML::EndMap;
   }
 
+  Path folder_;
   YAML::Emitter out_;
 };
 
 }  // namespace
 
-std::string to_yaml(const Recipe& recipe) { return RecipeWriter().text_of(recipe); }
+std::string to_yaml(const Recipe& recipe, const Path& folder) {
+  return RecipeWriter(folder).text_of(recipe);
+}
 
-void Recipe::save(const Path& file) const { write_file(file, to_yaml(*this)); }
+void Recipe::save(const Path& file) const {
+  write_file(file, to_yaml(*this, absolute(file).parent_path()));
+}
 
 }  // namespace prune

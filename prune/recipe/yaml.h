@@ -8,8 +8,8 @@ namespace prune {
 
 constexpr int kRecipeFormatVersion = 1;
 
-/// What Recipe::load reads, with absolute paths.
-std::string to_yaml(const Recipe& recipe);
+/// What Recipe::load reads, with paths relative to `folder`. With none, they are absolute.
+std::string to_yaml(const Recipe& recipe, const Path& folder = {});
 
 /// "3x224x224"
 Shape parse_shape(const std::string& text);

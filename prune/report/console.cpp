@@ -25,9 +25,12 @@ std::string progress_text(const Progress& progress) {
     return fmt::format("{:<10} {} {}", stage,
                        kind == Progress::Kind::stopped ? "stopped after" : "done in",
                        duration_text(seconds));
-  return fmt::format("{:<10} [{:<{}}] {:3.0f}%  {} left  {}", stage,
+  // Its first steps say little of a stage's pace.
+  const std::string left =
+      share < 0.1 ? "" : duration_text(seconds * (1 - share) / share) + " left  ";
+  return fmt::format("{:<10} [{:<{}}] {:3.0f}%  {}{}", stage,
                      std::string(static_cast<size_t>(share * kBarWidth), '#'), kBarWidth,
-                     100 * share, duration_text(seconds * (1 - share) / share), text);
+                     100 * share, left, text);
 }
 
 }  // namespace

@@ -4,11 +4,13 @@
 
 #include <set>
 
+#include "prune/measure/speed.h"
 #include "prune/report/charts.h"
 #include "prune/report/console.h"
 #include "prune/report/json.h"
 #include "prune/report/timing_json.h"
 #include "prune/report/timing_tables.h"
+#include "prune/report/verdict.h"
 
 namespace prune {
 namespace {
@@ -33,21 +35,13 @@ std::string predicted_verdict(const Diagnosis& diagnosis) {
       diagnosis.promised_speed_up, layers.size());
 }
 
-std::string measured_verdict(const Diagnosis& diagnosis, const Summary& before,
-                             const Summary& after) {
-  const std::string speed =
-      1.02 * after.high < before.low
-          ? fmt::format("runs {:.2f} times faster", before.median / after.median)
-      : after.low > 1.02 * before.high
-          ? fmt::format("runs {:.2f} times slower", after.median / before.median)
-          : "runs at the same speed, within the noise";
-  const std::string first = fmt::format(
-      "The model has {:.2f} times fewer convolution MACs and {}: {} ms against {}, where {} was "
-      "promised. ",
-      diagnosis.promised_speed_up, speed, milliseconds_text(after.median),
-      milliseconds_text(before.median), milliseconds_text(diagnosis.promised_ms()));
-  const double gap = after.median - diagnosis.promised_ms();
-  if (gap <= diagnosis.noise_ms + 0.02 * after.median) return first + "It keeps its promise.";
+/// For a timing that was steady.
+std::string promise_text(const Diagnosis& diagnosis) {
+  const std::string first =
+      fmt::format(", where {} was promised. ", milliseconds_text(diagnosis.promised_ms()));
+  const double gap = diagnosis.measured_ms - diagnosis.promised_ms();
+  if (gap <= 0.02 * diagnosis.measured_ms) return first + "It keeps its promise.";
+  if (gap <= diagnosis.noise_ms) return first + "That difference is within the noise.";
   auto causes = diagnosis.causes;
   std::stable_sort(causes.begin(), causes.end(),
                    [](const auto& a, const auto& b) { return a.second > b.second; });
@@ -63,9 +57,10 @@ std::string measured_verdict(const Diagnosis& diagnosis, const Summary& before,
 }  // namespace
 
 std::string Explanation::verdict() const {
-  return compressed_.predicted
-             ? predicted_verdict(diagnosis_)
-             : measured_verdict(diagnosis_, original_.forward.summary, compressed_.forward.summary);
+  if (compressed_.predicted) return predicted_verdict(diagnosis_);
+  const Timing timing = timing_of(original_.forward, compressed_.forward);
+  return speed_text(original_.costs, compressed_.costs, timing) +
+         (timing.steady ? promise_text(diagnosis_) : ".");
 }
 
 Table Explanation::pairs_table() const {
@@ -145,7 +140,7 @@ std::string Explanation::summary() const {
     table.add({"Measured", milliseconds_text(diagnosis_.measured_ms)});
     text += "\n" + table.text() + convolutions_text();
   }
-  return text + "\n" + verdict() + "\n";
+  return text;
 }
 
 Documents Explanation::documents(const std::string& title, const Warnings& warnings) const {
@@ -162,7 +157,8 @@ Documents Explanation::documents(const std::string& title, const Warnings& warni
   add_to(page);
   const std::string batches =
       compressed_.batches.empty() ? "" : batches_table({&original_, &compressed_}).text() + "\n";
-  return {pairs_table().text() + "\n" + batches + summary() + settings_text(compressed_) + "\n",
+  return {verdict() + "\n\n" + pairs_table().text() + "\n" + batches + summary() + "\n" +
+              settings_text(compressed_) + "\n",
           json_document(json, warnings), page.html()};
 }
 

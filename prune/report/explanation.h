@@ -14,7 +14,7 @@ class Explanation {
 
   const Diagnosis& diagnosis() const { return diagnosis_; }
   std::string verdict() const;
-  /// The causes, the largest findings and the verdict.
+  /// The causes and the largest findings.
   std::string summary() const;
   /// All but the verdict.
   void add_to(Page& page) const;

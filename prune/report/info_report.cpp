@@ -50,18 +50,27 @@ Documents info_documents(const Model& model, const Warnings& warnings) {
                       {"note", note}});
   }
   const Costs costs = costs_of(graph);
-  Json json = to_json(costs);
+  Json json = to_json(costs, model->file_bytes);
   json["input"] = to_string(model.input_shape());
   json["layers"] = layers;
-  return {table.text() +
-              fmt::format("\nInput {}. For one image: {} convolution and {} dense "
-                          "multiply-accumulates (MACs).\n"
-                          "{} parameters ({}): {} in convolutions, {} in dense layers.\n",
-                          to_string(model.input_shape()), with_commas(costs.conv_macs),
-                          with_commas(costs.dense_macs), with_commas(costs.parameters),
-                          bytes_text(4 * costs.parameters), with_commas(costs.conv_parameters),
-                          with_commas(costs.dense_parameters)),
-          json_document(json, warnings)};
+  std::string text = fmt::format("{}\nInput {}. ", table.text(), to_string(model.input_shape()));
+  if (costs.layers_not_run > 0)
+    text += fmt::format(
+        "{} layers cannot be run, and these figures leave them out{}.\n", costs.layers_not_run,
+        costs.total_macs ? "" : ". The whole model may have many more MACs and parameters");
+  text += fmt::format(
+      "For one image: {} convolution and {} dense multiply-accumulates (MACs){}.\n{} parameters "
+      "({}): {} in convolutions, {} in dense layers.\n",
+      with_commas(costs.conv_macs), with_commas(costs.dense_macs),
+      costs.covered_macs > costs.macs()
+          ? fmt::format(", and {} in deconvolutions",
+                        with_commas(costs.covered_macs - costs.macs()))
+          : "",
+      with_commas(costs.parameters), bytes_text(4 * costs.parameters),
+      with_commas(costs.conv_parameters), with_commas(costs.dense_parameters));
+  if (model->file_bytes)
+    text += fmt::format("The whole file has {}.\n", bytes_text(*model->file_bytes));
+  return {text, json_document(json, warnings)};
 }
 
 }  // namespace prune

@@ -1,5 +1,7 @@
 #include "prune/report/json.h"
 
+#include "prune/evaluate/confidence.h"
+
 namespace prune {
 
 Json or_null(const std::optional<double>& value) { return value ? Json(*value) : Json(); }
@@ -9,18 +11,37 @@ Json to_json(const Costs& costs) {
           {"dense_macs", costs.dense_macs},
           {"parameters", costs.parameters},
           {"conv_parameters", costs.conv_parameters},
-          {"dense_parameters", costs.dense_parameters}};
+          {"dense_parameters", costs.dense_parameters},
+          {"covered_macs", costs.covered_macs},
+          {"total_macs", costs.total_macs ? Json(*costs.total_macs) : Json()},
+          {"layers_not_run", costs.layers_not_run}};
+}
+
+Json to_json(const Costs& costs, std::optional<int64_t> file_bytes) {
+  Json json = to_json(costs);
+  json["file_bytes"] = file_bytes ? Json(*file_bytes) : Json();
+  return json;
 }
 
 Json to_json(const Quality& quality) {
-  return {{"images", quality.images},      {"top1", or_null(quality.top1)},
-          {"top5", or_null(quality.top5)}, {"agreement", or_null(quality.agreement)},
-          {"kl", or_null(quality.kl)},     {"output_error", or_null(quality.output_error)},
-          {"psnr", or_null(quality.psnr)}};
+  const auto interval = [](const std::optional<double>& percent, int images) {
+    if (!percent) return Json();
+    const auto [low, high] = share_interval(*percent, images);
+    return Json{low, high};
+  };
+  return {{"images", quality.images},
+          {"top1", or_null(quality.top1)},
+          {"top5", or_null(quality.top5)},
+          {"agreement", or_null(quality.agreement)},
+          {"kl", or_null(quality.kl)},
+          {"output_error", or_null(quality.output_error)},
+          {"psnr", or_null(quality.psnr)},
+          {"top1_interval", interval(quality.top1, quality.labelled)},
+          {"agreement_interval", interval(quality.agreement, quality.images)}};
 }
 
-Json to_json(const Costs& costs, const Quality& quality) {
-  Json json = to_json(costs);
+Json to_json(const Costs& costs, int64_t file_bytes, const Quality& quality) {
+  Json json = to_json(costs, file_bytes);
   json.update(to_json(quality));
   return json;
 }

@@ -11,8 +11,9 @@ constexpr int kJsonFormatVersion = 1;
 
 Json or_null(const std::optional<double>& value);
 Json to_json(const Costs& costs);
+Json to_json(const Costs& costs, std::optional<int64_t> file_bytes);
 Json to_json(const Quality& quality);
-Json to_json(const Costs& costs, const Quality& quality);
+Json to_json(const Costs& costs, int64_t file_bytes, const Quality& quality);
 Json to_json(const LayerOutcome& layer);
 
 /// A whole file: the format's version, the body, and the run's warnings.

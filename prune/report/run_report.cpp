@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "prune/measure/speed.h"
 #include "prune/recipe/names.h"
 #include "prune/recipe/yaml.h"
 #include "prune/report/explanation.h"
@@ -10,6 +11,7 @@
 #include "prune/report/timing_json.h"
 #include "prune/report/timing_tables.h"
 #include "prune/report/training.h"
+#include "prune/report/verdict.h"
 
 namespace prune {
 namespace {
@@ -26,20 +28,6 @@ Json target_json(const TargetOutcome& outcome) {
           {"speed_up", timing ? Json(timing->speed_up()) : Json()}};
 }
 
-std::string target_text(const TargetOutcome& outcome) {
-  if (const auto& timing = outcome.timing) {
-    return fmt::format(
-        "In the target's runtime it is {} faster than the model as it was given: {} ms against "
-        "{}.\n",
-        ratio_text(timing->original_ms, timing->ms), milliseconds_text(timing->ms),
-        milliseconds_text(timing->original_ms));
-  }
-  return outcome.target.counts_time()
-             ? fmt::format("The latency table predicts {:.2f}x faster, which was not checked.\n",
-                           outcome.expected_factor.value_or(1))
-             : "";
-}
-
 double gflops_of(const StageTotal& stage) { return stage.flops / stage.seconds / 1e9; }
 
 Table stage_table(const std::vector<StageTotal>& stages) {
@@ -51,13 +39,15 @@ Table stage_table(const std::vector<StageTotal>& stages) {
 
 Json report_json(const Run& run, const std::vector<StageTotal>& stages) {
   Json json{
+      {"verdict", verdict_text(run)},
+      {"summary", verdict_json(run)},
       {"seed", run.plan.seed},
       {"calibration_images", run.calibration_images},
       {"tested_on", name_of(run.tested_on)},
       {"compress_seconds", run.compress_seconds},
       {"device", labels_of({run.device})},
-      {"original", to_json(run.original_costs, run.original_quality)},
-      {"compressed", to_json(run.costs(), run.quality)},
+      {"original", to_json(run.original_costs, run.original_file_bytes, run.original_quality)},
+      {"compressed", to_json(run.costs(), run.file_bytes, run.quality)},
       {"layers", Json::array()},
       {"target", run.target ? target_json(*run.target) : Json()},
       {"finetune", run.trained ? to_json(*run.trained) : Json()},
@@ -77,11 +67,10 @@ std::string method_text(const Run& run) {
           ? ""
           : fmt::format("Compressed in {:.0f} s from {} images with seed {}. ",
                         run.compress_seconds, with_commas(run.calibration_images), run.plan.seed);
-  if (run.target) text += target_text(*run.target);
   if (run.trained) text += training_text(*run.trained, "held-out") + "\n";
   text +=
       fmt::format("Accuracy is on {} {}", with_commas(run.quality.images), name_of(run.tested_on));
-  if (run.timings.empty()) return text + ".";
+  if (!has_steady_times(run)) return text + ".";
   return text + fmt::format("; the table's time is at batch {}, with BatchNorm folded in both.",
                             run.timings[1].execution.batch);
 }
@@ -91,69 +80,67 @@ std::string method_text(const Run& run) {
 Documents documents_of(const Run& run, const std::string& title, const Log& log) {
   std::optional<Explanation> explanation;
   if (!run.timings.empty()) explanation.emplace(run.timings[0], run.timings[1]);
-  const std::string verdict =
-      explanation ? explanation->verdict()
-                  : "The model was not timed, so how much faster it runs is unknown.";
+  const std::string verdict = verdict_text(run);
   const Table comparison = comparison_table(run);
   Page page(title);
   page.verdict(verdict);
   page.add_html(comparison.html());
   page.paragraph(method_text(run));
   for (const std::string& warning : log.warnings()) page.paragraph("Warning: " + warning);
-  std::string text;
+  std::string text = verdict + "\n\n";
   if (!run.layers.empty()) {
     page.heading("Widths and errors");
     page.add_html(outcome_svg(run.layers) + outcome_table(run.layers).html());
-    text = outcome_table(run.layers).text() + "\n";
+    text += outcome_table(run.layers).text() + "\n";
   }
   if (run.trained) {
     page.heading("Finetuning");
     page.add_html(curves_svg(*run.trained, "held-out"));
   }
   Json json = report_json(run, log.stages());
-  if (explanation) {
+  json.update(explanation
+                  ? to_json(explanation->diagnosis(), run.timings[1])
+                  : Json{{"findings", Json::array()}, {"gap", nullptr}, {"pairs", Json::array()}});
+  if (explanation && has_steady_times(run)) {
+    const std::string here =
+        "In our own runtime, with BatchNorm folded in both:\n" + explanation->verdict();
+    page.heading("Why it is not faster");
+    page.paragraph(here);
     explanation->add_to(page);
-    json.update(to_json(explanation->diagnosis(), run.timings[1]));
-    text += timing_table(run.timings[1]).text() + "\n" + explanation->summary();
-  } else {
-    json.update({{"findings", Json::array()}, {"gap", nullptr}, {"pairs", Json::array()}});
-    text += verdict + "\n";
+    text += fmt::format("{}\n{}\n\n{}\n", timing_table(run.timings[1]).text(), here,
+                        explanation->summary());
   }
-  json["verdict"] = verdict;
   page.heading("Where this run's time went");
   page.add_html(stage_table(log.stages()).html());
-  text += fmt::format("\n{}\n{}\n", comparison.text(), method_text(run));
+  text += fmt::format("{}\n{}\n", comparison.text(), method_text(run));
   return {text, json_document(json, log.warnings()), page.html()};
 }
 
-Documents dry_run_documents(const DryRun& run, const Warnings& warnings) {
+Documents dry_run_documents(const DryRun& run, const Path& folder, const Warnings& warnings) {
   const Costs& original = run.original_costs;
   const Costs costs = run.costs();
   const auto& timing = run.timing;
-  Json json{{"original", to_json(original)},
-            {"compressed", to_json(costs)},
+  Json json{{"original", to_json(original, run.original_file_bytes)},
+            {"compressed", to_json(costs, run.file_bytes)},
             {"original_ms", timing ? Json(timing->original_ms) : Json()},
             {"ms", timing ? Json(timing->ms) : Json()},
             {"expected_divergence", run.target ? or_null(run.target->expected_divergence) : Json()},
+            {"steady", timing ? Json(timing->steady) : Json()},
             {"weight_bytes", run.model_memory.weight_bytes},
             {"activation_bytes", run.model_memory.activation_bytes},
             {"run_bytes", run.run_bytes},
-            {"plan", to_yaml(run.plan)}};
+            {"plan", to_yaml(run.plan, folder)}};
   for (const LayerOutcome& layer : run.layers) json["layers"].push_back(to_json(layer));
-  const std::string speed =
-      timing ? fmt::format("takes {} ms against {} ({})", milliseconds_text(timing->ms),
-                           milliseconds_text(timing->original_ms),
-                           ratio_text(timing->original_ms, timing->ms))
-             : "was not timed";
-  return {fmt::format(
-              "{}\nThis plan has {} fewer convolution MACs and {} fewer parameters. A model of its "
-              "shape {}.\nIt has {} of weights and {} of activations. "
-              "Building it needs about {} of memory. Nothing was written.\n",
-              outcome_table(run.layers).text(), ratio_text(original.conv_macs, costs.conv_macs),
-              ratio_text(original.parameters, costs.parameters), speed,
-              bytes_text(run.model_memory.weight_bytes),
-              bytes_text(run.model_memory.activation_bytes), bytes_text(run.run_bytes)),
-          json_document(json, warnings)};
+  return {
+      fmt::format("With this plan, and weights that mean nothing:\n{}.\nIts file has {}, and the "
+                  "original's {}. "
+                  "Running it takes {} of weights and {} of activations.\n"
+                  "Building it needs about {} of memory. Nothing was written.\n\n{}",
+                  speed_text(original, costs, timing), bytes_text(run.file_bytes),
+                  bytes_text(run.original_file_bytes), bytes_text(run.model_memory.weight_bytes),
+                  bytes_text(run.model_memory.activation_bytes), bytes_text(run.run_bytes),
+                  outcome_table(run.layers).text()),
+      json_document(json, warnings)};
 }
 
 }  // namespace prune

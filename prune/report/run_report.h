@@ -8,7 +8,7 @@ namespace prune {
 /// `log` has the run's warnings and stages.
 Documents documents_of(const Run& run, const std::string& title, const Log& log);
 
-/// Text and JSON.
-Documents dry_run_documents(const DryRun& run, const Warnings& warnings);
+/// Text and JSON. The plan's paths are relative to `folder`.
+Documents dry_run_documents(const DryRun& run, const Path& folder, const Warnings& warnings);
 
 }  // namespace prune

@@ -10,6 +10,8 @@
 namespace prune {
 namespace {
 
+bool is_steady(const TargetOutcome& outcome) { return !outcome.timing || outcome.timing->steady; }
+
 /// Measured, or else a table's prediction.
 std::optional<double> speed_up_of(const TargetOutcome& outcome) {
   if (outcome.timing) return outcome.timing->speed_up();
@@ -21,8 +23,9 @@ std::optional<double> speed_up_of(const TargetOutcome& outcome) {
 void SweepReport::add(const Run& run, const std::string& folder) {
   original_costs_ = run.original_costs;
   original_quality_ = run.original_quality;
+  original_file_bytes_ = run.original_file_bytes;
   tested_on_ = run.tested_on;
-  entries_.push_back({folder, *run.target, run.costs(), run.quality});
+  entries_.push_back({folder, *run.target, run.costs(), run.file_bytes, run.quality});
 }
 
 Documents SweepReport::documents(const Warnings& warnings) const {
@@ -32,8 +35,10 @@ Documents SweepReport::documents(const Warnings& warnings) const {
   const bool labelled = original_quality_.top1.has_value();
   const std::string divergence = classifies ? "KL" : "Output error";
   const std::string speed = first.timing ? "Measured speed-up" : "Predicted speed-up";
-  const std::string across = speed_up_of(first) ? speed : "Factor on " + kind;
-  Table table({"Model", ">Fewer MACs", ">Smaller", ">" + speed, ">Top-1 %", ">Agreement %",
+  const bool has_speeds =
+      speed_up_of(first) && std::ranges::all_of(entries_, is_steady, &Entry::target);
+  const std::string across = has_speeds ? speed : "Factor on " + kind;
+  Table table({"Model", ">Fewer MACs", ">Smaller file", ">" + speed, ">Top-1 %", ">Agreement %",
                ">" + divergence});
   table.add({"original", "", "", "", decimal_text(original_quality_.top1, 2)});
   Plot loss{
@@ -42,15 +47,18 @@ Documents SweepReport::documents(const Warnings& warnings) const {
       divergence + " from the original", across, divergence, {{kind, Series::Style::both}}};
   Json json{{"target", kind},
             {"tested_on", name_of(tested_on_)},
-            {"original", to_json(original_costs_, original_quality_)}};
-  for (const auto& [folder, outcome, costs, quality] : entries_) {
+            {"original", to_json(original_costs_, original_file_bytes_, original_quality_)}};
+  for (const auto& [folder, outcome, costs, file_bytes, quality] : entries_) {
     const double error = classifies ? *quality.kl : *quality.output_error;
     const std::optional<double> speed_up = speed_up_of(outcome);
-    const double x = speed_up.value_or(*outcome.expected_factor);
+    const double x = (has_speeds ? speed_up : outcome.expected_factor).value_or(1);
     table.add({folder, ratio_text(original_costs_.conv_macs, costs.conv_macs),
-               ratio_text(original_costs_.parameters, costs.parameters),
-               speed_up ? ratio_text(*speed_up, 1) : "-", decimal_text(quality.top1, 2),
-               decimal_text(quality.agreement, 2), decimal_text(error, 4)});
+               ratio_text(original_file_bytes_, file_bytes),
+               !is_steady(outcome) ? "too noisy"
+               : speed_up          ? ratio_text(*speed_up, 1)
+                                   : "-",
+               decimal_text(quality.top1, 2), decimal_text(quality.agreement, 2),
+               decimal_text(error, 4)});
     if (quality.agreement)
       loss.series[0].points.push_back(
           {x, labelled ? *original_quality_.top1 - *quality.top1 : 100 - *quality.agreement,
@@ -59,16 +67,21 @@ Documents SweepReport::documents(const Warnings& warnings) const {
     Json entry{{"target", outcome.target.value},
                {"folder", folder},
                {"speed_up", or_null(speed_up)},
-               {"measured", outcome.timing.has_value()}};
-    entry.update(to_json(costs, quality));
+               {"measured", outcome.timing.has_value()},
+               {"steady", outcome.timing ? Json(outcome.timing->steady) : Json()}};
+    entry.update(to_json(costs, file_bytes, quality));
     json["points"].push_back(entry);
   }
   const std::string method =
-      fmt::format("Accuracy is on {} {}. Speed is against the model as it was given.\n",
-                  with_commas(original_quality_.images), name_of(tested_on_));
+      fmt::format("Accuracy is on {} {}. Speed is against the model as it was given.{}\n",
+                  with_commas(original_quality_.images), name_of(tested_on_),
+                  original_costs_.layers_not_run > 0
+                      ? " All but the size of the file is of the layers that can be run."
+                      : "");
   Page page("Accuracy against speed");
   page.add_html(loss.svg() + distance.svg() + table.html());
   page.paragraph(method);
+  for (const std::string& warning : warnings) page.paragraph("Warning: " + warning);
   return {table.text() + method, json_document(json, warnings), page.html()};
 }
 

@@ -16,10 +16,12 @@ class SweepReport {
     std::string folder;
     TargetOutcome target;
     Costs costs;
+    int64_t file_bytes;
     Quality quality;
   };
 
   Costs original_costs_;
+  int64_t original_file_bytes_ = 0;
   Quality original_quality_;
   TestSet::Origin tested_on_{};
   std::vector<Entry> entries_;

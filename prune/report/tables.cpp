@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <array>
 
+#include "prune/evaluate/confidence.h"
+#include "prune/measure/speed.h"
 #include "prune/report/plot.h"
 
 namespace prune {
@@ -14,10 +16,16 @@ const char* name_of(TestSet::Origin origin) {
                     "held-out training images"}[static_cast<int>(origin)];
 }
 
+bool has_steady_times(const Run& run) {
+  return !run.timings.empty() && speed_of(run.timing) != Speed::too_noisy &&
+         timing_of(run.timings[0].forward, run.timings[1].forward).steady;
+}
+
 Table comparison_table(const Run& run) {
   const Costs costs = run.costs();
   const std::optional<Quality>& before_finetuning = run.before_finetuning;
-  std::vector<std::string> headings{"", ">Original", ">Compressed", ">Change"};
+  std::vector<std::string> headings{costs.layers_not_run > 0 ? "Of the layers that can be run" : "",
+                                    ">Original", ">Compressed", ">Change"};
   if (before_finetuning) headings.emplace_back(">Before finetuning");
   Table table(headings);
   const auto count = [&](const char* name, int64_t Costs::* member) {
@@ -30,9 +38,6 @@ Table comparison_table(const Run& run) {
   count("Dense MACs", &Costs::dense_macs);
   count("Convolution parameters", &Costs::conv_parameters);
   count("Dense parameters", &Costs::dense_parameters);
-  table.add({"Size", bytes_text(4 * run.original_costs.parameters),
-             bytes_text(4 * costs.parameters),
-             ratio_text(run.original_costs.parameters, costs.parameters)});
   const auto measure = [&](const char* name, std::optional<double> Quality::* member,
                            int decimals) {
     const auto& before = run.original_quality.*member;
@@ -48,20 +53,29 @@ Table comparison_table(const Run& run) {
   measure("KL divergence", &Quality::kl, 4);
   measure("Output error", &Quality::output_error, 6);
   measure("PSNR dB", &Quality::psnr, 1);
-  if (run.timings.empty()) return table;
-  const double original_ms = run.timings[0].forward.summary.median;
-  const double compressed_ms = run.timings[1].forward.summary.median;
-  table.add({"Measured ms", milliseconds_text(original_ms), milliseconds_text(compressed_ms),
-             ratio_text(original_ms, compressed_ms)});
+  if (has_steady_times(run)) {
+    const Timing timing = timing_of(run.timings[0].forward, run.timings[1].forward);
+    table.add({"Measured ms", milliseconds_text(timing.original_ms), milliseconds_text(timing.ms),
+               ratio_text(timing.original_ms, timing.ms)});
+  }
+  table.add({"The whole file", bytes_text(run.original_file_bytes), bytes_text(run.file_bytes),
+             ratio_text(run.original_file_bytes, run.file_bytes)});
   return table;
 }
 
 Table quality_table(const std::vector<Quality>& results) {
-  Table table({"", ">Images", ">Top-1 %", ">Top-5 %", ">Agreement %", ">KL", ">PSNR dB"});
+  Table table(
+      {"", ">Images", ">Top-1 %", ">Top-5 %", ">Agreement %", ">KL", ">PSNR dB", "95% interval"});
   for (const Quality& a : results) {
+    std::string interval;
+    if (a.top1 || a.agreement) {
+      const auto [low, high] =
+          a.top1 ? share_interval(*a.top1, a.labelled) : share_interval(*a.agreement, a.images);
+      interval = fmt::format("{} {:.1f} to {:.1f}", a.top1 ? "top-1" : "agreement", low, high);
+    }
     table.add({&a == &results.back() ? "Model" : "Baseline", with_commas(a.images),
                decimal_text(a.top1, 2), decimal_text(a.top5, 2), decimal_text(a.agreement, 2),
-               decimal_text(a.kl, 5), decimal_text(a.psnr, 1)});
+               decimal_text(a.kl, 5), decimal_text(a.psnr, 1), interval});
   }
   return table;
 }

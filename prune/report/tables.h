@@ -7,6 +7,9 @@
 
 namespace prune {
 
+/// Whether its layers were timed, on a machine that was quiet enough to go by.
+bool has_steady_times(const Run& run);
+
 /// Before and after.
 Table comparison_table(const Run& run);
 /// Of a model, after that of its baseline if it has one.

@@ -67,7 +67,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Roofline, gflops, gbytes_per_sec
                                                 gemm_gflops)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(BatchTiming, batch, ms)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Plain<Costs>, conv_macs, dense_macs, parameters,
-                                                conv_parameters, dense_parameters)
+                                                conv_parameters, dense_parameters, covered_macs,
+                                                layers_not_run)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Plain<Execution>, batch, algorithm, workspace_limit)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Plain<NetworkTiming>, predicted, input_wait_ms,
                                                 memory, roofline, batches, layers)
@@ -91,12 +92,22 @@ NetworkTiming timing_from(const SortedJson& json) {
   NetworkTiming timing = json.get<Plain<NetworkTiming>>();
   timing.platform = platform_from(json.value("device", Labels()));
   timing.costs = json.get<Plain<Costs>>();
+  // The first release wrote none of these three.
+  Costs& costs = timing.costs;
+  if (json.contains("total_macs")) costs.total_macs = json["total_macs"].get<int64_t>();
+  if (!json.contains("covered_macs")) {
+    costs.covered_macs =
+        std::min(costs.conv_macs, INT64_MAX / 2) + std::min(costs.dense_macs, INT64_MAX / 2);
+    costs.layers_not_run = static_cast<int>(std::ranges::count_if(
+        timing.layers, [](const LayerTiming& layer) { return !layer.not_run.empty(); }));
+  }
   timing.execution = json.get<Plain<Execution>>();
   timing.execution.channels_last = json.at("layout") == "nhwc";
   timing.execution.math = math_named(json.value("math", "")).value_or(Math::fp32);
-  timing.forward = {
-      json.value("first_call_ms", 0.0), json.value("iterations_ms", std::vector<double>()),
-      json.value("events", std::vector<SampleEvents>()), json.value("forward_ms", Summary())};
+  timing.forward = {json.value("first_call_ms", 0.0),
+                    json.value("iterations_ms", std::vector<double>()),
+                    json.value("events", std::vector<SampleEvents>()),
+                    json.value("forward_ms", Summary()), json.value("preemptions_per_second", 0.0)};
   timing.backward.summary = json.value("backward_ms", Summary());
   return timing;
 }
@@ -126,13 +137,14 @@ Json finding_json(const Finding& finding) {
 Json to_json(const NetworkTiming& timing) {
   const Execution& execution = timing.execution;
   SortedJson json = Plain<NetworkTiming>{timing};
-  json.update(SortedJson(Plain<Costs>{timing.costs}));
+  json.update(SortedJson(to_json(timing.costs)));
   json.update(SortedJson(Plain<Execution>{execution}));
   json.update({{"device", labels_of(timing.platform)},
                {"math", name_of(execution.math)},
                {"forward_ms", timing.forward.summary},
                {"backward_ms", timing.backward.summary},
                {"first_call_ms", timing.forward.first_call_ms},
+               {"preemptions_per_second", timing.forward.preemptions_per_second},
                {"iterations_ms", timing.forward.samples_ms},
                {"events", timing.forward.events}});
   json["layout"] = execution.channels_last ? "nhwc" : "nchw";

@@ -116,9 +116,10 @@ Table backward_table(const NetworkTiming& timing) {
 std::string whole_network_text(const NetworkTiming& timing) {
   const Summary& ms = timing.forward.summary;
   std::string text = fmt::format(
-      "Whole network: median {} ms (95% interval {} to {}; quartiles {} to {}; p99 {}; {} runs), "
+      "{}: median {} ms (95% interval {} to {}; quartiles {} to {}; p99 {}; {} runs), "
       "{:.1f} images/s\n"
       "First call {} ms, not counted\n",
+      timing.costs.layers_not_run > 0 ? "The part that can be run" : "Whole network",
       milliseconds_text(ms.median), milliseconds_text(ms.low), milliseconds_text(ms.high),
       milliseconds_text(ms.q1), milliseconds_text(ms.q3), milliseconds_text(ms.p99), ms.count,
       1e3 * timing.execution.batch / ms.median, milliseconds_text(timing.forward.first_call_ms));

@@ -4,12 +4,12 @@
 #include "prune/survey/side_by_side.h"
 #include "prune/survey/weighting.h"
 #include "runtime/graph/costs.h"
+#include "runtime/memory.h"
 
 namespace prune {
 
 MemoryNeeds estimate_memory(const Recipe& recipe, const Graph& graph,
                             const std::vector<Dial>& dials, int images) {
-  constexpr int64_t kProgramAndLibraries = 100 << 20;
   constexpr int64_t kRowsInFlight = 4096;
   const Costs costs = costs_of(graph);
   const int64_t batch = calibration_batch(graph);
@@ -51,7 +51,7 @@ MemoryNeeds estimate_memory(const Recipe& recipe, const Graph& graph,
                                     8 * std::min(rows, kRowsInFlight) * d);
   }
   // The original, the compressed copy of its convolutions, and a program's packed copy of those.
-  const int64_t base = kProgramAndLibraries + 4 * (costs.parameters + 2 * costs.conv_parameters) +
+  const int64_t base = kProgramBytes + 4 * (costs.parameters + 2 * costs.conv_parameters) +
                        batch * largest_value * 4 * 8;
   const int64_t gradients =
       recipe.weighted ? 4 * (2 * gradient_batch(graph) * all_values + costs.conv_parameters) : 0;

@@ -6,6 +6,7 @@
 #include "prune/survey/probe.h"
 #include "prune/survey/side_by_side.h"
 #include "prune/survey/weighting.h"
+#include "runtime/graph/costs.h"
 
 namespace prune {
 namespace {
@@ -15,7 +16,11 @@ double error_at(const Curve& curve, int size) {
 }
 
 void set_errors(Dial& dial, const Curve& curve, double scale) {
-  for (Choice& choice : dial.choices) choice.error = scale * error_at(curve, choice.size);
+  for (Choice& choice : dial.choices) {
+    // Rounding can leave an error below zero, or no number at all where the images are all alike.
+    const double error = scale * error_at(curve, choice.size);
+    choice.error = error > 0 ? std::min(error, 1e30) : 0;
+  }
 }
 
 /// The largest size whose error is enough to measure, while the response is still quadratic.
@@ -34,48 +39,94 @@ std::vector<int> layers_of(const std::vector<Dial>& dials, bool only_surveyed) {
   return {nodes.begin(), nodes.end()};
 }
 
+/// Roughly, the time for a dial's curve.
+double work_of(const Dial& dial, const Graph& graph) {
+  double work = 0;
+  for (const int node : dial.layers) {
+    const double inputs = std::min(patch_size(graph.nodes[node]), kMaxGramColumns);
+    work += 1e6 + inputs * inputs * (inputs + graph.shape(graph.nodes[node].output()).c);
+  }
+  return dial.surveyed ? work : 0;
+}
+
 /// Fills in the curves of one scope's surveyed dials, and calls `done` after each, one at a time.
 void add_curves(const std::vector<Dial>& dials, Method::Scope scope, const Basis& shared,
-                std::vector<Curve>& curves, const std::function<void()>& done) {
+                std::vector<Curve>& curves, const std::function<void(const Dial&)>& done) {
   std::mutex reporting;
   for_each_place(dials, scope, shared, [&](int index, Basis& basis) {
     if (dials[index].surveyed) curves[index] = dials[index].method->curve(dials[index], basis);
     const std::scoped_lock lock(reporting);
-    done();
+    done(dials[index]);
   });
 }
 
-/// With no `plan`, probes every curve for the first time.
-void probe_curves(Survey& survey, Plan* plan, const Basis& basis, const Calibration& calibration,
-                  int64_t cache_bytes) {
+/// Dials by the first node that each changes.
+using DialsByNode = std::multimap<int, size_t>;
+
+/// A probe runs the rest of the network, so in a very deep one only some are made, evenly spread.
+DialsByNode dials_to_probe(const DialsByNode& open, const std::vector<Dial>& dials) {
+  constexpr int64_t kMostOfAMethod = 100;
+  std::map<const Method*, std::pair<int64_t, int64_t>> seen_and_all;
+  for (const auto& [node, index] : open) ++seen_and_all[dials[index].method].second;
+  DialsByNode probed;
+  for (const auto& [node, index] : open) {
+    auto& [seen, all] = seen_and_all[dials[index].method];
+    if (seen++ * kMostOfAMethod % all < kMostOfAMethod) probed.emplace(node, index);
+  }
+  return probed;
+}
+
+/// With no `plan`, probes each curve for the first time.
+void run_probes(const DialsByNode& probed, Survey& survey, Plan* plan, const Basis& basis,
+                const Calibration& calibration, int64_t cache_bytes) {
   constexpr int kEffort = 4;  // All the probes run about this many times the calibration images.
   constexpr int kFewestImages = 16;
-  std::multimap<int, size_t> open;  // By the first node that each changes.
-  for (size_t index = 0; index < survey.dials.size(); ++index) {
+  const Graph& graph = basis.original.graph;
+  const int images = std::max(
+      kFewestImages, static_cast<int>(kEffort * calibration.fitted.size() / probed.size()));
+  std::vector<double> macs_from(graph.nodes.size() + 1);
+  for (size_t node = graph.nodes.size(); node-- > 0;)
+    macs_from[node] =
+        macs_from[node + 1] + static_cast<double>(costs_of(graph, graph.nodes[node]).macs());
+  const auto work = [&](int node, size_t index) {
+    return images * macs_from[node] + work_of(survey.dials[index], graph) / 4;
+  };
+  double total = 0;
+  for (const auto& [node, index] : probed) total += work(node, index);
+  Stage stage(calibration.context.log, "Probe", total);
+  Probe probe(calibration, graph, images, survey.temperature, cache_bytes);
+  for (const auto& [node, index] : probed) {
     const Dial& dial = survey.dials[index];
+    const Curve& curve = survey.curves[index];
+    const int size = plan != nullptr ? dial.method->size_in(*plan, dial.place) : probed_size(curve);
+    // A change that does nothing on these few images still costs something.
+    if (error_at(curve, size) > 0)
+      survey.scales[index] =
+          (probe.divergence(curve.trial(basis, size), node) + 1e-12) / curve.errors[size];
+    stage.set_detail(graph.nodes[node].name);
+    stage.advance(work(node, index));
+  }
+}
+
+void probe_curves(Survey& survey, Plan* plan, const Basis& basis, const Calibration& calibration,
+                  int64_t cache_bytes) {
+  DialsByNode open;
+  for (size_t index = 0; index < survey.dials.size(); ++index) {
+    Dial& dial = survey.dials[index];
+    set_errors(dial, survey.curves[index], 1);
     if (dial.choices.size() > 1 && !dial.layers.empty()) open.emplace(dial.layers.front(), index);
   }
-  if (!open.empty()) {
-    Stage stage(calibration.context.log, "Probe", static_cast<double>(open.size()));
-    Probe probe(calibration, basis.original.graph,
-                std::max(kFewestImages,
-                         static_cast<int>(kEffort * calibration.fitted.size() / open.size())),
-                survey.temperature, cache_bytes);
-    for (const auto& [node, index] : open) {
-      const Dial& dial = survey.dials[index];
-      const Curve& curve = survey.curves[index];
-      const int size =
-          plan != nullptr ? dial.method->size_in(*plan, dial.place) : probed_size(curve);
-      // A change that does nothing on these few images still costs something.
-      if (error_at(curve, size) > 0)
-        survey.scales[index] =
-            (probe.divergence(curve.trial(basis, size), node) + 1e-12) / curve.errors[size];
-      stage.set_detail(basis.original.graph.nodes[node].name);
-      stage.advance();
-    }
+  const DialsByNode probed = dials_to_probe(open, survey.dials);
+  if (!probed.empty()) run_probes(probed, survey, plan, basis, calibration, cache_bytes);
+  // Any other takes the scale of the last of its method that was probed.
+  std::map<const Method*, double> latest;
+  auto next = probed.begin();
+  for (const auto& [node, index] : open) {
+    Dial& dial = survey.dials[index];
+    if (next != probed.end() && next->second == index)
+      latest[dial.method] = survey.scales[next++->second];
+    set_errors(dial, survey.curves[index], survey.scales[index] = latest[dial.method]);
   }
-  for (size_t index = 0; index < survey.dials.size(); ++index)
-    set_errors(survey.dials[index], survey.curves[index], survey.scales[index]);
 }
 
 }  // namespace
@@ -98,15 +149,17 @@ Survey survey_of(const Recipe& recipe, const Original& original, const std::vect
     const Basis basis{recipe, original, survey.statistics, everything, true};
     for (const auto& [scope, name] :
          {std::pair{Method::Scope::group, "Select"}, {Method::Scope::layer, "Curves"}}) {
-      const auto in_scope = [wanted = scope](const Dial& dial) {
-        return dial.method->scope() == wanted;
-      };
-      if (std::ranges::none_of(dials,
-                               [&](const Dial& dial) { return in_scope(dial) && dial.surveyed; }))
-        continue;
-      Stage stage(calibration.context.log, name,
-                  static_cast<double>(std::ranges::count_if(dials, in_scope)));
-      add_curves(dials, scope, basis, survey.curves, [&] { stage.advance(); });
+      double work = 0;
+      bool is_needed = false;
+      for (const Dial& dial : dials) {
+        if (dial.method->scope() != scope) continue;
+        work += work_of(dial, original.graph);
+        is_needed = is_needed || dial.surveyed;
+      }
+      if (!is_needed) continue;
+      Stage stage(calibration.context.log, name, work);
+      add_curves(dials, scope, basis, survey.curves,
+                 [&](const Dial& dial) { stage.advance(work_of(dial, original.graph)); });
     }
     probe_curves(survey, nullptr, basis, calibration, cache_bytes);
   });
@@ -127,7 +180,7 @@ std::vector<Dial> dials_at(const Survey& survey, Plan plan, const Recipe& recipe
   std::vector<Dial> dials = survey.dials;
   std::vector<Curve> curves(dials.size());
   add_curves(dials, Method::Scope::layer, {recipe, original, survey.statistics, plan.kept}, curves,
-             [] {});
+             [](const Dial&) {});
   for (size_t index = 0; index < dials.size(); ++index) {
     Dial& dial = dials[index];
     if (dial.method->scope() == Method::Scope::layer) {

@@ -3,6 +3,7 @@
 #include <cblas.h>
 #include <omp.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -15,7 +16,12 @@
 #include "runtime/cpu/processor.h"
 #include "runtime/error.h"
 #include "runtime/kernels/kernel_device.h"
+#include "runtime/memory.h"
 #include "runtime/timing/stopwatch.h"
+
+// OpenBLAS exports these, and declares them in no public header.
+extern "C" void* blas_memory_alloc(int);
+extern "C" void blas_memory_free(void*);
 
 namespace prune::cpu {
 namespace {
@@ -154,8 +160,16 @@ void use_threads(int threads) {
   if (threads == 0)
     threads =
         std::getenv("OMP_NUM_THREADS") != nullptr ? omp_get_max_threads() : available_processors();
+  // OpenBLAS has a buffer for each of its threads, and takes another for each thread that calls it.
+  // They are mapped now, while there is known to be room, and it keeps them.
+  if (!blas_buffers_fit(threads + std::max(threads - openblas_get_num_threads(), 0)))
+    throw std::bad_alloc();
   omp_set_num_threads(threads);
   openblas_set_num_threads(threads);
+  if (rlimit space{}; getrlimit(RLIMIT_AS, &space) != 0 || space.rlim_cur == RLIM_INFINITY) return;
+  std::vector<void*> buffers(openblas_get_num_threads());
+  for (void*& buffer : buffers) buffer = blas_memory_alloc(0);
+  for (void* buffer : buffers) blas_memory_free(buffer);
 }
 
 std::unique_ptr<Device> make_device() {

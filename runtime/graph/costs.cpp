@@ -17,6 +17,10 @@ void add_costs(const Graph& graph, const Node& node, Costs& costs) {
     costs.dense_macs += node.weight().size();
     costs.dense_parameters += parameters;
   }
+  if (node.is_linear() || node.is<Deconvolution>())
+    costs.covered_macs +=
+        node.weight().size() *
+        graph.shape(node.is<Deconvolution>() ? node.input() : node.output()).area();
 }
 
 }  // namespace
@@ -29,7 +33,16 @@ Costs costs_of(const Graph& graph, const Node& node) {
 
 Costs costs_of(const Graph& graph) {
   Costs costs;
-  for (const Node& node : graph.nodes) add_costs(graph, node, costs);
+  bool is_counted = true;
+  for (const Node& node : graph.nodes) {
+    add_costs(graph, node, costs);
+    if (is_runnable(graph, node)) continue;
+    ++costs.layers_not_run;
+    if (node.is<Opaque>() ? node.as<Opaque>()->may_multiply
+                          : node.is_linear() || node.is<Deconvolution>())
+      is_counted = false;
+  }
+  if (is_counted) costs.total_macs = costs.covered_macs;
   return costs;
 }
 

@@ -11,6 +11,10 @@ struct Costs {
   int64_t parameters = 0;
   int64_t conv_parameters = 0;
   int64_t dense_parameters = 0;
+  int64_t covered_macs = 0;  ///< Of every layer that can be run, deconvolutions too.
+  /// With those of the layers that cannot be run, unless one of them may have any.
+  std::optional<int64_t> total_macs{};
+  int layers_not_run = 0;  ///< The other figures leave these out.
 
   int64_t macs() const { return conv_macs + dense_macs; }
 };

@@ -208,6 +208,7 @@ struct Softmax {
 struct Opaque {
   std::string type;
   std::string reason;
+  bool may_multiply = true;  ///< Unless it is known to have no MACs.
   bool operator==(const Opaque&) const = default;
 };
 

@@ -38,6 +38,10 @@ class MpiTeam final : public Team {
   explicit MpiTeam(Session& session) : session_(session) {
     MPI_Comm_rank(MPI_COMM_WORLD, &rank_);
     MPI_Comm_size(MPI_COMM_WORLD, &size_);
+    MPI_Comm machine = MPI_COMM_NULL;
+    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &machine);
+    MPI_Comm_size(machine, &local_size_);
+    MPI_Comm_free(&machine);
   }
   ~MpiTeam() override {
     if (std::uncaught_exceptions() > 0) session_.finalises = false;
@@ -45,6 +49,7 @@ class MpiTeam final : public Team {
 
   int rank() const override { return rank_; }
   int size() const override { return size_; }
+  int local_size() const override { return local_size_; }
   void sum(std::span<float> values) override { add_up(values, MPI_FLOAT); }
   void sum(std::span<double> values) override { add_up(values, MPI_DOUBLE); }
   void broadcast_bytes(std::span<std::byte> bytes, int from) override {
@@ -64,6 +69,7 @@ class MpiTeam final : public Team {
   Session& session_;
   int rank_ = 0;
   int size_ = 1;
+  int local_size_ = 1;
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/threads.h"
 #include "runtime/timing/scheduler.h"
 #include "runtime/timing/stopwatch.h"
 
@@ -41,6 +42,7 @@ std::vector<Measurement> measure(const std::vector<Timed>& things, const Patienc
     repeats.push_back(std::max(1, static_cast<int>(kShortestSampleMs / warm_ms)));
   }
 
+  const auto preemptions_before = SchedulerState::now().preemptions;
   const Stopwatch stopwatch;
   for (int round = 1; round <= patience.max_samples; ++round) {
     for (size_t i = 0; i < things.size(); ++i) {
@@ -63,6 +65,11 @@ std::vector<Measurement> measure(const std::vector<Timed>& things, const Patienc
       break;
   }
   summarise_all(results, patience.cancel_drift);
+  const auto preemptions =
+      static_cast<double>(SchedulerState::now().preemptions - preemptions_before);
+  // A few in a short timing are chance.
+  for (Measurement& result : results)
+    result.preemptions_per_second = preemptions / std::max(stopwatch.seconds(), 0.2) / pool_size();
   return results;
 }
 

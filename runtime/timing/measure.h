@@ -29,6 +29,7 @@ struct Measurement {
   std::vector<double> samples_ms;
   std::vector<SampleEvents> events;  ///< For each sample, if they were watched for.
   Summary summary;
+  double preemptions_per_second = 0;  ///< For each thread, over the whole of the timing.
 };
 
 /// Does something so many times, and returns the milliseconds that took.

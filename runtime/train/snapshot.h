@@ -26,6 +26,7 @@ struct Snapshot {
   std::vector<Tensor> parameters{};
   std::vector<Tensor> history{};
   TrainingLog log{};
+  uint64_t images = 0;  ///< Their fingerprint; 0 if unknown.
 };
 
 /// Where snapshots go. Each appears whole or not at all.
@@ -34,9 +35,10 @@ class SnapshotStore {
   virtual ~SnapshotStore() = default;
   /// Returns its name.
   virtual std::string save(const Snapshot& snapshot) = 0;
-  /// The latest of the run with this fingerprint, and its name. Throws InputError if there are only
-  /// other runs'.
-  virtual std::optional<std::pair<Snapshot, std::string>> latest(uint64_t fingerprint) = 0;
+  /// The latest whole one of the run with this fingerprint, and its name. It warns of any that it
+  /// passes over, and throws InputError if there are only damaged ones or other runs'.
+  virtual std::optional<std::pair<Snapshot, std::string>> latest(
+      uint64_t fingerprint, std::vector<std::string>& warnings) = 0;
 };
 
 }  // namespace prune

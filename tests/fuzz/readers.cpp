@@ -5,7 +5,7 @@
 #include "proto/caffe/translation.h"
 #include "proto/caffe/writer.h"
 #include "proto/data/arrays.h"
-#include "proto/data/image_files.h"
+#include "proto/data/image_list.h"
 #include "proto/data/lmdb.h"
 #include "proto/onnx/reader.h"
 #include "proto/onnx/writer.h"
@@ -91,7 +91,11 @@ void solver(const Path& file) {
 /// Weights, a snapshot, a mean image or a database's record.
 void caffe_binary(const Path& file) {
   Graph graph = fixed_network();
-  any_of([&] { caffe::read_weights(file, graph); }, [&] { caffe::RollingSnapshot(file).latest(0); },
+  any_of([&] { caffe::read_weights(file, graph); },
+         [&] {
+           Warnings warnings;
+           caffe::RollingSnapshot(file).latest(0, warnings);
+         },
          [&] { Preprocessor({.mean_file = file}, {1, 2, 2}); },
          [&] { datum_image(MappedFile(file).bytes()); });
 }
@@ -118,11 +122,11 @@ void array(const Path& file) {
   any_of([&] { read_npy(file); },
          [&] {
            const auto images = open_image_array(file);
-           if (images->size() > 0) preprocess(images->image(images->size() - 1));
+           if (images->size() > 0) preprocess(images->image(images->size() - 1, {}));
          });
 }
 
-void list(const Path& file) { open_image_list(file, PRUNE_SOURCE_DIR "/tests/data/images/"); }
+void list(const Path& file) { read_image_list(file, PRUNE_SOURCE_DIR "/tests/data/images/"); }
 
 void recipe(const Path& file) {
   any_of([&] { Preprocess::load(file); },

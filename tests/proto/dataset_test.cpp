@@ -1,6 +1,7 @@
 #include "proto/data/dataset.h"
 
 #include <lmdb.h>
+#include <unistd.h>
 
 #include "proto/data/arrays.h"
 #include "tests/proto/encode.h"
@@ -21,7 +22,7 @@ std::vector<std::pair<float, int>> contents(const Path& path, const Path& root =
   const auto dataset = open_dataset(path, root);
   std::vector<std::pair<float, int>> found(dataset->size());
   for (int i = 0; i < dataset->size(); ++i)
-    found[i] = {dataset->image(i).pixels[0], dataset->label(i)};
+    found[i] = {dataset->image(i, {}).pixels[0], dataset->label(i)};
   return found;
 }
 
@@ -94,6 +95,42 @@ TEST_F(Datasets, AListTakesSpacesCommasCommentsAndARoot) {
                  "bad.txt:2:", "gone.png");
 }
 
+TEST_F(Datasets, ATableGivesTheCleanListOrSaysWhatIsAmbiguous) {
+  folder_.write("in/a b.png", dot(1));
+  folder_.write("in/c.png", dot(2));
+  for (const char* text :
+       {"7,in/a b.png\n3,in/c.png", "7 \"in/a b.png\"\n3   in/c.png", "in\\a b.png 7\nin\\c.png 3",
+        "sep=;\nlabel;file\n7;in/a b.png\n3;in/c.png", "sep=|\nin/a b.png|7\nin/c.png|3",
+        "My images, v1.2,,\n,,\nfile,width,class_id\nin/a b.png,640,7\nin/c.png,480,3",
+        "A title,,\nin/a b.png,7,\nin/c.png,3,\"dark, and \"\"soft\"\"\"",
+        ",path,y\n0,in/a b.png,7\n1,in/c.png,3",
+        "label\tclass name\timage\tmask\n7\tcat\tin/a b.png\tin/c.png\n3\tdog\tin/c.png\tin/c.png"})
+    EXPECT_THAT(contents(folder_.write("list.csv", text)), ElementsAre(Pair(1, 7), Pair(2, 3)))
+        << text;
+  EXPECT_THAT(contents(folder_.write("list.csv", "id,file,note\n5,in/c.png,dark")),
+              ElementsAre(Pair(2, kNoLabel)));
+  const auto open = [&](const char* text) { open_dataset(folder_.write("list.csv", text)); };
+  EXPECT_REFUSED(open("in/c.png,3,640"), "list.csv:1:", "ambiguous", "2, 3");
+  EXPECT_REFUSED(open("file,a,b\nin/c.png,3,640"), "ambiguous", "'a', 'b'");
+  EXPECT_REFUSED(open("file,label,year\nin/c.png,cat,2020"), "class numbers");
+  EXPECT_REFUSED(open("label,file\n3,gone.png\n4,in/c.png"), "list.csv:2:", "gone.png");
+  EXPECT_REFUSED(open("3,in/c.png\n4,gone.png"), "list.csv:2:", "gone.png");
+  EXPECT_REFUSED(open("PK\3\4..."), ".npy");
+}
+
+TEST_F(Datasets, AnLmdbMayEndBeforeItsFreePagesAndNotBeforeItsRecords) {
+  const std::string record = wire::number(1, 1) + wire::number(2, 100) + wire::number(3, 100) +
+                             wire::bytes(4, std::string(10000, 7));
+  write_lmdb(folder_.path(), std::vector(3, record));
+  const std::string whole = read_bytes(folder_.path() / "data.mdb");
+  std::string promising = whole;
+  for (const size_t header : {size_t{0}, static_cast<size_t>(getpagesize())})
+    promising[header + 136] += 3;  // Its last page.
+  EXPECT_EQ(contents(folder_.write("data.mdb", promising)).size(), 3);
+  for (size_t size = 2 * getpagesize(); size < whole.size(); size += getpagesize())
+    EXPECT_REFUSED(contents(folder_.write("data.mdb", whole.substr(0, size))), "truncated");
+}
+
 TEST_F(Datasets, ABrokenOrMisshapenImageIsRefusedByName) {
   folder_.write("broken.png", dot(1).substr(0, 40));
   folder_.write("small.png", dot(1));
@@ -110,7 +147,7 @@ TEST_F(Datasets, AnLmdbHoldsRawFloatAndEncodedDatums) {
                               wire::bytes(4, dot(9)) + wire::number(5, 0) + wire::number(7, 1)});
   EXPECT_THAT(contents(folder_.path()),
               ElementsAre(Pair(200, 4), Pair(-0.5, kNoLabel), Pair(9, 0)));
-  EXPECT_EQ(open_dataset(folder_.path())->image(0).order, Image::Order::bgr);
+  EXPECT_EQ(open_dataset(folder_.path())->image(0, {}).order, Image::Order::bgr);
 }
 
 TEST_F(Datasets, ADamagedLmdbIsRefused) {
@@ -154,14 +191,15 @@ TEST_F(Datasets, NumpyArraysHaveChannelsFirstOrLast) {
       ElementsAre(Pair(0.5, 5), Pair(-1, 6)));
   const Image image =
       open_dataset(folder_.write("last.npy", npy("|u1", "1, 5, 1, 2", "\1\2\1\2\1\2\1\2\1\2")))
-          ->image(0);
+          ->image(0, {});
   EXPECT_EQ(image.shape, (Shape{2, 5, 1}));
   EXPECT_THAT(image.pixels, ElementsAre(1, 1, 1, 1, 1, 2, 2, 2, 2, 2));
 }
 
 TEST_F(Datasets, NumpyRowsAreChannels) {
   const Image row =
-      open_dataset(folder_.write("rows.npy", npy("|u1", "2, 5", "\1\1\1\1\1\1\2\3\4\5")))->image(1);
+      open_dataset(folder_.write("rows.npy", npy("|u1", "2, 5", "\1\1\1\1\1\1\2\3\4\5")))
+          ->image(1, {});
   EXPECT_EQ(row.shape, (Shape{5, 1, 1}));
   EXPECT_THAT(row.pixels, ElementsAre(1, 2, 3, 4, 5));
 }
@@ -169,7 +207,7 @@ TEST_F(Datasets, NumpyRowsAreChannels) {
 TEST_F(Datasets, NumpyArraysThatAreNotImagesAreRefused) {
   const auto open = [&](const std::string& bytes) { open_dataset(folder_.write("x.npy", bytes)); };
   EXPECT_REFUSED(open(npy("|u1", "1, 1, 1", "a", "True")), "x.npy", "Fortran");
-  EXPECT_REFUSED(open(npy("<f2", "1, 1, 1", "ab")), "x.npy", "'f2'");
+  EXPECT_REFUSED(open(npy("<c8", "1, 1, 1", "abcdefgh")), "x.npy", "'c8'");
   EXPECT_REFUSED(open(npy("|u1", "2,", "ab")), "x.npy", "not 2");
   EXPECT_REFUSED(open(npy("|u1", "9999999999, 9999999999, 9", "a")), "x.npy", "truncated");
   EXPECT_REFUSED(open(npy("|u1", "1, 0, 1", "")), "x.npy", "empty");

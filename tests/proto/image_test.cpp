@@ -40,7 +40,7 @@ TEST(Decode, RefusesWhatIsCutShortOrNoImage) {
   EXPECT_REFUSED(decode_image(jpeg.substr(0, 100)), "broken JPEG");
   EXPECT_REFUSED(decode_image(jpeg.substr(0, jpeg.size() - 6)), "broken JPEG");
   EXPECT_REFUSED(decode_image(encode_png({1, 1, 1}, {1}).substr(0, 50)), "broken PNG");
-  EXPECT_REFUSED(decode_image("GIF89a"), "not JPEG, PNG or BMP");
+  EXPECT_REFUSED(decode_image("GIF89a"), "not JPEG, PNG, BMP, WebP or TIFF");
   EXPECT_REFUSED(decode_image(""), "empty");
 }
 

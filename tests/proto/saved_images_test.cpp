@@ -17,7 +17,7 @@ TEST(SavedImages, LookAsTheyDoInPillow) {
     const Shape shape{3, static_cast<int>(expected.dims()[1]),
                       static_cast<int>(expected.dims()[2])};
     std::vector<float> pixels(shape.size());
-    Preprocessor({Color::rgb}, shape).apply(dataset->image(index), pixels);
+    Preprocessor({Color::rgb}, shape).apply(dataset->image(index, {}), pixels);
     EXPECT_LE(relative_error(pixels, expected.values()), 0.005) << dataset->name(index);
   }
 }

@@ -54,10 +54,10 @@ class Latency : public Workbench {
   }
 
   std::string table_of(Runtime& runtime, const Graph& graph) const {
-    Log log;
+    Context context;
     return latency_table_text(profile_runtime(runtime, original_of(graph, true),
                                               std::bind_front(pieces_of, Methods()), at("cache"),
-                                              false, log));
+                                              false, context));
   }
 };
 

@@ -66,8 +66,9 @@ TEST_F(NothingLost, ConvertingRemovesNoFileBesideItsOutput) {
 TEST_F(NothingLost, ABrokenImageIsSkippedAndNamedAndManyAreAnError) {
   const std::string image = read_bytes(Path(PRUNE_SOURCE_DIR) / "tests/data/images/RGB.bmp");
   for (int i = 0; i < 10; ++i) folder_.write(fmt::format("photos/café {}.bmp", i), image);
-  for (const char* name : {"cut.bmp", ".DS_Store", "Thumbs.db"})
-    folder_.write(std::string("photos/") + name, image.substr(0, 60));
+  folder_.write("photos/cut.bmp", image.substr(0, 60));
+  for (const char* name : {".DS_Store", "Thumbs.db"})
+    folder_.write(std::string("photos/") + name, "what a file manager leaves behind");
   TestOptions options;
   options.model = options.baseline = at("net.prototxt");
   options.data = at("photos");

@@ -103,6 +103,28 @@ RC_GTEST_PROP(Planner, CostIsTheMacsOfTheNetworkThatResults, (uint64_t seed)) {
             plan.expected_factor.value_or(0));
 }
 
+// Many errors are zero, and the rest lie 40 orders of magnitude apart.
+RC_GTEST_PROP(Planner, MeetsEveryTargetThatAnyPlanCan, (uint64_t seed)) {
+  const Original original = original_of(random_graph(seed), false);
+  Random random(seed);
+  Recipe recipe;
+  recipe.target = Target{Target::Kind::parameters};
+  recipe.round_to = 1 + random.below(8);
+  std::vector<Dial> dials = dials_of(recipe, original);
+  const Prices prices = parameter_prices(original);
+  RC_PRE(prices.given > 0);
+  const double best = plan_within(original, dials, prices, 0).expected_factor.value_or(0);
+  for (Dial& dial : dials) {
+    const double scale = std::pow(10.0, random.below(40) - 30);
+    const int free_from = random.below(dial.choices.back().size + 1);
+    for (Choice& choice : dial.choices)
+      choice.error = choice.size > 0 && choice.size < free_from ? scale / choice.size : 0;
+  }
+  const double factor = std::lerp(std::min(best, 1.0), best, random.uniform());
+  RC_ASSERT(plan_within(original, dials, prices, prices.cost_at(factor)).expected_factor >=
+            factor * (1 - 1e-9));
+}
+
 /// A table that puts the original at 100, and plans that cost a whole number by it.
 class Correction : public ::testing::Test {
  protected:
@@ -144,16 +166,6 @@ TEST_F(Correction, WarnsAndGivesTheFastestWhenNoPlanIsFastEnough) {
   EXPECT_NEAR(corrected(3, 1, [](double cost) { return cost + 100; }), 1.96, 0.03);
   EXPECT_THAT(log_.warnings(),
               ElementsAre(HasSubstr("no plan ran 3x faster; the best reached 1.9")));
-}
-
-TEST(FinishedModel, IsWarnedOfOnlyWhenClearlySlowerThanAsked) {
-  Log log;
-  warn_if_slower({.original_ms = 8, .ms = 2}, 3, log);
-  warn_if_slower({.original_ms = 5.8, .ms = 2}, 3, log);
-  EXPECT_TRUE(log.warnings().empty());
-  warn_if_slower({.original_ms = 5.2, .ms = 2}, 3, log);
-  EXPECT_THAT(log.warnings(),
-              ::testing::ElementsAre(HasSubstr("runs 2.60x faster, short of the 3x asked for")));
 }
 
 }  // namespace

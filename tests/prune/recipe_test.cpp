@@ -62,6 +62,8 @@ TEST_F(RecipeTest, AWrittenRecipeReadsBackWhateverItsLayersAreCalled) {
       "5], mean: [0.1, 2, 3], std: 7}");
   for (const char* name : {"null", "1", "a: b", "#x", "\"q\\", "<<", "*", "caf\xe9", "é\n"})
     recipe.layers.push_back({name, false, 2, 3, 0});
+  for (const size_t length : {1100, 600})
+    recipe.layers.push_back({std::string(length, '"'), false, 1});
   const Recipe again = read(to_yaml(recipe));
   EXPECT_EQ(to_yaml(again), to_yaml(recipe));
   for (size_t i = 0; i < recipe.layers.size(); ++i)

@@ -1,5 +1,6 @@
 // Everything in tests/data/released was written by the first release, in a folder named /released.
 
+#include "proto/data/arrays.h"
 #include "prune/compress.h"
 #include "prune/inputs/model.h"
 #include "prune/latency/table.h"
@@ -142,6 +143,9 @@ TEST_F(Released, ASolversSnapshotGoesOnToTheSameWeights) {
   result_of("finetune --solver solver.prototxt --resume");
   EXPECT_THAT(read_bytes(at("stderr")), HasSubstr("Resuming at iteration 2"));
   EXPECT_LT(distance(trained(), then), 1e-5);
+  write_npy(Tensor({40, 3, 6, 6}), at("images.npy"));
+  EXPECT_EQ(status_of("finetune --solver solver.prototxt --resume"), 2);
+  EXPECT_THAT(read_bytes(at("stderr")), HasSubstr("images or their labels have changed"));
 }
 
 }  // namespace

@@ -65,9 +65,9 @@ class FaultyDevice final : public kernels::KernelDevice {
   std::unique_ptr<Device> cpu_ = cpu::make_device();
 };
 
-class Timing : public ::testing::Test {
+class LayerTimer : public ::testing::Test {
  protected:
-  Timing() {
+  LayerTimer() {
     auto faulty = std::make_unique<FaultyDevice>();
     faulty->warn = context_.device->warn;
     context_.device = std::move(faulty);
@@ -84,7 +84,7 @@ class Timing : public ::testing::Test {
   Graph graph_ = chain({3, 6, 6}, {Convolution{4, Window::square(3)}, Activation{}});
 };
 
-TEST_F(Timing, MarksWhatCannotRunOrIsWrongAndGoesOn) {
+TEST_F(LayerTimer, MarksWhatCannotRunOrIsWrongAndGoesOn) {
   const NetworkTiming timing = timed();
   for (const Direction direction : kDirections) {
     std::map<std::string, std::string> statuses;
@@ -105,7 +105,7 @@ TEST_F(Timing, MarksWhatCannotRunOrIsWrongAndGoesOn) {
   EXPECT_THAT(timing_text(timing), HasSubstr("it is Sunday"));
 }
 
-TEST_F(Timing, TimesWhatTheLimitRulesOutWithoutChoosingIt) {
+TEST_F(LayerTimer, TimesWhatTheLimitRulesOutWithoutChoosingIt) {
   options_.workspace_limit = "4KiB";
   const NetworkTiming timing = timed();
   const LayerTiming& layer = timing.layers[0];
@@ -116,14 +116,14 @@ TEST_F(Timing, TimesWhatTheLimitRulesOutWithoutChoosingIt) {
   EXPECT_THAT(timing_text(timing), HasSubstr("Fastest, no limit"));
 }
 
-TEST_F(Timing, NamesWhatItCannotRunWithTheCostOfItsCopies) {
+TEST_F(LayerTimer, NamesWhatItCannotRunWithTheCostOfItsCopies) {
   graph_.outputs = {graph_.append("proposal", Opaque{"Python", "it is Python"}, {2})};
   const NetworkTiming timing = timed();
   EXPECT_EQ(timing.layers[2].not_run, "it is Python");
   EXPECT_THAT(timing_text(timing), HasSubstr("proposal has no GPU kernel; copying its inputs"));
 }
 
-TEST_F(Timing, GpusDefaultToTf32AndSettingsAreChecked) {
+TEST_F(LayerTimer, GpusDefaultToTf32AndSettingsAreChecked) {
   EXPECT_EQ(timing_request(options_, *context_.device).execution.math, Math::tf32);
   options_.math = "fp8";
   EXPECT_REFUSED(timed(), "--math", "fp8");

@@ -62,8 +62,8 @@ Graph Workbench::load(const std::string& stem) const {
 }
 
 std::shared_ptr<const ImageSource> Workbench::inputs() const {
-  Log log;
-  return as_inputs(Images::open(at("images.npy")), Model::load(at("net.prototxt")), log);
+  Context context;
+  return as_inputs(Images::open(at("images.npy")), Model::load(at("net.prototxt")), context);
 }
 
 CompressOptions Workbench::recipe(const std::string& lines, const std::string& out) const {

@@ -1,0 +1,86 @@
+#include "prune/compress/verdict.h"
+
+#include <fmt/core.h>
+
+#include "prune/evaluate/evaluate.h"
+
+namespace prune {
+namespace {
+
+using Reached = std::pair<Verdict::Target, double>;
+
+Reached against_target(const Run& run, const std::optional<Drop>& drop) {
+  using enum Verdict::Target;
+  if (!run.target) return {none, 0};
+  const auto& [target, expected_factor, expected_divergence, held_out_divergence, timing] =
+      *run.target;
+  const Costs costs = run.costs();
+  if (target.kind == Target::Kind::max_drop) {
+    const Drop lost = drop.value_or(Drop{});
+    return {lost.points <= target.value         ? met
+            : lost.interval.low <= target.value ? within_noise
+                                                : missed,
+            lost.points};
+  }
+  if (target.kind == Target::Kind::latency && !timing)
+    return {predicted, expected_factor.value_or(1)};
+  const auto member = target.kind == Target::Kind::macs ? &Costs::conv_macs : &Costs::parameters;
+  const double factor =
+      target.kind == Target::Kind::latency
+          ? timing->speed_up()
+          : static_cast<double>(run.original_costs.*member) / static_cast<double>(costs.*member);
+  if (!costs.total_macs) return {partly_counted, factor};
+  if (target.kind == Target::Kind::latency && !timing->steady) return {too_noisy, factor};
+  if (factor >= target.value * (1 - 1e-9)) return {met, factor};
+  const bool may_be_met = target.kind == Target::Kind::latency && timing->high >= target.value &&
+                          factor >= 0.95 * target.value;
+  return {may_be_met ? within_noise : missed, factor};
+}
+
+Verdict::Next next_after(const Verdict& verdict, const Run& run) {
+  using enum Verdict::Next;
+  const bool asked_for_time = run.target && run.target->target.counts_time();
+  if (verdict.damaged) return ask_less;
+  if (verdict.speed == Speed::too_noisy) return time_again;
+  if (verdict.target == Verdict::Target::missed)
+    return run.target->target.kind == Target::Kind::max_drop ? test_more : run_again;
+  if ((verdict.speed == Speed::slower || verdict.speed == Speed::same) && !asked_for_time)
+    return ask_for_time;
+  if (run.original_costs.layers_not_run > 0) return test_whole;
+  if (has_few_images(run.quality) || run.tested_on != TestSet::Origin::test_data) return test_more;
+  return verdict.speed == Speed::untimed ? time_it : deploy;
+}
+
+}  // namespace
+
+Verdict verdict_of(const Run& run) {
+  const std::optional<Drop> drop =
+      drop_of(run.quality, !is_near_chance(run.model->graph, run.original_quality));
+  const auto [target, reached] = against_target(run, drop);
+  Verdict verdict{speed_of(run.timing), target, reached, drop, is_badly_damaged(run.quality), {}};
+  verdict.next = next_after(verdict, run);
+  return verdict;
+}
+
+void warn_of(const Run& run, const std::string& name, Log& log) {
+  const Verdict verdict = verdict_of(run);
+  warn_of_quality(run.quality, name, log);
+  if (verdict.speed == Speed::too_noisy)
+    log.warn("the machine was too busy for timing, so the speed-up is unknown");
+  if (verdict.speed == Speed::slower) log.warn(name + " runs slower than the original");
+  if (verdict.target == Verdict::Target::too_noisy)
+    log.alarm("the target of time could not be checked");
+  if (verdict.target == Verdict::Target::partly_counted)
+    log.alarm(
+        "the target was applied only to the layers that can be run, so the whole model may be far "
+        "from it");
+  if (verdict.target != Verdict::Target::missed) return;
+  const Target& target = run.target->target;
+  log.alarm(target.kind == Target::Kind::max_drop
+                ? fmt::format("{} loses {:.2f} points, more than the {:g} allowed", name,
+                              verdict.reached, target.value)
+                : fmt::format("{} reaches {:.2f}x, short of the {:g}x asked for", name,
+                              verdict.reached, target.value));
+}
+
+}  // namespace prune

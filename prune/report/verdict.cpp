@@ -1,0 +1,140 @@
+#include "prune/report/verdict.h"
+
+#include <fmt/format.h>
+
+#include <array>
+
+#include "prune/compress/verdict.h"
+#include "prune/report/json.h"
+#include "prune/report/tables.h"
+
+namespace prune {
+namespace {
+
+std::string interval_text(const Interval& interval, int decimals) {
+  return fmt::format("(95% interval {:.{}f} to {:.{}f})", interval.low, decimals, interval.high,
+                     decimals);
+}
+
+std::string accuracy_text(const Run& run) {
+  const Quality& quality = run.quality;
+  std::vector<std::string> parts;
+  const auto add_mean = [&](const char* name, double mean, double margin) {
+    parts.push_back(fmt::format(
+        "{} is {:.4f} {}", name, mean,
+        quality.images > 1 ? interval_text({std::max(mean - margin, 0.0), mean + margin}, 4)
+                           : "(with no interval)"));
+  };
+  if (const auto drop = drop_of(quality, true); drop && quality.top1 && run.original_quality.top1)
+    parts.push_back(fmt::format("top-1 is {:.1f}% against {:.1f}%, a loss of {:.1f} points {}",
+                                *quality.top1, *run.original_quality.top1, drop->points,
+                                interval_text(drop->interval, 1)));
+  if (quality.agreement)
+    parts.push_back(
+        fmt::format("it agrees with the original on {:.1f}% {}", *quality.agreement,
+                    interval_text(share_interval(*quality.agreement, quality.images), 1)));
+  if (!quality.agreement && quality.kl)
+    add_mean("its KL divergence from the original", *quality.kl, quality.kl_margin);
+  if (quality.output_error)
+    add_mean("its relative squared error", *quality.output_error, quality.output_error_margin);
+  return fmt::format(
+      "On {} {}{}, {}.", with_commas(quality.images), name_of(run.tested_on),
+      run.original_costs.layers_not_run > 0 ? ", and as far as the model can be run" : "",
+      fmt::join(parts, ", and "));
+}
+
+std::string target_text(const Verdict& verdict) {
+  switch (verdict.target) {
+    case Verdict::Target::none: return "";
+    case Verdict::Target::met: return "The target is met.\n";
+    case Verdict::Target::missed: return "The target is missed.\n";
+    case Verdict::Target::within_noise:
+      return "It falls short of the target, by less than the measurement's error.\n";
+    case Verdict::Target::too_noisy: return "The target could not be checked.\n";
+    case Verdict::Target::partly_counted:
+      return "The target was applied only to the layers that can be run.\n";
+    case Verdict::Target::predicted: break;
+  }
+  return fmt::format("The latency table predicts {:.2f}x faster, which was not checked.\n",
+                     verdict.reached);
+}
+
+const char* next_text(Verdict::Next next) {
+  switch (next) {
+    case Verdict::Next::ask_less:
+      return "do not deploy it. Check the preprocessing, then ask for less, give more images, or "
+             "finetune";
+    case Verdict::Next::time_again:
+      return "time it when the machine is quiet, with 'prune explain'";
+    case Verdict::Next::ask_for_time: return "target time and not MACs, as fast2x.yaml does";
+    case Verdict::Next::run_again:
+      return "run again when the machine is quiet, or ask for a little more";
+    case Verdict::Next::test_more:
+      return "measure it on more images of its real work, with 'prune test --baseline'";
+    case Verdict::Next::test_whole: return "test and time the whole model in your own runtime";
+    case Verdict::Next::time_it: return "time it, with 'prune explain'";
+    case Verdict::Next::deploy: break;
+  }
+  return "try it in your own runtime. 'prune sweep' shows what other targets would cost";
+}
+
+}  // namespace
+
+std::string speed_text(const Costs& original, const Costs& costs,
+                       const std::optional<Timing>& timing) {
+  std::string text =
+      costs.layers_not_run > 0 ? "The part of the model that can be run " : "The model ";
+  if (costs.conv_macs > 0)
+    text +=
+        fmt::format("has {:.2f} times fewer convolution MACs and ",
+                    static_cast<double>(original.conv_macs) / static_cast<double>(costs.conv_macs));
+  const Speed speed = speed_of(timing);
+  if (!timing) return text + "was not timed";
+  if (speed == Speed::too_noisy)
+    return text + "could not be timed: the machine was too noisy to tell how fast it runs";
+  const std::string times = fmt::format("{} ms against {}", milliseconds_text(timing->ms),
+                                        milliseconds_text(timing->original_ms));
+  if (speed == Speed::slower)
+    return text + fmt::format("runs {:.2f} times slower {}: {}", 1 / timing->speed_up(),
+                              interval_text({1 / timing->high, 1 / timing->low}, 2), times);
+  const std::string interval = interval_text({timing->low, timing->high}, 2);
+  return text +
+         (speed == Speed::faster
+              ? fmt::format("runs {:.2f} times faster {}: {}", timing->speed_up(), interval, times)
+              : fmt::format("is not measurably faster, at {:.2f} times the speed {}: {}",
+                            timing->speed_up(), interval, times));
+}
+
+std::string verdict_text(const Run& run) {
+  const Verdict verdict = verdict_of(run);
+  std::string speed = speed_text(run.original_costs, run.costs(), run.timing);
+  if (run.timing && run.timing->steady)
+    speed += fmt::format(", at batch {}{}", run.batch,
+                         run.target && run.target->timing ? " in the target's runtime" : "");
+  return fmt::format("{}{}.\n{}\nIts file has {}, and the original's {}.\n{}Next: {}.",
+                     verdict.damaged ? "The model is badly damaged.\n" : "", speed,
+                     accuracy_text(run), bytes_text(run.file_bytes),
+                     bytes_text(run.original_file_bytes), target_text(verdict),
+                     next_text(verdict.next));
+}
+
+Json verdict_json(const Run& run) {
+  constexpr std::array kSpeeds{"untimed", "too-noisy", "slower", "same", "faster"};
+  constexpr std::array kTargets{"none",           "met",      "missed", "within-noise", "too-noisy",
+                                "partly-counted", "predicted"};
+  const Verdict verdict = verdict_of(run);
+  const Timing* timing = run.timing && run.timing->steady ? &*run.timing : nullptr;
+  const auto& drop = verdict.drop;
+  return {{"speed", kSpeeds[static_cast<int>(verdict.speed)]},
+          {"speed_up", timing != nullptr ? Json(timing->speed_up()) : Json()},
+          {"speed_up_interval", timing != nullptr ? Json{timing->low, timing->high} : Json()},
+          {"images", run.quality.images},
+          {"drop", drop ? Json(drop->points) : Json()},
+          {"drop_interval", drop ? Json{drop->interval.low, drop->interval.high} : Json()},
+          {"damaged", verdict.damaged},
+          {"file_bytes", run.file_bytes},
+          {"target", kTargets[static_cast<int>(verdict.target)]},
+          {"next", next_text(verdict.next)}};
+}
+
+}  // namespace prune

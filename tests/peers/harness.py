@@ -1,0 +1,33 @@
+"""Runs the program in a folder of its own. PRUNE_PROGRAM names it."""
+
+import os
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import onnx.parser
+
+
+class InFolder(unittest.TestCase):
+    def setUp(self) -> None:
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+
+    def prune(self, arguments: str) -> str:
+        """Returns its notes and warnings."""
+        command = [os.environ["PRUNE_PROGRAM"], *arguments.split()]
+        done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True)
+        self.assertEqual(done.returncode, 0, done.stderr)
+        return done.stderr
+
+    def save_model(self, graph: str, **weights: Any) -> None:
+        """Writes net.onnx from ONNX's text form."""
+        model = onnx.parser.parse_model('<ir_version: 8, opset_import: ["": 17]> net ' + graph)
+        for name, values in weights.items():
+            array = np.asarray(values)
+            array = array.astype("f4") if array.dtype == "f8" else array
+            model.graph.initializer.append(onnx.numpy_helper.from_array(array, name))
+        onnx.save(model, self.folder / "net.onnx")
