@@ -17,7 +17,7 @@ CONSTANTS = {
     "equal": "e = Equal (f, two) b = Where (e, f, two) k = Div (b, two)",
     "reversed from far": "k0 = Slice (f, far, farther, zero, back) k = Mul (k0, f)",
 }
-SMALL = {"two": 2.0, "far": [-9], "farther": [-99], "zero": [0], "back": [-1]}
+SMALL: dict[str, Any] = {"two": 2.0, "far": [-9], "farther": [-99], "zero": [0], "back": [-1]}
 
 
 class Specification(InFolder):
