@@ -41,6 +41,20 @@ struct Methods {
   bool spatial = true;
   bool channel = true;
   bool prune = true;
+  bool resolution = false;
+  bool depth = false;
+};
+
+/// The size at which the network works. With no width, `height` is the shorter side.
+struct Resolution {
+  int height = 0;
+  int width = 0;
+};
+
+/// What a model of a lower resolution takes.
+enum class Input {
+  keep,    ///< The original's input, which it shrinks itself.
+  shrink,  ///< The smaller one.
 };
 
 enum class Selection { greedy, lasso, magnitude };
@@ -54,8 +68,9 @@ enum class Refit {
 struct Finetuning {
   double epochs = 10;
   int batch = 32;
-  double rate = 0.003;  ///< The largest step, as a share of each tensor's typical value.
-  int images = 0;       ///< 0 for all.
+  /// The largest step, as a share of each tensor's typical value. 0 chooses it by a trial.
+  double rate = 0;
+  int images = 0;  ///< 0 for all.
   bool labels = true;
   bool augment = true;
 };
@@ -89,6 +104,11 @@ struct Recipe {
   uint64_t seed = 0;
   std::vector<LayerRule> layers;
   std::optional<Finetuning> finetune;
+  std::optional<Resolution> resolution;
+  std::optional<double> zoom;  ///< At a lower resolution. With none, the planner may choose.
+  Input input = Input::keep;
+  std::vector<std::string> remove;  ///< Residual blocks.
+  std::optional<bool> augment;      ///< Of calibration. With none: if the images are photographs.
 
   /// A file, or a shipped recipe's name. `settings` are KEY=VALUE overrides with dotted keys.
   static Recipe load(const std::filesystem::path& file,

@@ -1,15 +1,17 @@
 #!/usr/bin/env python3
-"""Compress a pretrained ImageNet model with prune, Torch-Pruning and onnxsim, at equal MACs.
+"""Compress a pretrained ImageNet model with prune and with its rivals, at equal MACs.
 
-    scripts/bench_imagenet.py timm/resnet18.a1_in1k --calibrate calibrate.txt --test test.txt
+    scripts/bench imagenet timm/resnet18.a1_in1k --calibrate calibrate.txt --test test.txt
 
-The lists hold `path label` lines. Nothing is finetuned, and ONNX Runtime tests every model. Models
-and scores that are already in OUT are not made again.
+The lists hold `path label` lines. prune is given no labels, nothing is finetuned, and ONNX Runtime
+tests every model. Models that are already in OUT are not made again.
 """
 
 import argparse
 import copy
 import functools
+import json
+import math
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -18,7 +20,6 @@ from typing import Any
 import numpy as np
 import onnx
 import onnxruntime
-import onnxsim
 import timm
 import torch
 import torch_pruning
@@ -29,19 +30,24 @@ from bench_common import PRUNE, peak_gigabytes
 MEAN, STD = [123.675, 116.28, 103.53], [58.395, 57.12, 57.375]
 EXAMPLE = torch.zeros(1, 3, 224, 224)
 RECALIBRATION_IMAGES = 400
+STRIDE = 32
+
+
+def entries(listing: Path) -> list[tuple[Path, int]]:
+    pairs = (line.rsplit(None, 1) for line in listing.read_text().splitlines())
+    return [(listing.parent / name, int(label)) for name, label in pairs]
 
 
 @functools.cache
 def load(listing: Path) -> tuple[Any, Any]:
     images, labels = [], []
-    for line in listing.read_text().splitlines():
-        name, label = line.rsplit(None, 1)
-        image = Image.open(listing.parent / name).convert("RGB")
+    for path, label in entries(listing):
+        image = Image.open(path).convert("RGB")
         size = [round(side * 256 / min(image.size)) for side in image.size]
         left, top = ((side - 224) // 2 for side in size)
         image = image.resize(size, Image.BILINEAR).crop((left, top, left + 224, top + 224))
         images.append(((np.asarray(image) - MEAN) / STD).transpose(2, 0, 1).astype(np.float32))
-        labels.append(int(label))
+        labels.append(label)
     return np.stack(images), np.array(labels)
 
 
@@ -99,44 +105,41 @@ def by_torch_pruning(model: Any, ratio: float, calibration: Path, file: Path) ->
     export(smaller, file)
 
 
-def by_onnxsim(original: Path, ratio: float, file: Path) -> None:
-    model = onnx.load(original)
-    full = macs_of(model)
-    share = mildest(lambda s: full / macs_of(onnxsim.apply_structured_pruning(model, s)), ratio)
-    onnx.save(onnxsim.apply_structured_pruning(model, share), file)
+def by_smaller_input(model: Any, ratio: float, file: Path) -> None:
+    """The unchanged weights behind a linear Resize, to the nearest size that the strides divide."""
+    side = STRIDE * round(EXAMPLE.shape[-1] / math.sqrt(ratio) / STRIDE)
+    export(torch.nn.Sequential(torch.nn.Upsample((side, side), mode="bilinear"), model), file)
 
 
-def by_prune(args: argparse.Namespace, original: Path, out: Path) -> None:
-    preprocess = out.with_name("preprocess.yaml")
+def by_prune(args: argparse.Namespace, recipe: str, ratio: float, out: Path) -> None:
+    preprocess, unlabelled = out.with_name("preprocess.yaml"), out.with_name("unlabelled.txt")
     preprocess.write_text(f"{{color: rgb, resize: 256, crop: 224, mean: {MEAN}, std: {STD}}}")
-    command = [args.prune, "sweep", "--recipe", args.recipe, "--targets", args.ratios, "--out", out]
-    command += ["--model", original, "--data", args.calibrate, "--preprocess", preprocess]
+    unlabelled.write_text("".join(f"{path.resolve()}\n" for path, _ in entries(args.calibrate)))
+    command = [args.prune, "--recipe", recipe, "--model", out.with_name("original.onnx")]
+    command += ["--data", unlabelled, "--preprocess", preprocess, "--out", out]
     start = time.perf_counter()
-    peak = peak_gigabytes(*command, "--memory", "11GB")
-    minutes = (time.perf_counter() - start) / 60
-    print(f"prune took {minutes:.1f} minutes and {peak:.1f} GB.\n")
+    peak = peak_gigabytes(*command, "--set", f"target.macs={ratio}", "--set", "timing=false")
+    cost = {"minutes": (time.perf_counter() - start) / 60, "gigabytes": peak}
+    (out / "cost.json").write_text(json.dumps(cost))
 
 
-def ranks_of_labels(file: Path, test: Path) -> Any:
-    cache = file.with_suffix(".ranks.npy")
-    if not cache.exists():
-        images, labels = load(test)
-        session = onnxruntime.InferenceSession(file, providers=["CPUExecutionProvider"])
-        batches = np.array_split(images, len(images) // 4)
-        scores = np.concatenate([session.run(None, {"image": batch})[0] for batch in batches])
-        np.save(cache, (scores >= scores[np.arange(len(labels)), labels, None]).sum(1))
-    return np.load(cache)
+@functools.cache
+def log_probabilities(file: Path, test: Path) -> Any:
+    session = onnxruntime.InferenceSession(file, providers=["CPUExecutionProvider"])
+    images = torch.from_numpy(load(test)[0])
+    scores = [session.run(None, {"image": batch.numpy()})[0] for batch in images.split(4)]
+    return torch.from_numpy(np.concatenate(scores)).log_softmax(1).numpy()
 
 
-def print_row(method: str, file: Path, original: Path, test: Path) -> None:
-    before, after = ranks_of_labels(original, test), ranks_of_labels(file, test)
-    rise = 100 * ((after > 5).astype(float) - (before > 5))
-    interval = 1.96 * rise.std() / np.sqrt(len(rise))  # Paired, at 95%.
+def print_row(method: str, file: Path, original: Path, test: Path, cost: str = "|") -> None:
+    before, after = log_probabilities(original, test), log_probabilities(file, test)
+    was_right, is_right = (100.0 * (each.argmax(1) == load(test)[1]) for each in (before, after))
+    drop = was_right - is_right
+    interval = 1.96 * drop.std() / np.sqrt(len(drop))  # Paired, at 95%.
+    kl = (np.exp(before) * (before - after)).sum(1).mean()
     ratio = macs_of(onnx.load(original)) / macs_of(onnx.load(file))
-    accuracy = f"{100 * (after == 1).mean():.1f} | {100 * (after <= 5).mean():.1f}"
-    print(
-        f"| {method} | {ratio:.2f} | {accuracy} | {rise.mean():.1f} ± {interval:.1f} |", flush=True
-    )
+    accuracy = f"{is_right.mean():.1f} | {drop.mean():.1f} ± {interval:.1f} | {kl:.3f}"
+    print(f"| {method} | {ratio:.2f} | {accuracy} | {cost} |", flush=True)
 
 
 def main() -> None:
@@ -144,29 +147,37 @@ def main() -> None:
     parser.add_argument("name", help="a timm model on Hugging Face")
     parser.add_argument("--calibrate", type=Path, required=True)
     parser.add_argument("--test", type=Path, required=True)
-    parser.add_argument("--recipe", default="prune2x.yaml", help="its target is replaced")
-    parser.add_argument("--ratios", default="1.5,2")
+    parser.add_argument("--recipe", action="append", help="auto.yaml; its target is replaced")
+    parser.add_argument("--ratios", default="2,3")
     parser.add_argument("--prune", default=PRUNE)
     parser.add_argument("--out", type=Path, default=Path("out/imagenet"))
     args = parser.parse_args()
     folder = args.out / args.name.split("/")[-1]
     folder.mkdir(parents=True, exist_ok=True)
     model = timm.create_model(f"hf-hub:{args.name}", pretrained=True)
-    original, ours = folder / "original.onnx", folder / Path(args.recipe).stem
-    if not original.exists():
+    if not (original := folder / "original.onnx").exists():
         export(model, original)
-    if not (ours / "report.json").exists():
-        by_prune(args, original, ours)
-    print("| Method | Fewer MACs | Top-1 | Top-5 | Rise in top-5 error |\n|---|--:|--:|--:|--:|")
+    ours = {
+        (recipe, ratio): folder / f"{Path(recipe).stem}-{ratio:g}"
+        for ratio in map(float, args.ratios.split(","))
+        for recipe in args.recipe or ["auto.yaml"]
+    }
+    # A child's peak memory counts its parent's, so these come before any images are loaded.
+    for (recipe, ratio), out in ours.items():
+        if not (out / "cost.json").exists():
+            by_prune(args, recipe, ratio, out)
+    print("| Method | Fewer MACs | Top-1 | Drop | KL | Minutes | Peak GB |\n|---|" + "--:|" * 6)
     print_row("Original", original, original, args.test)
+    for (recipe, _), out in ours.items():
+        cost = "{minutes:.1f} | {gigabytes:.1f}".format(**json.loads((out / "cost.json").read_text()))
+        print_row(f"`{recipe}`", out / "pruned.onnx", original, args.test, cost)
     for ratio in map(float, args.ratios.split(",")):
-        print_row("prune", ours / f"macs-{ratio:g}/pruned.onnx", original, args.test)
+        if not (file := folder / f"smaller-input-{ratio:g}.onnx").exists():
+            by_smaller_input(model, ratio, file)
+        print_row("A smaller input", file, original, args.test)
         if not (file := folder / f"torch-pruning-{ratio:g}.onnx").exists():
             by_torch_pruning(model, ratio, args.calibrate, file)
         print_row("Torch-Pruning", file, original, args.test)
-        if not (file := folder / f"onnxsim-{ratio:g}.onnx").exists():
-            by_onnxsim(original, ratio, file)
-        print_row("onnxsim", file, original, args.test)
 
 
 if __name__ == "__main__":

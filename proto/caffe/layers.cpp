@@ -261,6 +261,12 @@ void update_settings(const Operator& op, Layer& layer) {
     auto& p = *layer.mutable_inner_product_param();
     p.set_num_output(dense->outputs);
     if (p.bias_term() != dense->bias) p.set_bias_term(dense->bias);
+  } else if (const auto* pooling = std::get_if<Pooling>(&op);
+             pooling != nullptr && pooling->global && !layer.pooling_param().global_pooling()) {
+    const auto kind = layer.pooling_param().pool();
+    layer.clear_pooling_param();
+    layer.mutable_pooling_param()->set_pool(kind);
+    layer.mutable_pooling_param()->set_global_pooling(true);
   }
 }
 

@@ -211,6 +211,10 @@ std::string RollingSnapshot::save(const Snapshot& snapshot) {
   return file_.string();
 }
 
+uint64_t RollingSnapshot::fingerprint() const {
+  return is_there(file_) ? snapshot_in(read_state(file_), file_).fingerprint : 0;
+}
+
 std::optional<std::pair<Snapshot, std::string>> RollingSnapshot::latest(uint64_t fingerprint,
                                                                         Warnings&) {
   if (!is_there(file_)) return std::nullopt;

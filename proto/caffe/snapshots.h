@@ -39,6 +39,8 @@ class RollingSnapshot final : public SnapshotStore {
   std::string save(const Snapshot& snapshot) override;
   std::optional<std::pair<Snapshot, std::string>> latest(uint64_t fingerprint,
                                                          Warnings& warnings) override;
+  /// That of the snapshot which is there, or 0.
+  uint64_t fingerprint() const;
 
  private:
   Path file_;

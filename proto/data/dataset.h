@@ -19,6 +19,8 @@ class Dataset {
   virtual std::string name(int index) const = 0;
   /// Those that it reads, beside the one that it was opened by.
   virtual std::vector<Path> files() const { return {}; }
+  /// Whether they were stored as pictures, and not as an array's numbers.
+  virtual bool holds_pictures() const { return false; }
   /// The names of the folders that its labels come from, if they do, by label.
   virtual std::vector<std::string> class_folders() const { return {}; }
 };

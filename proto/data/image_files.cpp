@@ -19,6 +19,7 @@ class ImageFiles final : public Dataset {
   Image image(int index, const Admit& admit) const override {
     return decode_image(MappedFile(Path(entries_[index].path)).bytes(), admit);
   }
+  bool holds_pictures() const override { return true; }
   std::string name(int index) const override { return entries_[index].path; }
   std::vector<std::string> class_folders() const override { return class_folders_; }
 

@@ -71,6 +71,7 @@ class LmdbDataset final : public Dataset {
   Image image(int index, const Admit& admit) const override {
     return datum_image(records_[index], admit);
   }
+  bool holds_pictures() const override { return caffe::parse_datum(records_[0]).floats.empty(); }
   std::vector<Path> files() const override { return {file_}; }
   std::string name(int index) const override {
     return fmt::format("{}, record {}", file_.string(), index);

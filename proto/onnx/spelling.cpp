@@ -19,6 +19,12 @@ void set_window(NodeProto& node, const Window& window, bool dilated) {
     set_integers(node, "pads", {y.pad, x.pad, y.end_pad(), x.end_pad()});
 }
 
+/// Whether automatic padding would give these pads. At another resolution it may not.
+bool pads_as_same(const WindowAxis& axis, int inputs) {
+  const int last = (inputs - 1) / axis.stride * axis.stride;
+  return axis.pad + axis.end_pad() == std::max(last + axis.span() - inputs, 0);
+}
+
 class Speller {
  public:
   Speller(const Graph& graph, const Node& node, std::vector<std::string> inputs, int rank,
@@ -31,7 +37,11 @@ class Speller {
         base_(std::move(base)),
         assembly_(assembly) {}
 
-  void operator()(const Convolution& op) { convolve("Conv", op.window, op.groups); }
+  void operator()(const Convolution& op) {
+    if (!pads_as_same(op.window.y, in_.h) || !pads_as_same(op.window.x, in_.w))
+      remove_attribute(base_, "auto_pad");
+    convolve("Conv", op.window, op.groups);
+  }
 
   void operator()(const Deconvolution& op) {
     // The pads say it all.

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "runtime/error.h"
+#include "runtime/graph/costs.h"
 
 namespace prune {
 namespace {
@@ -19,13 +20,25 @@ int64_t affordable_rows(const Node& node, double operations, double fewest) {
       std::clamp(operations / std::pow(patch_size(node), 2), fewest, 120e3));
 }
 
+/// Enough for the layer to have `rows_per_input` times as many positions as inputs, if the time
+/// allows.
+int variants_for(const Calibration& calibration, const Graph& graph, const Node& node,
+                 int64_t rows_per_input) {
+  constexpr double kMostMacs = 3e12;
+  const int64_t images = std::ssize(calibration.fitted);
+  const int64_t positions = images * graph.shape(node.output()).area();
+  return static_cast<int>(std::min<int64_t>(
+      {(rows_per_input * patch_size(node) + positions - 1) / positions,
+       std::max<int64_t>(images_within(kMostMacs, graph) / images, 2), calibration.most_variants}));
+}
+
 PositionSampler sampler_for(const Calibration& calibration, const Graph& graph, const Node& node,
-                            const char* purpose, int64_t rows) {
+                            const char* purpose, int64_t rows, int variants) {
   const int count = calibration.positions > 0
                         ? calibration.positions
-                        : std::max(4, per_image(rows, calibration.fitted.size()));
+                        : std::max(4, per_image(rows, calibration.fitted.size() * variants));
   return {Random(calibration.context.seed).fork(purpose).fork(node.name),
-          graph.shape(node.output()), count};
+          graph.shape(node.output()), count, variants};
 }
 
 /// Teams of 1, 2, 4 or 8 take whole eighths of the images, and so do the same float arithmetic.
@@ -49,11 +62,13 @@ std::pair<int, int> own_share(const Calibration& calibration) {
 }  // namespace
 
 Calibration::Calibration(Context& run_context, const ImageSource& image_source,
-                         std::vector<int> drawn, int positions_per_image)
+                         std::vector<int> drawn, int positions_per_image, bool augments)
     : context(run_context),
       source(image_source),
       fitted(std::move(drawn)),
-      positions(positions_per_image) {
+      positions(positions_per_image),
+      variants(source, context.seed),
+      most_variants(augments && source.size() < INT32_MAX / kMostVariants ? kMostVariants : 1) {
   if (fitted.size() < 2)
     refuse("calibration needs at least 2 images, and there is only {}", fitted.size());
   const auto first_held =
@@ -62,6 +77,34 @@ Calibration::Calibration(Context& run_context, const ImageSource& image_source,
   fitted.erase(first_held, fitted.end());
   if (std::ssize(fitted) < context.team->size())
     refuse("{} images cannot be shared among {} ranks", fitted.size(), context.team->size());
+}
+
+Calibration Calibration::with_fewer(int64_t most_fitted, int64_t most_held_out) const {
+  Calibration fewer = *this;
+  fewer.fitted.resize(
+      std::min(std::ssize(fitted), std::max<int64_t>(most_fitted, context.team->size())));
+  fewer.held_out.resize(std::min(std::ssize(held_out), most_held_out));
+  return fewer;
+}
+
+Calibration Calibration::with_variants_within(double macs, const Graph& graph) const {
+  Calibration fewer = *this;
+  fewer.most_variants = static_cast<int>(
+      std::clamp<int64_t>(images_within(macs, graph) / std::ssize(fitted), 1, most_variants));
+  return fewer;
+}
+
+std::vector<int> Calibration::with_variants(const std::vector<int>& images, int count) const {
+  std::vector<int> indices;
+  for (int variant = 0; variant < std::min(count, most_variants); ++variant) {
+    for (const int image : images) indices.push_back(variant * source.size() + image);
+  }
+  return indices;
+}
+
+std::span<const int> Calibration::first_variants(std::span<const int> indices, int count) const {
+  return indices.first(
+      std::ranges::count_if(indices, [&](int index) { return index / source.size() < count; }));
 }
 
 std::vector<int> Calibration::own_images() const {
@@ -73,10 +116,13 @@ std::vector<int> Calibration::own_held_out() const {
   return context.team->leads() ? held_out : std::vector<int>();
 }
 
-int64_t Calibration::own_rows(int64_t rows, int rows_per_image) const {
-  const auto [first, count] = own_share(*this);
-  return std::clamp<int64_t>(rows - int64_t{first} * rows_per_image, 0,
-                             int64_t{count} * rows_per_image);
+int64_t Calibration::own_rows(int64_t rows, int rows_per_image, int count) const {
+  const auto [first, images] = own_share(*this);
+  int64_t own = 0;
+  for (int variant = 0; variant < count; ++variant)
+    own += std::clamp<int64_t>(rows - (variant * std::ssize(fitted) + first) * rows_per_image, 0,
+                               int64_t{images} * rows_per_image);
+  return own;
 }
 
 std::unique_ptr<Gram> Calibration::make_gram(int x_columns, int y_columns,
@@ -88,10 +134,11 @@ std::unique_ptr<Gram> Calibration::make_gram(int x_columns, int y_columns,
        [&team = *context.team](std::vector<float>& means) { team.broadcast(means); }});
 }
 
-PositionSampler::PositionSampler(Random random, const Shape& output, int per_image)
+PositionSampler::PositionSampler(Random random, const Shape& output, int per_image, int variants)
     : random_(random),
       output_(output),
-      per_image_(static_cast<int>(std::min<int64_t>(per_image, output.area()))) {}
+      per_image_(static_cast<int>(std::min<int64_t>(per_image, output.area()))),
+      variants_(variants) {}
 
 std::vector<Position> PositionSampler::in(std::span<const int> images) const {
   std::vector<Position> positions;
@@ -107,13 +154,15 @@ std::vector<Position> PositionSampler::in(std::span<const int> images) const {
 PositionSampler fitting_sampler(const Calibration& calibration, const Graph& graph,
                                 const Node& node, bool split) {
   return sampler_for(calibration, graph, node, "rebuild",
-                     affordable_rows(node, 1.5e11, 60e3) / (split ? 3 : 1));
+                     affordable_rows(node, 1.5e11, 60e3) / (split ? 3 : 1),
+                     variants_for(calibration, graph, node, 24));
 }
 
 PositionSampler survey_sampler(const Calibration& calibration, const Graph& graph,
                                const Node& node) {
   return sampler_for(calibration, graph, node, "survey",
-                     affordable_rows(node, 2e10, std::min(8.0 * patch_size(node), 60e3)));
+                     affordable_rows(node, 2e10, std::min(8.0 * patch_size(node), 60e3)),
+                     node.is<Dense>() ? 1 : variants_for(calibration, graph, node, 6));
 }
 
 PositionSampler held_out_sampler(const Calibration& calibration, const Graph& graph,
@@ -121,6 +170,10 @@ PositionSampler held_out_sampler(const Calibration& calibration, const Graph& gr
   const int64_t rows = std::min<int64_t>(4096, reservoir_rows(patch_size(node)) / 4 + 1);
   return {Random(calibration.context.seed).fork(node.name), graph.shape(node.output()),
           per_image(rows, calibration.held_out.size())};
+}
+
+int64_t images_within(double macs, const Graph& graph) {
+  return static_cast<int64_t>(macs / (static_cast<double>(costs_of(graph).covered_macs) + 1));
 }
 
 int64_t reservoir_rows(int64_t columns) { return std::max<int64_t>(kReservoirFloats / columns, 2); }

@@ -1,10 +1,9 @@
 #pragma once
 
+#include "prune/calibrate/views.h"
 #include "prune/context/context.h"
 #include "prune/surgery/weights.h"
 #include "reconstruct/samples.h"
-#include "runtime/images.h"
-#include "runtime/random.h"
 
 namespace prune {
 
@@ -14,15 +13,24 @@ namespace prune {
 struct Calibration {
   /// Holds out a tenth of `drawn`, up to 256.
   Calibration(Context& run_context, const ImageSource& image_source, std::vector<int> drawn,
-              int positions_per_image);
+              int positions_per_image, bool augments = false);
 
   int images() const { return static_cast<int>(fitted.size() + held_out.size()); }
+
+  /// The same, with at most so many fitted and held-out images.
+  Calibration with_fewer(int64_t most_fitted, int64_t most_held_out = INT64_MAX) const;
+  /// The same, with only as many variants as this network can run for so many MACs.
+  Calibration with_variants_within(double macs, const Graph& graph) const;
+  /// As indices of `variants`: all the images, then their first variants, and so on to `count`.
+  std::vector<int> with_variants(const std::vector<int>& images, int count) const;
+  /// The part of such a list that is among the first `count` variants.
+  std::span<const int> first_variants(std::span<const int> indices, int count) const;
 
   // This member's share. Every member must take each of these steps, and in the same order.
   std::vector<int> own_images() const;
   std::vector<int> own_held_out() const;
-  /// How many of the first `rows` fitted rows are this member's.
-  int64_t own_rows(int64_t rows, int rows_per_image) const;
+  /// How many of the first `rows` fitted rows, of `count` variants, are this member's.
+  int64_t own_rows(int64_t rows, int rows_per_image, int count) const;
   std::unique_ptr<Gram> make_gram(int x_columns, int y_columns, int rows_per_image) const;
 
   // The whole, from every member's share.
@@ -38,14 +46,18 @@ struct Calibration {
   std::vector<int> fitted;
   std::vector<int> held_out;
   int positions;  ///< For each image. 0 suits the number to each layer.
+  AugmentedImages variants;
+  int most_variants;  ///< 1 without augmentation.
 };
 
 /// Picks a layer's output positions. They depend only on the seed, the layer and the image.
 class PositionSampler {
  public:
-  PositionSampler(Random random, const Shape& output, int per_image);
+  PositionSampler(Random random, const Shape& output, int per_image, int variants = 1);
 
   int per_image() const { return per_image_; }
+  /// How many variants of each image the layer needs, the image itself included.
+  int variants() const { return variants_; }
   /// Positions in a batch of these images.
   std::vector<Position> in(std::span<const int> images) const;
 
@@ -53,6 +65,7 @@ class PositionSampler {
   Random random_;
   Shape output_;
   int per_image_;
+  int variants_;
 };
 
 /// For the rows that a layer is fitted to. One that is `split` has fewer weights, and needs fewer.
@@ -63,6 +76,9 @@ PositionSampler survey_sampler(const Calibration& calibration, const Graph& grap
                                const Node& node);
 PositionSampler held_out_sampler(const Calibration& calibration, const Graph& graph,
                                  const Node& node);
+
+/// How many images this network can run for so many MACs.
+int64_t images_within(double macs, const Graph& graph);
 
 /// The most rows of this many columns that are kept in memory for one layer.
 int64_t reservoir_rows(int64_t columns);

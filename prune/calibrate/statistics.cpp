@@ -18,13 +18,16 @@ class Gatherer {
         sampler_(survey_sampler(calibration, graph, node)) {
     const int d = patch_size(node);
     const bool few_rows = node.is<Dense>() && std::ssize(calibration.fitted) < d;
-    capacity_ = d * calibration.own_rows(reservoir_rows(d), sampler_.per_image());
+    capacity_ = d * calibration.own_rows(reservoir_rows(d), sampler_.per_image(), variants());
     if (d <= kMaxGramColumns && !few_rows)
       gram_ = calibration.make_gram(d, 0, sampler_.per_image());
   }
 
+  int variants() const { return sampler_.variants(); }
+
   void add(Program& program, std::span<const int> images) {
-    if (!gram_ && std::ssize(rows_) >= capacity_) return;
+    images = calibration_.first_variants(images, variants());
+    if (images.empty() || (!gram_ && std::ssize(rows_) >= capacity_)) return;
     const auto rows = program.sample(node_.input(), window_, sampler_.in(images));
     if (gram_) {
       gram_->add(*rows, {});
@@ -72,11 +75,14 @@ std::vector<LayerStatistics> gather_statistics(const Calibration& calibration, c
   if (nodes.empty()) return layers;
   std::vector<Gatherer> gatherers;
   std::vector<ValueId> wanted;
+  int variants = 1;
   for (const int index : nodes) {
     gatherers.emplace_back(calibration, graph, graph.nodes[index]);
+    variants = std::max(variants, gatherers.back().variants());
     wanted.push_back(graph.nodes[index].input());
   }
-  Activations activations(*calibration.context.device, calibration.source, calibration.own_images(),
+  Activations activations(*calibration.context.device, calibration.variants,
+                          calibration.with_variants(calibration.own_images(), variants),
                           calibration_batch(graph), 0);
   Stage stage(calibration.context.log, "Survey", activations.batches());
   activations.begin_pass(graph, wanted, {});

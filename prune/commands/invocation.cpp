@@ -108,11 +108,18 @@ Model Invocation::load(const ModelSource& source, Weights weights) {
 }
 
 Model Invocation::load_baseline(const Path& file, const Path& weights, const Model& model) {
-  return load({.model = file,
-               .weights = weights,
-               .input_shape = model.input_shape(),
-               .outputs = model->source.outputs},
-              Weights::required);
+  Model baseline = load({.model = file,
+                         .weights = weights,
+                         .input_shape = model.input_shape(),
+                         .outputs = model->source.outputs},
+                        Weights::required);
+  if (const Shape& own = baseline->declared_input;
+      own.known() && own != model->declared_input && own != model.input_shape())
+    context.log.warn(
+        fmt::format("{} is made for an input of {}, and is run at the model's {}, so what the "
+                    "change of size costs is not counted",
+                    file.string(), to_string(own), to_string(model.input_shape())));
+  return baseline;
 }
 
 Images Invocation::open(const Path& data, const std::optional<Preprocess>& preprocess,

@@ -1,15 +1,15 @@
 #include "prune/compress/chain.h"
 
-#include "prune/calibrate/activations.h"
 #include "prune/compress.h"
 #include "prune/compress/checkpoints.h"
-#include "prune/compress/planning.h"
+#include "prune/compress/max_drop.h"
 #include "prune/compress/timing_memory.h"
 #include "prune/compress/verdict.h"
-#include "prune/evaluate/evaluate.h"
 #include "prune/measure/network_timer.h"
 #include "prune/surgery/fold.h"
+#include "prune/surgery/resize.h"
 #include "runtime/error.h"
+#include "runtime/graph/parameters.h"
 #include "runtime/graph/shapes.h"
 #include "runtime/timing/timed_program.h"
 
@@ -22,28 +22,40 @@ TimingRequest report_timing(const Job& job) {
 
 Meter meter_for(const Job& job, const Settings& settings, Context& context) {
   if (!job.calibration) return {};
-  return context.once([&] {
-    return meter_for(job.recipe, job.original, job.dials, job.execution, settings.cache, context);
-  });
+  return context.once([&] { return meter_for(job, settings.cache, context); });
 }
 
-Run built(const Plan& plan, const Job& job, FitStore& store, Context& context) {
-  return run_with(
-      plan,
-      rebuild(*job.calibration, job.original, plan, store, context.memory - job.memory.rebuild),
-      job, context);
+/// One for each factor, from one survey, unless an interrupted run has left them.
+std::vector<Planned> plans_for(const std::vector<double>& factors, const Job& job,
+                               const Meter& meter, Checkpoints& checkpoints, Context& context) {
+  std::vector<Planned> planned(factors.size());
+  std::vector<Plan> plans = checkpoints.plans([&] {
+    Search search(job, meter, factors.back(), context);
+    std::vector<Plan> made;
+    made.reserve(factors.size());
+    for (size_t i = 0; i < factors.size(); ++i)
+      made.push_back((planned[i] = search.best(factors[i], checkpoints)).plan);
+    return made;
+  });
+  for (size_t i = 0; i < factors.size(); ++i) planned[i].plan = std::move(plans[i]);
+  return planned;
+}
+
+Run built(Planned planned, const Job& job, const Meter& meter, FitStore& store, Context& context) {
+  if (!planned.rebuilt)
+    planned.rebuilt =
+        rebuild(*job.calibration, job.original, planned.plan, store, job.rebuild_cache);
+  return run_with(planned.plan, std::move(*planned.rebuilt), job, meter, context);
 }
 
 Run compressed(const Job& job, const Meter& meter, const Settings& settings, Context& context) {
   if (!job.calibration) return run_with(folded(job.model->graph), job, context);
   const std::vector<double> values{job.target().value};
   Checkpoints checkpoints(job, values, settings, context);
-  if (job.target().kind == Target::Kind::max_drop) {
-    auto [plan, rebuilt] = fastest_within_drop(job, meter, checkpoints, context);
-    return run_with(plan, std::move(rebuilt), job, context);
-  }
-  return built(checkpoints.plans([&] { return plans_for(values, job, meter, context); }).front(),
-               job, checkpoints, context);
+  return built(job.target().kind == Target::Kind::max_drop
+                   ? fastest_within_drop(job, meter, checkpoints, context)
+                   : plans_for(values, job, meter, checkpoints, context).front(),
+               job, meter, checkpoints, context);
 }
 
 /// In the target's runtime, against the model as it was given.
@@ -59,16 +71,17 @@ void assess(Run& run, const Graph& unfinetuned, const Job& job, const Meter& met
   const Graph& original = job.original.graph;
   if (run.target) {
     const Quality held_out =
-        evaluate({&original, &unfinetuned}, *job.images, job.calibration->held_out,
-                 calibration_batch(original), context)
+        qualities_of({&unfinetuned}, job,
+                     {TestSet::Origin::calibration, job.images, job.calibration->held_out}, context)
             .back();
     run.target->held_out_divergence = held_out.kl.value_or(0) + held_out.output_error.value_or(0);
+    share_out(*run.target->held_out_divergence, run.methods);
     if (job.target().counts_time() || !job.target().runtime.empty())
       time_for_target(run, job, meter);
   }
   std::vector<const Graph*> networks{&unfinetuned};
   if (run.trained) networks.push_back(&run.model->graph);
-  const std::vector<Quality> qualities = qualities_of(networks, job, context);
+  const std::vector<Quality> qualities = qualities_of(networks, job, job.test, context);
   run.original_quality = qualities.front();
   run.quality = qualities.back();
   if (run.trained) run.before_finetuning = qualities[1];
@@ -88,10 +101,11 @@ Run run_job(const Job& job, const Settings& settings, Context& context) {
   Run run = compressed(job, meter, settings, context);
   const Model unfinetuned = run.model;
   if (job.finetuning) {
-    run.trained =
-        distil(job.original.graph, unfinetuned->graph, *job.finetuning, *job.recipe.finetune,
-               finetuning_snapshot(settings), settings.resume, context);
-    run.model = with_graph(job.model, run.trained->graph);
+    run.trained = distil(job.original.graph, in_place_of(job.original.graph, unfinetuned->graph),
+                         *job.finetuning, *job.recipe.finetune, finetuning_snapshot(settings),
+                         settings.resume, context);
+    run.model = with_graph(job.model,
+                           with_parameters(unfinetuned->graph, parameters_of(run.trained->graph)));
   }
   context.once([&] {
     assess(run, unfinetuned->graph, job, meter, context);
@@ -108,11 +122,11 @@ DryRun dry_run(const Job& job, const Settings& settings, Context& context) {
   if (job.target().kind == Target::Kind::max_drop)
     refuse("--dry-run cannot plan for max_drop, which builds models to find its plan");
   const Meter meter = meter_for(job, settings, context);
-  const Plan plan = plans_for({job.target().value}, job, meter, context).front();
-  DryRun run{
-      run_with(plan, unfitted(skeleton(job.original, plan), job.original.graph), job, context),
-      {},
-      job.memory.most()};
+  const Plan plan = Search(job, meter, job.target().value, context).likeliest(job.target().value);
+  DryRun run{run_with(plan, unfitted(skeleton(job.original, plan), job.original.graph), job, meter,
+                      context),
+             {},
+             job.memory.most()};
   context.once([&] {
     const Graph& graph = run.model->graph;
     run.file_bytes = file_bytes_of(run.model);
@@ -130,13 +144,13 @@ void run_each(const std::vector<double>& values, const Job& job, const Settings&
               Context& context, const std::function<void(const Run&)>& take) {
   const Meter meter = meter_for(job, settings, context);
   Checkpoints checkpoints(job, values, settings, context);
-  const std::vector<Plan> plans =
-      checkpoints.plans([&] { return plans_for(values, job, meter, context); });
+  std::vector<Planned> plans = plans_for(values, job, meter, checkpoints, context);
   for (size_t i = 0; i < plans.size(); ++i) {
-    Run run = built(plans[i], job, checkpoints, context);
+    Run run = built(std::move(plans[i]), job, meter, checkpoints, context);
     run.target->target.value = values[i];
     context.once([&] {
-      const std::vector<Quality> qualities = qualities_of({&run.model->graph}, job, context);
+      const std::vector<Quality> qualities =
+          qualities_of({&run.model->graph}, job, job.test, context);
       run.original_quality = qualities.front();
       run.quality = qualities.back();
       time_for_target(run, job, meter);

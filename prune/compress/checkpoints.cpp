@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <bit>
+
 #include "prune/context/fingerprint.h"
 #include "prune/rebuild/packing.h"
 #include "prune/recipe/yaml.h"
@@ -23,7 +25,8 @@ uint64_t fingerprint_of(const Job& job, const std::vector<double>& values) {
   fitting.finetune.reset();
   fitting.timing = true;
   const Target target = std::exchange(fitting.target, {}).value_or(Target{});
-  const auto [spatial, channel, narrow] = std::exchange(fitting.methods, {});
+  const auto [spatial, channel, narrow, resolution, depth] = fitting.methods;
+  fitting.methods = {.resolution = resolution, .depth = depth};
   const int round_to = std::exchange(fitting.round_to, Recipe().round_to);
   std::string settings =
       fmt::format("{}{} {} {} {} {} {} {} {} {} {} {}", to_yaml(fitting),
@@ -66,6 +69,9 @@ Path Checkpoints::layer_file(const Plan& plan, int node) const {
     for (const int channel : channels) hash = hash.fork(channel);
   }
   for (const Ranks& ranks : plan.ranks) hash = hash.fork(ranks.spatial).fork(ranks.channel);
+  if (const Shape& input = plan.outline.input; input.known())
+    hash = hash.fork(input.h).fork(input.w).fork(std::bit_cast<uint64_t>(plan.outline.zoom));
+  for (const int block : plan.outline.removed) hash = hash.fork("removed").fork(block);
   return folder_ / fmt::format("{:016x}-layer-{}.cbor", hash.next(), node);
 }
 

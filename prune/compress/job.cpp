@@ -6,6 +6,7 @@
 #include "prune/evaluate/evaluate.h"
 #include "prune/inputs/images.h"
 #include "prune/recipe/checked.h"
+#include "prune/surgery/resize.h"
 #include "runtime/error.h"
 #include "runtime/memory.h"
 
@@ -19,9 +20,11 @@ void require_compressible(const Recipe& recipe, const Graph& graph) {
     refuse("{}: target.max_drop counts top-1, and the model is no classifier", recipe.name);
 }
 
-void add_calibration(Job& job, Context& context) {
+void add_calibration(Job& job, bool augments, Context& context) {
   const int count = std::min(job.recipe.images, job.images->size());
-  job.memory = estimate_memory(job.recipe, job.original.graph, job.dials, count);
+  job.memory =
+      estimate_memory(job.recipe, job.original.graph, job.dials,
+                      int64_t{count} * (augments ? kMostVariants : 1), job.outlines.is_open());
   const auto require_room = [&] {
     if (job.memory.most() > context.memory)
       refuse("this run needs about {} of memory, and --memory allows {}",
@@ -32,11 +35,17 @@ void add_calibration(Job& job, Context& context) {
   job.memory.survey += job.images->working_bytes();
   job.memory.rebuild += job.images->working_bytes();
   require_room();
+  const int64_t cache =
+      context.memory_was_set ? context.memory : default_cache_bytes(job.original.graph, count);
+  job.survey_cache = std::min(cache, context.memory - job.memory.survey);
+  job.rebuild_cache = std::min(cache, context.memory - job.memory.rebuild);
   context.log.note(fmt::format(
       "Calibrating on {} images. Needs about {}, and may cache activations up to {} in all.",
-      with_commas(count), bytes_text(job.memory.most()), bytes_text(context.memory)));
+      with_commas(count), bytes_text(job.memory.most()),
+      bytes_text(std::min(context.memory, job.memory.most() + cache))));
   job.images_fingerprint = drawn.fingerprint;
-  job.calibration.emplace(context, *job.images, std::move(drawn.indices), job.recipe.positions);
+  job.calibration.emplace(context, *job.images, std::move(drawn.indices), job.recipe.positions,
+                          augments);
 }
 
 /// Wrong preprocessing shows on a few images, before any time is spent.
@@ -65,12 +74,16 @@ Job job_of(const Model& model, const std::optional<Model>& baseline, const Image
   if (!baseline) {
     job.dials = dials_of(job.recipe, job.original);
     require_compressible(job.recipe, job.original.graph);
+    const Rules rules(job.recipe, job.original);
+    add_resolutions(job.outlines, rules, model.format() == Format::onnx, context.log);
+    add_blocks(job.outlines, rules);
   }
 
   const Model& feeder = baseline ? feeder_of(model, *baseline) : model;
   job.images = as_inputs(images, feeder, context);
   if (test_images) job.test.source = as_inputs(*test_images, feeder, context);
-  if (!baseline) add_calibration(job, context);
+  if (!baseline)
+    add_calibration(job, recipe.augment.value_or(are_photographs(images, feeder)), context);
   if (recipe.finetune)
     job.finetuning.emplace(*job.images, *recipe.finetune,
                            job.calibration ? job.calibration->fitted : std::vector<int>(), context);
@@ -96,11 +109,15 @@ Job job_of(const Model& model, const std::optional<Model>& baseline, const Image
   return job;
 }
 
-std::vector<Quality> qualities_of(std::vector<const Graph*> networks, const Job& job,
-                                  Context& context) {
-  networks.insert(networks.begin(), &job.original.graph);
-  return evaluate(networks, *job.test.source, job.test.images,
-                  calibration_batch(job.original.graph), context);
+std::vector<Quality> qualities_of(const std::vector<const Graph*>& networks, const Job& job,
+                                  const TestSet& test, Context& context) {
+  const Graph& original = job.original.graph;
+  std::vector<Graph> fed;
+  fed.reserve(networks.size());
+  std::vector<const Graph*> all{&original};
+  for (const Graph* network : networks)
+    all.push_back(&fed.emplace_back(in_place_of(original, *network)));
+  return evaluate(all, *test.source, test.images, calibration_batch(original), context);
 }
 
 }  // namespace prune

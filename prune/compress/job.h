@@ -3,6 +3,7 @@
 #include "prune/calibrate/draw.h"
 #include "prune/finetune/distil.h"
 #include "prune/inputs/model.h"
+#include "prune/methods/outlines.h"
 #include "prune/outcome.h"
 #include "prune/survey/memory.h"
 
@@ -25,7 +26,10 @@ struct Job {
   Execution execution;  ///< How it is timed.
   int64_t original_file_bytes = 0;
   std::vector<Dial> dials{};
+  Outlines outlines{};
   MemoryNeeds memory{};
+  int64_t survey_cache = 0;  ///< Bytes of activations that it may keep.
+  int64_t rebuild_cache = 0;
 
   std::shared_ptr<const ImageSource> images{};
   uint64_t images_fingerprint = 0;
@@ -42,8 +46,9 @@ Job job_of(const Model& model, const std::optional<Model>& baseline, const Image
            const std::optional<Images>& test_images, const Recipe& recipe, Execution execution,
            Context& context);
 
-/// The original's and then these networks', on the job's test set.
-std::vector<Quality> qualities_of(std::vector<const Graph*> networks, const Job& job,
-                                  Context& context);
+/// The original's and then these networks'. One that takes a smaller input gets it by a linear
+/// resize.
+std::vector<Quality> qualities_of(const std::vector<const Graph*>& networks, const Job& job,
+                                  const TestSet& test, Context& context);
 
 }  // namespace prune

@@ -1,7 +1,7 @@
 #include "prune/compress/meter.h"
 
 #include "prune/latency/profiler.h"
-#include "prune/plan/planner.h"
+#include "prune/plan/mixture.h"
 #include "runtime/error.h"
 
 namespace prune {
@@ -16,7 +16,7 @@ LatencyTable table_named_by(const Target& target, const Original& original,
              recorded, asked);
   };
   require_same("batch", table.platform.batch, target.batch);
-  require_same("runtime", table.platform.runtime, target.runtime);
+  if (target.runtime != "auto") require_same("runtime", table.platform.runtime, target.runtime);
   if (const auto missing = missing_kinds(table, original, pieces); !missing.empty()) {
     refuse("{}: it has no times for layer '{}' ({}); run 'prune profile' on this model",
            target.table.string(), missing[0].graph->nodes[missing[0].node].name, missing[0].key);
@@ -36,10 +36,23 @@ std::unique_ptr<Runtime> runtime_behind(const LatencyTable& table, Execution exe
   }
 }
 
+std::unique_ptr<Runtime> runtime_for(const Job& job, Device& device) {
+  const std::string name = job.target().runtime;
+  if (name == "auto" && job.model.format() == Format::onnx && !device.is_gpu()) {
+    try {
+      return open_onnx_runtime(device, job.execution);
+    } catch (const InputError&) {
+      return open_native_runtime(device, job.execution);
+    }
+  }
+  return open_runtime(name.empty() || name == "auto" ? "native" : name, device, job.execution);
+}
+
 }  // namespace
 
-Meter meter_for(const Recipe& recipe, const Original& original, const std::vector<Dial>& dials,
-                Execution execution, const Path& cache, Context& context) {
+Meter meter_for(const Job& job, const Path& cache, Context& context) {
+  const Recipe& recipe = job.recipe;
+  const Original& original = job.original;
   Meter meter;
   if (!recipe.target) return meter;
   const Target& target = *recipe.target;
@@ -47,15 +60,16 @@ Meter meter_for(const Recipe& recipe, const Original& original, const std::vecto
   if (!target.table.empty()) {
     const LatencyTable table = table_named_by(target, original, pieces);
     meter.prices = latency_prices(original, table);
-    if (recipe.timing) meter.runtime = runtime_behind(table, std::move(execution), *context.device);
+    if (recipe.timing) meter.runtime = runtime_behind(table, job.execution, *context.device);
     if (recipe.timing && !meter.runtime)
       context.log.warn(
           "the latency table is from another machine or other settings, so the speed-up is its "
           "prediction and is not checked here");
   } else {
-    if (recipe.timing || target.counts_time())
-      meter.runtime = open_runtime(target.runtime.empty() ? "native" : target.runtime,
-                                   *context.device, execution);
+    if (recipe.timing || target.counts_time()) meter.runtime = runtime_for(job, *context.device);
+    if (meter.runtime && target.runtime == "auto")
+      context.log.note(
+          fmt::format("Time is measured in the runtime '{}'.", meter.runtime->platform().runtime));
     meter.prices = target.counts_time()
                        ? latency_prices(original, profile_runtime(*meter.runtime, original, pieces,
                                                                   cache, false, context))
@@ -64,7 +78,8 @@ Meter meter_for(const Recipe& recipe, const Original& original, const std::vecto
   }
   if (target.kind == Target::Kind::macs && meter.prices.given == 0)
     refuse("{}: target.macs counts convolutions, and the model has none", recipe.name);
-  meter.best_reachable = *plan_within(original, dials, meter.prices, 0).expected_factor;
+  meter.best_reachable =
+      *plan_in(smallest(job.outlines), {}, original, job.dials, meter.prices, 0).expected_factor;
   if (target.kind != Target::Kind::max_drop && meter.best_reachable < target.value) {
     refuse(
         "{}: the target of {:g}x {} is unreachable: the best reachable is {:.2f}x with these "

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "prune/compress/job.h"
 #include "prune/latency/runtime.h"
-#include "prune/methods/method.h"
 #include "prune/plan/prices.h"
 
 namespace prune {
@@ -16,7 +16,6 @@ struct Meter {
 
 /// Refuses a target that is out of reach. One of time profiles its runtime, unless it names a
 /// table. Without a target, the meter is empty.
-Meter meter_for(const Recipe& recipe, const Original& original, const std::vector<Dial>& dials,
-                Execution execution, const Path& cache, Context& context);
+Meter meter_for(const Job& job, const Path& cache, Context& context);
 
 }  // namespace prune

@@ -21,16 +21,27 @@ Run run_with(Graph graph, const Job& job, const Context& context) {
   return run;
 }
 
-Run run_with(const Plan& plan, Rebuilt rebuilt, const Job& job, const Context& context) {
+Run run_with(const Plan& plan, Rebuilt rebuilt, const Job& job, const Meter& meter,
+             const Context& context) {
   Run run = run_with(std::move(rebuilt.graph), job, context);
   run.calibration_images = run.plan.images = job.calibration->images();
   if (job.recipe.target)
     run.target = {job.target(), plan.expected_factor, plan.expected_divergence};
-  const auto& [given, graph, groups] = job.original;
+  const auto& [given, graph, groups, blocks] = job.original;
   const Rules rules(job.recipe, job.original);
+  run.methods = contributions_to(plan, job.original, job.dials,
+                                 meter.prices.cost ? meter.prices : mac_prices(job.original));
+  run.plan.resolution.reset();
+  if (const Shape& input = plan.outline.input; input.known())
+    run.plan.resolution = {input.h, input.w};
+  run.plan.zoom.reset();
+  if (plan.outline.zoom > 1) run.plan.zoom = plan.outline.zoom;
+  run.plan.remove.clear();
+  for (const int block : plan.outline.removed) run.plan.remove.push_back(blocks[block].name);
+  const std::vector<bool> removed = removed_nodes(job.original, plan.outline);
   for (int index = 0; index < std::ssize(graph.nodes); ++index) {
     const Node& node = graph.nodes[index];
-    if (!node.is_linear() || !is_runnable(graph, node)) continue;
+    if (!node.is_linear() || !is_runnable(graph, node) || removed[index]) continue;
     const int group = groups.sole_group(node.output());
     const int keep = run.model->graph.shape(node.output()).c;
     const Ranks& ranks = plan.ranks[index];

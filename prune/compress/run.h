@@ -1,7 +1,8 @@
 #pragma once
 
-#include "prune/compress/job.h"
+#include "prune/compress/meter.h"
 #include "prune/measure/timing.h"
+#include "prune/plan/mixture.h"
 #include "prune/rebuild/rebuild.h"
 
 namespace prune {
@@ -36,6 +37,7 @@ struct Run : Outcome {
   int calibration_images = 0;  ///< 0 if it only finetuned.
   double compress_seconds = 0;
   std::vector<LayerOutcome> layers{};
+  std::vector<Contribution> methods{};
   std::optional<TargetOutcome> target{};
   std::optional<Trained> trained{};
   std::optional<Quality> before_finetuning{};
@@ -47,6 +49,7 @@ struct Run : Outcome {
 /// The run that has got as far as this network, and has measured nothing of it yet.
 Run run_with(Graph graph, const Job& job, const Context& context);
 /// The same, with how it came about.
-Run run_with(const Plan& plan, Rebuilt rebuilt, const Job& job, const Context& context);
+Run run_with(const Plan& plan, Rebuilt rebuilt, const Job& job, const Meter& meter,
+             const Context& context);
 
 }  // namespace prune

@@ -14,6 +14,7 @@
 #include "prune/evaluate/scores.h"
 #include "prune/finetune/augment.h"
 #include "prune/finetune/image_order.h"
+#include "prune/finetune/rate_trial.h"
 #include "runtime/error.h"
 #include "runtime/graph/parameters.h"
 #include "runtime/threads.h"
@@ -164,6 +165,19 @@ bool has_useful_labels(const Graph& teacher, const Graph& student, const Distill
          std::all_of(data.training.begin(), data.training.end(), is_class);
 }
 
+/// Trains to the end, and gives the held-out loss.
+double loss_after(Trainer& trainer, Distillation& task, Context& context) {
+  constexpr double kRuined = 1e30;
+  const int steps = trainer.settings().schedule.iterations;
+  Stage stage(context.log, "Trial", steps);
+  try {
+    for (; trainer.iteration() < steps; stage.advance()) trainer.step();
+  } catch (const Diverged&) {
+    return kRuined;
+  }
+  return context.agreed([&] { return std::fmin(task.test(trainer.graph(), steps).loss, kRuined); });
+}
+
 }  // namespace
 
 DistillationData::DistillationData(const ImageSource& image_source, const Finetuning& settings,
@@ -195,24 +209,40 @@ Trained distil(const Graph& teacher, const Graph& student, const DistillationDat
       std::ceil(settings.epochs * static_cast<double>(data.training.size()) / settings.batch), 1.0,
       1e9));
   Distillation task(teacher, student, data, settings, labelled, context);
-  const UpdateRule adam{UpdateRule::Method::adam, 0.9F, 0.99F, 1e-6F};
-  Trainer trainer(*context.device, *context.team, with_relative_rates(student), task,
-                  {adam,
-                   {Schedule::Policy::cosine, settings.rate, iterations},
-                   settings.batch,
-                   1,
-                   -1,
-                   true,
-                   context.seed});
+  const auto trainer_for = [&](double rate, int steps) {
+    const UpdateRule adam{UpdateRule::Method::adam, 0.9F, 0.99F, 1e-6F};
+    return Trainer(
+        *context.device, *context.team, with_relative_rates(student), task,
+        {adam, {Schedule::Policy::cosine, rate, steps}, settings.batch, 1, -1, true, context.seed});
+  };
+  const auto fingerprint_at = [&](double rate) {
+    return fingerprint_of(
+        fmt::format("{} {} {} {} {} {} {} {}", iterations, settings.batch, rate, settings.augment,
+                    labelled, data.training.size(), context.seed, fingerprint_of("", teacher)),
+        student);
+  };
   caffe::RollingSnapshot store(snapshot);
-  const std::string run = fmt::format(
-      "{} {} {} {} {} {} {} {}", iterations, settings.batch, settings.rate, settings.augment,
-      labelled, data.training.size(), context.seed, fingerprint_of("", teacher));
+  resume = resume && !snapshot.empty();
+  double rate = settings.rate;
+  if (rate == 0 && resume) {
+    rate = context.agreed([&] {
+      const auto earlier = std::ranges::find(kTrialRates, store.fingerprint(), fingerprint_at);
+      return earlier == kTrialRates.end() ? 0 : *earlier;
+    });
+  }
+  if (rate == 0)
+    rate = best_rate(
+        [&](double tried) {
+          Trainer trial = trainer_for(tried, trial_steps(iterations));
+          return loss_after(trial, task, context);
+        },
+        context.log);
+  Trainer trainer = trainer_for(rate, iterations);
   Trained trained = run_training(
       trainer,
-      {.fingerprint = fingerprint_of(run, student),
+      {.fingerprint = fingerprint_at(rate),
        .images = data.fingerprint,
-       .resume = resume && !snapshot.empty(),
+       .resume = resume,
        .test = [&](const Graph& graph, int iteration) { return task.test(graph, iteration); },
        .test_interval = (iterations + kTests - 1) / kTests,
        .keep_best = true,

@@ -18,7 +18,7 @@ class StopRequests {
  public:
   StopRequests() {
     requested_ = 0;
-    struct sigaction action{};
+    struct sigaction action {};
     action.sa_handler = [](int) { requested_ = 1; };
     action.sa_flags = SA_RESETHAND | SA_RESTART;
     sigaction(SIGINT, &action, &interrupt_);
@@ -39,8 +39,8 @@ class StopRequests {
 
  private:
   static inline volatile std::sig_atomic_t requested_ = 0;  // A handler can reach nothing else.
-  struct sigaction interrupt_{};
-  struct sigaction terminate_{};
+  struct sigaction interrupt_ {};
+  struct sigaction terminate_ {};
 };
 
 bool is_due(int iteration, int interval) { return interval > 0 && iteration % interval == 0; }
@@ -93,7 +93,8 @@ class TrainingRun {
                     last_,
                     seconds_,
                     images_per_second(),
-                    seconds_ > 0 ? trainer_.seconds_waited() / seconds_ : 0};
+                    seconds_ > 0 ? trainer_.seconds_waited() / seconds_ : 0,
+                    trainer_.settings().schedule.base_rate};
     if (!trained.log.best.empty()) {
       trained.graph =
           with_parameters(std::move(trained.graph), std::exchange(trained.log.best, {}));

@@ -34,6 +34,7 @@ struct Trained {
   double seconds = 0;  ///< Of steps alone, since any resumption, as are the next two.
   double images_per_second = 0;
   double waiting_share = 0;
+  double rate = 0;
 };
 
 /// Runs to the last iteration. Where the context catches them, Ctrl-C and SIGTERM write a snapshot

@@ -83,6 +83,10 @@ std::vector<Path> files_of(const Images& images, const Model& model) {
   return files;
 }
 
+bool are_photographs(const Images& images, const Model& model) {
+  return model.input_shape().c == 3 && dataset_of(images, *model)->holds_pictures();
+}
+
 const Model& feeder_of(const Model& model, const Model& baseline) {
   return !model->data_layer && baseline->data_layer ? baseline : model;
 }

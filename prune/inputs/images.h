@@ -20,4 +20,8 @@ const Model& feeder_of(const Model& model, const Model& baseline);
 /// From the data, for a model that does not declare it.
 Shape guess_input_shape(const Model::Contents& model);
 
+/// Whether they are pictures in colour, which a crop or a mirror leaves as likely as they were.
+/// Grey ones are mostly text, digits or scans, and an array may hold anything.
+bool are_photographs(const Images& images, const Model& model);
+
 }  // namespace prune

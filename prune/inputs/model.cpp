@@ -13,6 +13,7 @@ namespace prune {
 namespace {
 
 Shape settle_input(Model::Contents& model, const Shape& declared) {
+  model.declared_input = declared;
   Shape& shape = model.source.input_shape;
   if (shape != Shape{} && (std::min({shape.c, shape.h, shape.w}) < 1 ||
                            element_count({shape.c, shape.h, shape.w}) > kMaxTensorElements))
@@ -112,10 +113,11 @@ Model with_outputs(Model::Contents model, Meaning meaning) {
 }
 
 Model with_graph(const Model& model, Graph graph) {
-  return Model({{.input_shape = model.input_shape(), .outputs = model->source.outputs},
-                model->format,
-                std::move(graph),
-                model->data_layer});
+  return Model(
+      {{.input_shape = graph.shape(graph.inputs.front()), .outputs = model->source.outputs},
+       model->format,
+       std::move(graph),
+       model->data_layer});
 }
 
 Model::Model(Contents contents) : contents_(std::make_shared<Contents>(std::move(contents))) {}

@@ -16,6 +16,7 @@ struct Model::Contents {
   std::set<Path> data_files{};  ///< An ONNX model's external data.
   /// Of the ONNX file with its data, or of the caffemodel, if it was read from one.
   std::optional<int64_t> file_bytes{};
+  Shape declared_input{};  ///< Unknown if the file leaves it open.
 
   bool has_random_weights() const { return source.weights == kRandomWeights; }
   /// For errors.

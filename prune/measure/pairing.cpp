@@ -53,9 +53,13 @@ class Pairing {
       height += part.window.y.size - 1;
       width += part.window.x.size - 1;
     }
-    const Shape& output = compressed_[parts.back()].output;
-    return output.h == whole.output.h && output.w == whole.output.w &&
-           height == whole.window.y.size && width == whole.window.x.size;
+    return height == whole.window.y.size && width == whole.window.x.size;
+  }
+
+  /// Namesakes need not, since they may work at another resolution.
+  bool give_same_size(int part, int index) const {
+    const Shape& output = compressed_[part].output;
+    return output.h == original_[index].output.h && output.w == original_[index].output.w;
   }
 
   void take(std::span<const int> parts, int index) {
@@ -107,7 +111,8 @@ class Pairing {
                                       : Move{best[i][j + 1].paired, 0, 1};
         for (int count = 1; count <= std::min(kMostParts, columns - j); ++count) {
           const int paired = kMostParts + count + best[i + 1][j + count].paired;
-          if (paired >= move.paired && replaces(std::span(right).subspan(j, count), left[i]))
+          if (paired >= move.paired && give_same_size(right[j + count - 1], left[i]) &&
+              replaces(std::span(right).subspan(j, count), left[i]))
             move = {paired, 1, count};
         }
       }

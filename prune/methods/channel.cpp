@@ -11,6 +11,7 @@ namespace {
 
 class ChannelMethod final : public Method {
  public:
+  std::string name() const override { return "channel"; }
   Scope scope() const override { return Scope::layer; }
 
   std::vector<Dial> dials(const Rules& rules) const override {
@@ -63,7 +64,7 @@ class ChannelMethod final : public Method {
 
   /// Undoes a split whose two layers take no fewer MACs than the one that they equal.
   std::string refine(const Dial& dial, const Basis& basis, Plan& plan) const override {
-    const auto& [given, graph, groups] = basis.original;
+    const auto& [given, graph, groups, blocks] = basis.original;
     const Node& node = graph.nodes[dial.place];
     Ranks& ranks = plan.ranks[dial.place];
     const Window window = linear_window(graph, node);

@@ -42,14 +42,16 @@ struct Part {
   auto operator<=>(const Part&) const = default;
 };
 
-/// One way to make a network cheaper. To add one, implement this in a file of its own, list it in
-/// method.cpp, and give it its keys in the recipe.
+/// One way to make a network's layers cheaper. To add one, implement this in a file of its own,
+/// list it in method.cpp, and give it its keys in the recipe.
 class Method {
  public:
   /// What a dial's place is. Each group has exactly one dial, its width. A layer may have several.
   enum class Scope { group, layer };
 
   virtual ~Method() = default;
+  /// As a recipe spells it.
+  virtual std::string name() const = 0;
   virtual Scope scope() const = 0;
 
   /// The choices that the rules leave open. Throws InputError for a rule that cannot be followed.

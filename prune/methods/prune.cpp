@@ -26,7 +26,7 @@ void add_separate_costs(const LayerStatistics& layer, const FloatMatrix& weight,
 }
 
 SelectionProblem selection_problem(const Basis& basis, int group) {
-  const auto& [given, graph, groups] = basis.original;
+  const auto& [given, graph, groups, blocks] = basis.original;
   SelectionProblem problem{{}, std::vector<double>(groups.groups[group].width)};
   for (const int index : groups.groups[group].readers) {
     const Node& node = graph.nodes[index];
@@ -129,6 +129,7 @@ std::vector<int> open_widths(const Rules& rules, const ChannelGroup& group) {
 
 class PruneMethod final : public Method {
  public:
+  std::string name() const override { return "prune"; }
   Scope scope() const override { return Scope::group; }
 
   std::vector<Dial> dials(const Rules& rules) const override {

@@ -29,6 +29,7 @@ std::vector<int> spatial_ranks(const Rules& rules, int index, const Node& node, 
 
 class SpatialMethod final : public Method {
  public:
+  std::string name() const override { return "spatial"; }
   Scope scope() const override { return Scope::layer; }
 
   std::vector<Dial> dials(const Rules& rules) const override {

@@ -1,5 +1,6 @@
 #include "prune/plan/complete.h"
 
+#include "prune/surgery/resize.h"
 #include "prune/survey/side_by_side.h"
 
 namespace prune {
@@ -9,15 +10,19 @@ std::vector<int> nodes_to_refit(const Plan& plan, const Rules& rules) {
   const Graph& graph = rules.original.graph;
   std::vector<int> nodes;
   std::vector<bool> disturbed(graph.values.size());
+  const std::vector<bool> removed = removed_nodes(rules.original, plan.outline);
+  const int head =
+      plan.outline.input.known() ? head_of(graph) : static_cast<int>(graph.nodes.size());
   for (int index = 0; index < std::ssize(graph.nodes); ++index) {
     const Node& node = graph.nodes[index];
-    bool reached = std::any_of(node.inputs.begin(), node.inputs.end(),
-                               [&](ValueId value) { return disturbed[value]; });
-    if (is_refittable(graph, node)) {
+    bool reached = removed[index] || std::any_of(node.inputs.begin(), node.inputs.end(),
+                                                 [&](ValueId value) { return disturbed[value]; });
+    if (is_refittable(graph, node) && !removed[index]) {
       const bool changed =
           plan.ranks[index].pieces() > 1 ||
           rules.original.groups.width_of(node.input(), plan.widths) < graph.shape(node.input()).c;
-      const bool repairs = reached && rules.recipe.refit == Refit::all && !rules.of(index).hold;
+      const bool repairs =
+          (index >= head || (reached && rules.recipe.refit == Refit::all)) && !rules.of(index).hold;
       if ((changed || repairs) && twins_of(graph, node).front() == index) nodes.push_back(index);
       reached = reached || changed;
     }
@@ -28,8 +33,9 @@ std::vector<int> nodes_to_refit(const Plan& plan, const Rules& rules) {
 
 }  // namespace
 
-Plan given_plan(const Original& original, const std::vector<Dial>& dials) {
+Plan given_plan(const Original& original, const std::vector<Dial>& dials, const Outline& outline) {
   Plan plan = unchanged_plan(original);
+  plan.outline = outline;
   for (const Dial& dial : dials) dial.method->size_in(plan, dial.place) = dial.choices.front().size;
   return plan;
 }

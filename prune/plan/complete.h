@@ -5,7 +5,8 @@
 namespace prune {
 
 /// The plan of a recipe that gives every size itself.
-Plan given_plan(const Original& original, const std::vector<Dial>& dials);
+Plan given_plan(const Original& original, const std::vector<Dial>& dials,
+                const Outline& outline = {});
 
 /// Adds to a plan's sizes all else that `rebuild` needs: the channels, the layers to fit, and how.
 Plan completed(Plan plan, const Survey& survey, const Recipe& recipe, const Original& original,

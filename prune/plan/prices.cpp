@@ -49,4 +49,25 @@ Prices latency_prices(const Original& original, const LatencyTable& table) {
   return prices;
 }
 
+Prices prices_in(const Outline& outline, const Original& original, const Prices& prices) {
+  const Graph small = at_resolution(original, outline);
+  const std::vector<bool> removed = removed_nodes(original, outline);
+  // By node: of a vertical piece, whose rows are as long as its input's, and of any other.
+  std::vector<std::pair<double, double>> shares(removed.size());
+  for (size_t index = 0; index < shares.size(); ++index) {
+    const Node& node = small.nodes[index];
+    if (removed[index] || !is_runnable(small, node)) continue;
+    const auto share = [&](ValueId value, int Shape::*side) {
+      return 1.0 * (small.shape(value).*side) / (original.graph.shape(value).*side);
+    };
+    const double rows = share(node.output(), &Shape::h);
+    shares[index] = {rows * share(node.input(), &Shape::w), rows * share(node.output(), &Shape::w)};
+  }
+  const auto cost = [shares, full = prices.cost](int node, Piece piece, int inputs, int outputs) {
+    return full(node, piece, inputs, outputs) *
+           (piece == Piece::vertical ? shares[node].first : shares[node].second);
+  };
+  return {cost, prices.given, prices.fixed};
+}
+
 }  // namespace prune

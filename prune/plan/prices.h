@@ -24,4 +24,8 @@ Prices parameter_prices(const Original& original);
 /// Milliseconds. The table must cover every piece that is asked about.
 Prices latency_prices(const Original& original, const LatencyTable& table);
 
+/// Those of the original's nodes in this outline. A cost is taken to go by the size of the maps,
+/// which is exact for MACs.
+Prices prices_in(const Outline& outline, const Original& original, const Prices& prices);
+
 }  // namespace prune

@@ -31,6 +31,9 @@ void to_json(Json& json, const Plan& plan) {
           {"layers", std::move(layers)},
           {"refitted", plan.refitted},
           {"relu_aware", plan.relu_aware}};
+  if (const auto& [input, keeps_input, removed, zoom] = plan.outline; plan.outline != Outline())
+    json["outline"] = {{input.c, input.h, input.w}, keeps_input, removed, zoom};
+  json["expected_by_method"] = plan.expected_by_method;
   if (plan.expected_factor && plan.expected_divergence)
     json["expected"] = {*plan.expected_divergence, *plan.expected_factor};
 }
@@ -44,6 +47,13 @@ void from_json(const Json& json, Plan& plan) {
     Matrix fisher = unpacked<double>(layer.at(2));
     plan.metrics.push_back(fisher.empty() ? Metric() : Metric(std::move(fisher)));
   }
+  if (json.contains("outline")) {
+    const Json& outline = json["outline"];
+    const Json& input = outline.at(0);
+    plan.outline = {
+        {input.at(0), input.at(1), input.at(2)}, outline.at(1), outline.at(2), outline.at(3)};
+  }
+  plan.expected_by_method = json.value("expected_by_method", plan.expected_by_method);
   if (!json.contains("expected")) return;
   plan.expected_divergence = json["expected"].at(0).get<double>();
   plan.expected_factor = json["expected"].at(1).get<double>();

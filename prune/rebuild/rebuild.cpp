@@ -1,10 +1,14 @@
 #include "prune/rebuild/rebuild.h"
 
+#include <climits>
+
 #include "prune/calibrate/activations.h"
 #include "prune/evaluate/answers.h"
 #include "prune/rebuild/packing.h"
+#include "prune/rebuild/shortcuts.h"
 #include "prune/rebuild/softening.h"
 #include "prune/surgery/narrow.h"
+#include "prune/surgery/resize.h"
 #include "prune/surgery/weights.h"
 #include "runtime/graph/costs.h"
 #include "runtime/graph/shapes.h"
@@ -13,48 +17,11 @@
 namespace prune {
 namespace {
 
-/// Another term of the sum that a layer feeds. The layer makes up for that term's error.
-struct Shortcut {
-  ValueId value;
-  float factor;
-};
-
-/// The other terms, if `node` is the last layer with weights that its sum waits for.
-std::vector<Shortcut> shortcuts_of(const Graph& graph, int index) {
-  const ValueId output = graph.nodes[index].output();
-  const int next = graph.sole_consumer(output);
-  const Eltwise* sum = next < 0 ? nullptr : graph.nodes[next].as<Eltwise>();
-  if (sum == nullptr || sum->kind != Eltwise::Kind::sum || !is_runnable(graph, graph.nodes[next]))
-    return {};
-  const std::vector<ValueId>& terms = graph.nodes[next].inputs;
-  float own = 0;
-  for (size_t i = 0; i < terms.size(); ++i) own += terms[i] == output ? sum->coefficient(i) : 0;
-  std::vector<Shortcut> shortcuts;
-  for (size_t i = 0; i < terms.size() && own != 0; ++i) {
-    if (terms[i] == output) continue;
-    if (graph.shape(terms[i]) != graph.shape(output)) return {};
-    for (const int step : graph.schedule(cut_before(graph, index), {terms[i]})) {
-      if (graph.nodes[step].is_linear()) return {};
-    }
-    shortcuts.push_back({terms[i], sum->coefficient(i) / own});
-  }
-  return shortcuts;
-}
-
-/// Whether nothing sees the value's negative part. Max pooling may come before the ReLU.
-bool is_rectified(const Graph& graph, ValueId value) {
-  const int next = graph.sole_consumer(value);
-  if (next < 0) return false;
-  const Node& node = graph.nodes[next];
-  return (node.is<Activation>() && node.as<Activation>()->zeroes_negatives()) ||
-         (node.is<Pooling>() && node.as<Pooling>()->kind == Pooling::Kind::max &&
-          is_rectified(graph, node.output()));
-}
-
-/// The original's and the compressed network's activations on one set of images.
+/// The networks' activations on one set of images.
 struct Streams {
-  Activations original;
+  Activations original;  ///< At the plan's resolution.
   Activations compressed;
+  Activations full_size;  ///< The original's, for the head of a network of a lower resolution.
 };
 
 /// Rows gathered on the host, up to a limit.
@@ -102,11 +69,17 @@ class Rebuilder {
             FitStore& store, int64_t cache_bytes)
       : calibration_(calibration),
         store_(store),
-        original_(original.graph),
+        full_size_(original),
+        original_(at_resolution(original, plan.outline)),
         groups_(original.groups),
         plan_(plan),
-        result_(unfitted(narrowed(original_, groups_, plan.kept), original_)),
-        fitted_(streams(calibration.own_images(), cache_bytes)),
+        head_(plan.outline.input.known() ? head_of(original.graph) : INT_MAX),
+        images_(calibration.variants, original_.shape(original_.inputs.front()), plan.outline.zoom),
+        result_(
+            unfitted(outlined(narrowed(original.graph, groups_, plan.kept), original, plan.outline),
+                     original_)),
+        fitted_(streams(calibration.with_variants(calibration.own_images(), most_variants()),
+                        cache_bytes)),
         held_out_(streams(calibration.own_held_out(), cache_bytes)) {}
 
   Rebuilt run() && {
@@ -115,98 +88,137 @@ class Rebuilder {
     Stage stage(calibration_.context.log, "Rebuild", work);
     for (const int index : plan_.refitted) {
       stage.set_detail(original_.nodes[index].name);
-      fit(index, [&] {
-        stage.advance(work_of(index) / (fitted_.original.batches() + held_out_.original.batches()));
-      });
+      const int images =
+          sampler_of(index).variants() * static_cast<int>(calibration_.own_images().size()) +
+          static_cast<int>(calibration_.held_out.size());
+      fit(index,
+          [&](size_t done) { stage.advance(work_of(index) * static_cast<double>(done) / images); });
     }
     if (ends_with_class_scores()) soften(plan_.refitted.back());
+    result_.graph = as_written(std::move(result_.graph), full_size_, plan_.outline);
     return std::move(result_);
   }
 
  private:
+  static constexpr double kMostHeadMacs = 1e12;
+
+  /// Is told how many more images are done.
+  using Tick = std::function<void(size_t)>;
+
+  int most_variants() const {
+    int most = 1;
+    for (const int index : plan_.refitted) most = std::max(most, sampler_of(index).variants());
+    return most;
+  }
+
   Streams streams(const std::vector<int>& images, int64_t cache_bytes) const {
-    const double share =
-        static_cast<double>(images.size()) /
-        static_cast<double>(calibration_.own_images().size() + calibration_.held_out.size());
-    const auto one = [&] {
-      return Activations(*calibration_.context.device, calibration_.source, images,
-                         calibration_batch(original_),
+    const double share = static_cast<double>(images.size()) /
+                         static_cast<double>(calibration_.own_images().size() * most_variants() +
+                                             calibration_.held_out.size());
+    const auto one = [&](const ImageSource& source) {
+      return Activations(*calibration_.context.device, source, images,
+                         calibration_batch(full_size_.graph),
                          static_cast<int64_t>(share * cache_bytes / 2));
     };
-    return {one(), one()};
+    return {one(images_), one(images_), one(calibration_.variants)};
+  }
+
+  /// Maps of two sizes cannot be compared, so only the head is fitted to the original itself.
+  const Graph& reference_for(int index) const {
+    return index < head_ ? original_ : full_size_.graph;
+  }
+
+  Activations& reference_in(Streams& streams, int index) const {
+    if (index < head_) return streams.original;
+    streams.original.forget();
+    return streams.full_size;
   }
 
   PositionSampler sampler_of(int index) const {
-    return fitting_sampler(calibration_, original_, original_.nodes[index],
-                           plan_.ranks[index].spatial > 0);
+    const Graph& graph = reference_for(index);
+    // Each variant for the head costs a whole pass at full size, and gives it a single row.
+    return fitting_sampler(
+        index < head_ ? calibration_ : calibration_.with_variants_within(kMostHeadMacs, graph),
+        graph, graph.nodes[index], plan_.ranks[index].spatial > 0);
   }
 
-  /// Roughly, in MACs for one image: the layer itself, and its rows' products.
+  /// Roughly, in MACs for one image: the layers since the last fit, and this one's rows' products.
   double work_of(int index) const {
-    const Node& node = original_.nodes[index];
-    const double d = std::min(patch_size(node), kMaxGramColumns);
-    return static_cast<double>(costs_of(original_, node).macs()) +
-           sampler_of(index).per_image() * d * d / 4;
+    const auto own = std::ranges::find(plan_.refitted, index);
+    const int first =
+        own == plan_.refitted.begin() || (index >= head_ && own[-1] < head_) ? 0 : own[-1] + 1;
+    const double d = std::min(patch_size(original_.nodes[index]), kMaxGramColumns);
+    double work = sampler_of(index).per_image() * d * d / 4;
+    for (int node = first; node <= index; ++node)
+      work += static_cast<double>(costs_of(original_, original_.nodes[node]).macs());
+    return work * sampler_of(index).variants();
   }
 
   /// Calls `take` with each batch's patches and the outputs wanted of them.
   template <class Take>
   void sample(Streams& streams, int index, int at, const PositionSampler& sampler, Take take) {
     const Node& node = original_.nodes[index];
+    const ValueId input = result_.graph.nodes[at].input();
+    const auto stand_in = [&](ValueId value) {
+      return stand_in_for(value, full_size_, plan_.outline);
+    };
     const std::vector<int> outputs = groups_.kept_of(node.output(), plan_.kept);
     const std::vector<Shortcut> shortcuts = shortcuts_of(original_, index);
     std::vector<ValueId> from_original{node.output()};
-    std::vector<ValueId> from_compressed{node.input()};
+    std::vector<ValueId> from_compressed{input};
     for (const Shortcut& shortcut : shortcuts) {
       from_original.push_back(shortcut.value);
-      from_compressed.push_back(shortcut.value);
+      from_compressed.push_back(stand_in(shortcut.value));
     }
-    streams.original.begin_pass(original_, from_original, cut_before(original_, index + 1));
+    Activations& reference = reference_in(streams, index);
+    reference.begin_pass(reference_for(index), from_original, cut_before(original_, index + 1));
     streams.compressed.begin_pass(result_.graph, from_compressed, cut_before(result_.graph, at));
-    for (int batch = 0; batch < streams.original.batches(); ++batch) {
-      Program& original = streams.original.run(batch);
+    for (int batch = 0; batch < reference.batches(); ++batch) {
+      const auto images = calibration_.first_variants(reference.images(batch), sampler.variants());
+      if (images.empty()) break;
+      Program& original = reference.run(batch);
       Program& compressed = streams.compressed.run(batch);
-      const std::vector<Position> positions = sampler.in(streams.original.images(batch));
+      const std::vector<Position> positions = sampler.in(images);
       FloatMatrix y = to_matrix(*original.sample(node.output(), {}, positions)).columns_at(outputs);
       for (const auto& [value, factor] : shortcuts) {
         y.add(to_matrix(*original.sample(value, {}, positions)).columns_at(outputs), factor);
-        y.add(to_matrix(*compressed.sample(value, {}, positions)), -factor);
+        y.add(to_matrix(*compressed.sample(stand_in(value), {}, positions)), -factor);
       }
-      take(*compressed.sample(node.input(), linear_window(original_, node), positions), y);
+      take(*compressed.sample(input, linear_window(original_, node), positions), y);
     }
-    streams.original.end_pass();
+    reference.end_pass();
     streams.compressed.end_pass();
   }
 
-  Evidence gather(int index, int at, const FitRequest& request, const std::function<void()>& tick) {
+  Evidence gather(int index, int at, const FitRequest& request, const Tick& tick) {
     const Node& node = original_.nodes[index];
     const int d = request.original.weight.rows();
     const int n = request.original.weight.columns();
     const PositionSampler sampler = sampler_of(index);
-    const int64_t rows = sampler.per_image() * std::ssize(calibration_.fitted);
+    const int64_t rows = std::ssize(calibration_.fitted) * sampler.variants() * sampler.per_image();
     const bool dual =
         d > kMaxGramColumns || (rows < d && request.spatial_rank == 0 && groups_of(node) == 1);
     const auto gram = dual ? nullptr : calibration_.make_gram(d, n, sampler.per_image());
     const int64_t capacity = dual ? std::min<int64_t>(reservoir_rows(d + n), kMaxGramColumns)
                              : request.rectified ? reservoir_rows(d + n)
                                                  : 0;
-    Reservoir kept(calibration_.own_rows(capacity, sampler.per_image()), d, n);
+    Reservoir kept(calibration_.own_rows(capacity, sampler.per_image(), sampler.variants()), d, n);
     sample(fitted_, index, at, sampler, [&](const Rows& x, const FloatMatrix& y) {
       if (gram) gram->add(x, y.values());
       kept.add(x, y);
-      tick();
+      tick(y.rows() / sampler.per_image());
     });
     const PositionSampler held_sampler = held_out_sampler(calibration_, original_, node);
     Reservoir held(held_sampler.per_image() * std::ssize(calibration_.held_out), d, n);
     sample(held_out_, index, at, held_sampler, [&](const Rows& x, const FloatMatrix& y) {
       held.add(x, y);
-      tick();
+      tick(y.rows() / held_sampler.per_image());
     });
     kept.join(calibration_);
     return {gram ? calibration_.moments_of(*gram, node) : Moments{}, kept.take(), held.take()};
   }
 
-  void fit(int index, const std::function<void()>& tick) {
+  void fit(int index, const Tick& tick) {
     const Node& node = original_.nodes[index];
     const Ranks& ranks = plan_.ranks[index];
     const int at = result_.graph.producer(node.output());
@@ -254,12 +266,15 @@ class Rebuilder {
     const size_t classes = original_.shape(scores).size();
     Softening softening;
     for (Streams* streams : {&fitted_, &held_out_}) {
-      streams->original.begin_pass(original_, {scores}, {});
+      Activations& reference = reference_in(*streams, index);
+      reference.begin_pass(reference_for(index), {scores}, {});
       streams->compressed.begin_pass(result_.graph, {scores}, {});
-      for (int batch = 0; batch < streams->original.batches(); ++batch) {
-        std::vector<float> wanted(streams->original.images(batch).size() * classes);
+      for (int batch = 0; batch < reference.batches(); ++batch) {
+        std::vector<float> wanted(calibration_.first_variants(reference.images(batch), 1).size() *
+                                  classes);
+        if (wanted.empty()) break;
         std::vector<float> given(wanted.size());
-        streams->original.run(batch).read(scores, wanted);
+        reference.run(batch).read(scores, wanted);
         streams->compressed.run(batch).read(scores, given);
         for (size_t at = 0; at < wanted.size(); at += classes)
           softening.add({&wanted[at], classes}, {&given[at], classes});
@@ -274,9 +289,12 @@ class Rebuilder {
 
   const Calibration& calibration_;
   FitStore& store_;
-  const Graph& original_;
+  const Original& full_size_;
+  Graph original_;  ///< At the plan's resolution.
   const ChannelGroups& groups_;
   const Plan& plan_;
+  int head_;
+  ResizedImages images_;
   Rebuilt result_;
   Streams fitted_;
   Streams held_out_;

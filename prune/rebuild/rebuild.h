@@ -6,12 +6,14 @@
 
 namespace prune {
 
-/// Keeps each layer's fit as it is made, for a later run.
+/// May keep each layer's fit as it is made, for a later run. This one keeps none.
 class FitStore {
  public:
   virtual ~FitStore() = default;
-  virtual std::optional<LayerFit> recall(const Plan& plan, int node) = 0;
-  virtual void record(const Plan& plan, int node, const LayerFit& fit) = 0;
+  virtual std::optional<LayerFit> recall(const Plan& /*plan*/, int /*node*/) {
+    return std::nullopt;
+  }
+  virtual void record(const Plan& /*plan*/, int /*node*/, const LayerFit& /*fit*/) {}
 };
 
 struct Rebuilt {

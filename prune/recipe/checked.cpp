@@ -18,6 +18,11 @@ Recipe checked(Recipe recipe) {
   require("positions", recipe.positions, 0);
   for (const LayerRule& rule : recipe.layers)
     require("a layer's size", std::min({rule.keep, rule.spatial, rule.channel}), 0);
+  if (recipe.resolution) {
+    require("resolution", recipe.resolution->height, 1);
+    require("resolution", recipe.resolution->width, 0);
+  }
+  if (recipe.zoom) require("zoom", *recipe.zoom, 1, 2);
   if (const auto& target = recipe.target) {
     const bool drops = target->kind == Target::Kind::max_drop;
     require("the target", target->value, drops ? 0 : 1, drops ? 100 : INFINITY);
@@ -26,12 +31,13 @@ Recipe checked(Recipe recipe) {
       refuse("{}: target.table goes with latency or max_drop", recipe.name);
   }
   if (const auto& finetune = recipe.finetune) {
-    if (!(finetune->epochs > 0 && finetune->rate > 0))
-      refuse("{}: finetune.epochs and finetune.rate must be above 0", recipe.name);
+    if (!(finetune->epochs > 0)) refuse("{}: finetune.epochs must be above 0", recipe.name);
+    require("finetune.rate", finetune->rate, 0, INFINITY);
     require("finetune.batch", finetune->batch, 1, kMaxBatch);
     require("finetune.images", finetune->images, 0);
   }
-  if (!recipe.refit) recipe.refit = recipe.target ? Refit::all : Refit::changed;
+  if (!recipe.refit)
+    recipe.refit = recipe.target || !recipe.remove.empty() ? Refit::all : Refit::changed;
   return recipe;
 }
 

@@ -20,6 +20,8 @@ class Field {
   bool is_scalar() const { return node_.IsScalar(); }
   Field operator[](const std::string& key) const;
   std::string where() const;
+  /// Whether it comes from a setting, and not from the file.
+  bool was_set() const;
   [[noreturn]] void fail(const std::string& cause) const;
 
   /// Requires a map with no other keys than these.
@@ -46,7 +48,6 @@ class Field {
       : node_(node), file_(std::move(file)), key_(std::move(key)), set_keys_(std::move(set_keys)) {}
 
   Field child(const std::string& key, const YAML::Node& value) const;
-  bool was_set() const;
 
   YAML::Node node_;
   Path file_;

@@ -12,9 +12,14 @@ inline const std::vector<std::string> kColorNames{"rgb", "bgr", "gray"};
 inline const std::vector<std::string> kSelectionNames{"greedy", "lasso", "magnitude"};
 inline const std::vector<std::string> kTargetNames{"macs", "parameters", "latency", "max_drop"};
 inline const std::vector<std::string> kRefitNames{"changed", "all"};
+inline const std::vector<std::string> kInputNames{"keep", "shrink"};
 inline const std::vector<std::string> kMeaningNames{"auto", "scores", "values"};
 
 inline const std::vector<std::pair<std::string, bool Methods::*>> kMethodNames{
-    {"spatial", &Methods::spatial}, {"channel", &Methods::channel}, {"prune", &Methods::prune}};
+    {"spatial", &Methods::spatial},
+    {"channel", &Methods::channel},
+    {"prune", &Methods::prune},
+    {"resolution", &Methods::resolution},
+    {"depth", &Methods::depth}};
 
 }  // namespace prune

@@ -16,16 +16,21 @@ std::vector<float> numbers(const Field& field) {
   return values;
 }
 
+Resolution to_resolution(const Field& field) {
+  const std::vector<Field> sides = field.items();
+  if (sides.empty() || sides.size() > 2)
+    field.fail("expected the shorter side, or [height, width]");
+  return {sides[0].integer(1), sides.size() == 2 ? sides[1].integer(1) : 0};
+}
+
 Preprocess to_preprocess(const Field& block) {
   block.allow({"color", "resize", "crop", "mean", "std", "mean_file"});
   Preprocess preprocess;
   if (block["color"]) preprocess.color = static_cast<Color>(block["color"].one_of(kColorNames));
   if (const Field resize = block["resize"]) {
-    const std::vector<Field> sides = resize.items();
-    if (sides.empty() || sides.size() > 2)
-      resize.fail("expected the shorter side, or [height, width]");
-    (sides.size() == 1 ? preprocess.resize : preprocess.stretch_height) = sides[0].integer(1);
-    if (sides.size() == 2) preprocess.stretch_width = sides[1].integer(1);
+    const auto [height, width] = to_resolution(resize);
+    (width == 0 ? preprocess.resize : preprocess.stretch_height) = height;
+    preprocess.stretch_width = width;
   }
   if (block["crop"]) preprocess.crop = block["crop"].integer(1);
   preprocess.mean = numbers(block["mean"]);
@@ -62,20 +67,19 @@ Target to_target(const Field& block) {
   if (block.is_scalar()) return {Target::Kind::macs, block.factor()};
   block.allow({"macs", "parameters", "latency", "max_drop", "runtime", "batch", "table"});
   Target target;
+  const bool is_replaced = std::ranges::any_of(
+      kTargetNames, [&](const std::string& kind) { return block[kind] && block[kind].was_set(); });
   int kinds = 0;
   for (size_t kind = 0; kind < kTargetNames.size(); ++kind) {
     const Field value = block[kTargetNames[kind]];
-    if (!value) continue;
+    if (!value || (is_replaced && !value.was_set())) continue;
     ++kinds;
     target.kind = static_cast<Target::Kind>(kind);
     target.value = target.kind == Target::Kind::max_drop ? value.number() : value.factor();
     if (target.kind == Target::Kind::max_drop && !(target.value >= 0 && target.value < 100))
       value.fail("expected points from 0 to below 100");
   }
-  if (kinds != 1)
-    block.fail(
-        "give exactly one of macs, parameters, latency and max_drop; --set target.KEY= removes "
-        "one");
+  if (kinds != 1) block.fail("give exactly one of macs, parameters, latency and max_drop");
   if (block["runtime"]) target.runtime = lower_case(block["runtime"].text());
   if (block["batch"]) target.batch = block["batch"].integer(1);
   if (target.batch > kMaxBatch) block["batch"].fail("it is too large");
@@ -84,6 +88,8 @@ Target to_target(const Field& block) {
     block["table"].fail("it goes with latency or max_drop");
   return target;
 }
+
+bool is_auto(const Field& field) { return !field || lower_case(field.text()) == "auto"; }
 
 Methods to_methods(const Field& list) {
   Methods methods;
@@ -102,7 +108,8 @@ std::optional<Finetuning> to_finetuning(const Field& block) {
   block.allow({"epochs", "batch", "rate", "images", "labels", "augment"});
   for (const auto& [key, number] :
        {std::pair{"epochs", &settings.epochs}, {"rate", &settings.rate}}) {
-    if (block[key]) *number = block[key].number();
+    if (!block[key] || (number == &settings.rate && is_auto(block[key]))) continue;
+    *number = block[key].number();
     if (!(*number > 0)) block[key].fail("it must be above 0");
   }
   if (block["batch"]) settings.batch = block["batch"].integer(1);
@@ -140,12 +147,17 @@ Recipe Recipe::load(const Path& file, const std::vector<std::string>& settings) 
   root.allow({"format_version", "model",      "weights", "data",     "test_data",   "input_shape",
               "preprocess",     "target",     "methods", "select",   "refit",       "weighted",
               "swaps",          "relu_aware", "fold",    "round_to", "calibration", "seed",
-              "layers",         "finetune",   "outputs", "timing"});
+              "layers",         "finetune",   "outputs", "timing",   "resolution",  "input",
+              "remove",         "zoom"});
   Recipe recipe;
   recipe.name = found.string();
   recipe.source = to_source(root);
   if (root["target"]) recipe.target = to_target(root["target"]);
   if (root["methods"]) recipe.methods = to_methods(root["methods"]);
+  if (root["resolution"]) recipe.resolution = to_resolution(root["resolution"]);
+  if (root["zoom"]) recipe.zoom = root["zoom"].number();
+  if (root["input"]) recipe.input = static_cast<Input>(root["input"].one_of(kInputNames));
+  for (const Field& block : root["remove"].items()) recipe.remove.push_back(block.text());
   if (root["select"])
     recipe.select = static_cast<Selection>(root["select"].one_of(kSelectionNames));
   if (root["refit"]) recipe.refit = static_cast<Refit>(root["refit"].one_of(kRefitNames));
@@ -160,7 +172,8 @@ Recipe Recipe::load(const Path& file, const std::vector<std::string>& settings) 
   if (root["seed"]) recipe.seed = root["seed"].unsigned_integer();
   if (root["finetune"]) recipe.finetune = to_finetuning(root["finetune"]);
   const Field calibration = root["calibration"];
-  calibration.allow({"images", "positions"});
+  calibration.allow({"images", "positions", "augment"});
+  if (!is_auto(calibration["augment"])) recipe.augment = calibration["augment"].flag();
   if (calibration["images"]) recipe.images = calibration["images"].integer(2);
   if (calibration["positions"]) recipe.positions = calibration["positions"].integer(1);
   for (const auto& [pattern, sizes] : root["layers"].entries())

@@ -32,6 +32,7 @@ class RecipeWriter {
     source(recipe.source);
     if (recipe.target) target(*recipe.target);
     methods(recipe.methods);
+    outline(recipe);
     if (recipe.round_to != Recipe().round_to) out_ << "round_to" << recipe.round_to;
     named("select", kSelectionNames, recipe.select);
     if (recipe.refit) named("refit", kRefitNames, *recipe.refit);
@@ -41,6 +42,7 @@ class RecipeWriter {
     if (recipe.finetune) finetuning(*recipe.finetune);
     out_ << "calibration" << YAML::Flow << YAML::BeginMap << "images" << recipe.images;
     size("positions", recipe.positions);
+    if (recipe.augment) out_ << "augment" << *recipe.augment;
     out_ << YAML::EndMap;
     if (!recipe.layers.empty()) rules(recipe.layers);
     out_ << YAML::EndMap;
@@ -126,10 +128,25 @@ class RecipeWriter {
     if (!usual) out_ << "methods" << YAML::Flow << names;
   }
 
+  void outline(const Recipe& recipe) {
+    if (const auto& sides = recipe.resolution) {
+      out_ << "resolution";
+      sides->width > 0 ? out_ << YAML::Flow << std::vector{sides->height, sides->width}
+                       : out_ << sides->height;
+    }
+    if (recipe.zoom) out_ << "zoom" << shortest(*recipe.zoom);
+    if (recipe.input != Input::keep) named("input", kInputNames, recipe.input);
+    if (recipe.remove.empty()) return;
+    out_ << "remove" << YAML::BeginSeq;
+    for (const std::string& block : recipe.remove) quoted(block);
+    out_ << YAML::EndSeq;
+  }
+
   void finetuning(const Finetuning& settings) {
     out_ << "finetune" << YAML::Flow << YAML::BeginMap << "epochs" << shortest(settings.epochs)
-         << "batch" << settings.batch << "rate" << shortest(settings.rate) << "labels"
-         << settings.labels << "augment" << settings.augment;
+         << "batch" << settings.batch << "rate"
+         << (settings.rate > 0 ? shortest(settings.rate) : "auto") << "labels" << settings.labels
+         << "augment" << settings.augment;
     size("images", settings.images);
     out_ << YAML::EndMap;
   }

@@ -28,6 +28,19 @@ Json target_json(const TargetOutcome& outcome) {
           {"speed_up", timing ? Json(timing->speed_up()) : Json()}};
 }
 
+/// The keys that a dry run has too.
+Json outline_json(const Run& run) {
+  const bool is_timed = run.target && run.target->target.counts_time();
+  const auto [c, h, w] = run.model.input_shape();
+  Json json{{"input_shape", {c, h, w}}, {"methods", Json::array()}};
+  for (const auto& [method, factor, macs_factor, divergence] : run.methods)
+    json["methods"].push_back({{"name", method},
+                               {"macs_factor", macs_factor},
+                               {"speed_up", is_timed ? Json(factor) : Json()},
+                               {"divergence", or_null(divergence)}});
+  return json;
+}
+
 double gflops_of(const StageTotal& stage) { return stage.flops / stage.seconds / 1e9; }
 
 Table stage_table(const std::vector<StageTotal>& stages) {
@@ -52,6 +65,7 @@ Json report_json(const Run& run, const std::vector<StageTotal>& stages) {
       {"target", run.target ? target_json(*run.target) : Json()},
       {"finetune", run.trained ? to_json(*run.trained) : Json()},
       {"before_finetuning", run.before_finetuning ? to_json(*run.before_finetuning) : Json()}};
+  json.update(outline_json(run));
   json["original"]["time"] = run.timings.empty() ? Json() : to_json(run.timings[0]);
   json["compressed"]["time"] = run.timings.empty() ? Json() : to_json(run.timings[1]);
   for (const LayerOutcome& layer : run.layers) json["layers"].push_back(to_json(layer));
@@ -88,6 +102,11 @@ Documents documents_of(const Run& run, const std::string& title, const Log& log)
   page.paragraph(method_text(run));
   for (const std::string& warning : log.warnings()) page.paragraph("Warning: " + warning);
   std::string text = verdict + "\n\n";
+  if (!run.methods.empty()) {
+    page.heading("Methods");
+    page.add_html(method_table(run).html());
+    text += method_table(run).text() + "\n";
+  }
   if (!run.layers.empty()) {
     page.heading("Widths and errors");
     page.add_html(outcome_svg(run.layers) + outcome_table(run.layers).html());
@@ -130,6 +149,7 @@ Documents dry_run_documents(const DryRun& run, const Path& folder, const Warning
             {"activation_bytes", run.model_memory.activation_bytes},
             {"run_bytes", run.run_bytes},
             {"plan", to_yaml(run.plan, folder)}};
+  json.update(outline_json(run));
   for (const LayerOutcome& layer : run.layers) json["layers"].push_back(to_json(layer));
   return {
       fmt::format("With this plan, and weights that mean nothing:\n{}.\nIts file has {}, and the "
@@ -139,7 +159,7 @@ Documents dry_run_documents(const DryRun& run, const Path& folder, const Warning
                   speed_text(original, costs, timing), bytes_text(run.file_bytes),
                   bytes_text(run.original_file_bytes), bytes_text(run.model_memory.weight_bytes),
                   bytes_text(run.model_memory.activation_bytes), bytes_text(run.run_bytes),
-                  outcome_table(run.layers).text()),
+                  method_table(run).text() + "\n" + outcome_table(run.layers).text()),
       json_document(json, warnings)};
 }
 

@@ -28,7 +28,7 @@ Table comparison_table(const Run& run) {
                                     ">Original", ">Compressed", ">Change"};
   if (before_finetuning) headings.emplace_back(">Before finetuning");
   Table table(headings);
-  const auto count = [&](const char* name, int64_t Costs::* member) {
+  const auto count = [&](const char* name, int64_t Costs::*member) {
     const int64_t before = run.original_costs.*member;
     const int64_t after = costs.*member;
     if (before > 0)
@@ -38,8 +38,7 @@ Table comparison_table(const Run& run) {
   count("Dense MACs", &Costs::dense_macs);
   count("Convolution parameters", &Costs::conv_parameters);
   count("Dense parameters", &Costs::dense_parameters);
-  const auto measure = [&](const char* name, std::optional<double> Quality::* member,
-                           int decimals) {
+  const auto measure = [&](const char* name, std::optional<double> Quality::*member, int decimals) {
     const auto& before = run.original_quality.*member;
     const auto& after = run.quality.*member;
     if (after)
@@ -107,12 +106,39 @@ std::string outcome_svg(const std::vector<LayerOutcome>& layers) {
   return widths.svg() + errors.svg();
 }
 
+Table method_table(const Run& run) {
+  const bool is_timed = run.target && run.target->target.counts_time();
+  Table table({"Method", ">Fewer MACs", ">Predicted speed-up", ">Divergence", "What it did"});
+  for (const auto& [method, factor, macs_factor, divergence] : run.methods) {
+    std::string change;
+    if (method == "depth") change = fmt::format("removed {}", fmt::join(run.plan.remove, ", "));
+    if (const auto& sides = run.plan.resolution; sides && method == "resolution")
+      change = fmt::format(
+          "works at {}x{}{}", sides->height, sides->width,
+          run.plan.zoom ? fmt::format(", on the middle {:.0f}% of each side", 100 / *run.plan.zoom)
+                        : "");
+    const auto count = [&](const char* verb, const auto& is_changed) {
+      change = fmt::format("{} {} of {} layers", verb,
+                           std::ranges::count_if(run.layers, is_changed), run.layers.size());
+    };
+    if (method == "prune")
+      count("narrowed", [](const LayerOutcome& layer) { return layer.keep < layer.width; });
+    if (method == "spatial")
+      count("split", [](const LayerOutcome& layer) { return layer.ranks.spatial > 0; });
+    if (method == "channel")
+      count("split", [](const LayerOutcome& layer) { return layer.ranks.channel > 0; });
+    table.add({method, decimal_text(macs_factor, 2), is_timed ? decimal_text(factor, 2) : "-",
+               decimal_text(divergence, 4), change});
+  }
+  return table;
+}
+
 Table outcome_table(const std::vector<LayerOutcome>& layers) {
   Table table({"Layer", ">Width", ">Keep", ">Spatial", ">Channel", ">Error % unfitted", ">fitted",
                "Width held because"});
   const auto rank = [](int size) { return size > 0 ? std::to_string(size) : "-"; };
   for (const LayerOutcome& layer : layers) {
-    const auto error = [&](double FitErrors::* member) {
+    const auto error = [&](double FitErrors::*member) {
       return layer.errors ? decimal_text(100 * (*layer.errors).*member, 2) : "-";
     };
     table.add({layer.name, std::to_string(layer.width), std::to_string(layer.keep),

@@ -14,6 +14,9 @@ bool has_steady_times(const Run& run);
 Table comparison_table(const Run& run);
 /// Of a model, after that of its baseline if it has one.
 Table quality_table(const std::vector<Quality>& results);
+/// What each method gave and cost.
+Table method_table(const Run& run);
+
 Table outcome_table(const std::vector<LayerOutcome>& layers);
 /// Each layer's width before and after, and its error.
 std::string outcome_svg(const std::vector<LayerOutcome>& layers);

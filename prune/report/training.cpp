@@ -21,9 +21,11 @@ Json curve_json(const std::vector<CurvePoint>& points) {
 
 std::string training_text(const Trained& trained, const std::string& tested_on) {
   std::string text = fmt::format(
-      "Finetuned to iteration {} in {:.0f} s, at {:.0f} images/s with {:.0f}% spent waiting for "
+      "Finetuned at a rate of {:g} to iteration {} in {:.0f} s, at {:.0f} images/s with {:.0f}% "
+      "spent waiting for "
       "data.",
-      trained.iterations, trained.seconds, trained.images_per_second, 100 * trained.waiting_share);
+      trained.rate, trained.iterations, trained.seconds, trained.images_per_second,
+      100 * trained.waiting_share);
   const CurvePoint* kept = nullptr;
   for (const CurvePoint& point : trained.log.testing) {
     if (point.iteration <= trained.kept_iteration) kept = &point;
@@ -58,6 +60,7 @@ std::string curves_svg(const Trained& trained, const std::string& tested_on) {
 
 Json to_json(const Trained& trained) {
   return {{"iterations", trained.iterations},
+          {"rate", trained.rate},
           {"kept_iteration", trained.kept_iteration},
           {"seconds", trained.seconds},
           {"images_per_second", trained.images_per_second},

@@ -66,7 +66,7 @@ const char* next_text(Verdict::Next next) {
              "finetune";
     case Verdict::Next::time_again:
       return "time it when the machine is quiet, with 'prune explain'";
-    case Verdict::Next::ask_for_time: return "target time and not MACs, as fast2x.yaml does";
+    case Verdict::Next::ask_for_time: return "target time and not MACs, as auto.yaml does";
     case Verdict::Next::run_again:
       return "run again when the machine is quiet, or ask for a little more";
     case Verdict::Next::test_more:
@@ -111,6 +111,9 @@ std::string verdict_text(const Run& run) {
   if (run.timing && run.timing->steady)
     speed += fmt::format(", at batch {}{}", run.batch,
                          run.target && run.target->timing ? " in the target's runtime" : "");
+  if (const Shape& was = run.plan.source.input_shape; run.model.input_shape() != was)
+    speed += fmt::format(".\nIt takes an input of {}, where the original takes {}",
+                         to_string(run.model.input_shape()), to_string(was));
   return fmt::format("{}{}.\n{}\nIts file has {}, and the original's {}.\n{}Next: {}.",
                      verdict.damaged ? "The model is badly damaged.\n" : "", speed,
                      accuracy_text(run), bytes_text(run.file_bytes),

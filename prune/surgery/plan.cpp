@@ -27,7 +27,7 @@ Graph skeleton(const Original& original, const Plan& plan) {
   for (int node = static_cast<int>(plan.ranks.size()) - 1; node >= 0; --node)
     split_layer(result, node, plan.ranks[node]);
   randomise_parameters(result, 1);
-  return result;
+  return as_written(outlined(std::move(result), original, plan.outline), original, plan.outline);
 }
 
 }  // namespace prune

@@ -1,9 +1,10 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <optional>
 
-#include "prune/surgery/original.h"
+#include "prune/surgery/outline.h"
 #include "prune/surgery/split.h"
 
 namespace prune {
@@ -25,6 +26,9 @@ struct Plan {
   // With a target: what the planner expects, before any layer repairs another.
   std::optional<double> expected_divergence{};
   std::optional<double> expected_factor{};
+  std::map<std::string, double> expected_by_method{};  ///< The terms of the divergence.
+
+  Outline outline{};
 };
 
 /// The plan that changes nothing.

@@ -1,19 +1,11 @@
 #include "prune/surgery/split.h"
 
-#include <algorithm>
-
+#include "prune/surgery/names.h"
 #include "prune/surgery/weights.h"
 #include "runtime/graph/shapes.h"
 
 namespace prune {
 namespace {
-
-std::string unused_name(const Graph& graph, std::string name) {
-  const auto taken = [&](const Value& value) { return value.name == name; };
-  while (graph.find(name) >= 0 || std::any_of(graph.values.begin(), graph.values.end(), taken))
-    name += "_";
-  return name;
-}
 
 /// Moves the front of the node at `index` into a new layer before it, which has no bias.
 void peel(Graph& graph, int index, const char* suffix, int width, Piece front, Piece back) {

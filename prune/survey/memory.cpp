@@ -9,7 +9,7 @@
 namespace prune {
 
 MemoryNeeds estimate_memory(const Recipe& recipe, const Graph& graph,
-                            const std::vector<Dial>& dials, int images) {
+                            const std::vector<Dial>& dials, int64_t images, bool builds_rivals) {
   constexpr int64_t kRowsInFlight = 4096;
   const Costs costs = costs_of(graph);
   const int64_t batch = calibration_batch(graph);
@@ -19,7 +19,8 @@ MemoryNeeds estimate_memory(const Recipe& recipe, const Graph& graph,
   int64_t statistics = 0;
   int64_t selecting = 0;
   int64_t fitting = 0;
-  std::vector<bool> changed(graph.nodes.size(), recipe.refit == Refit::all);
+  std::vector<bool> changed(graph.nodes.size(), recipe.refit == Refit::all || recipe.resolution ||
+                                                    !recipe.remove.empty());
   std::vector<bool> surveyed(graph.nodes.size());
   for (const Dial& dial : dials) {
     if (dial.surveyed) statistics += dial.curve_bytes;
@@ -58,9 +59,20 @@ MemoryNeeds estimate_memory(const Recipe& recipe, const Graph& graph,
   const int64_t surveying = base + metrics + std::max(gradients, statistics + selecting);
   const int64_t rebuilding = base + metrics + fitting;
   // A search keeps the survey while it rebuilds.
-  if (recipe.target && recipe.target->kind == Target::Kind::max_drop)
-    return {surveying + rebuilding, surveying + rebuilding};
+  if (builds_rivals || (recipe.target && recipe.target->kind == Target::Kind::max_drop))
+    return {std::max(surveying, statistics + rebuilding), statistics + rebuilding};
   return {surveying, rebuilding};
+}
+
+int64_t default_cache_bytes(const Graph& graph, int64_t images) {
+  // The early maps are the largest, and the quickest to compute again. This share of all the
+  // layers' outputs is about enough for the later ones.
+  constexpr int64_t kOneIn = 14;
+  int64_t bytes = 0;
+  for (const Node& node : graph.nodes) {
+    if (node.is_linear()) bytes += 4 * graph.shape(node.output()).size();
+  }
+  return std::max<int64_t>(700 << 20, bytes / kOneIn * images);
 }
 
 }  // namespace prune

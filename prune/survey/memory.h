@@ -12,7 +12,11 @@ struct MemoryNeeds {
   int64_t most() const { return std::max(survey, rebuild); }
 };
 
+/// `images` counts their variants too.
 MemoryNeeds estimate_memory(const Recipe& recipe, const Graph& graph,
-                            const std::vector<Dial>& dials, int images);
+                            const std::vector<Dial>& dials, int64_t images, bool builds_rivals);
+
+/// What is worth keeping of the activations of so many images, if no memory is named.
+int64_t default_cache_bytes(const Graph& graph, int64_t images);
 
 }  // namespace prune

@@ -1,27 +1,26 @@
 #include "prune/survey/probe.h"
 
-namespace prune {
-namespace {
+#include <algorithm>
+#include <cmath>
 
-/// The held-out ones, and then others: the noise of too few would do more harm than their bias.
-std::vector<int> probed_images(const Calibration& calibration, int count) {
+#include "prune/surgery/resize.h"
+
+namespace prune {
+
+std::vector<int> probed_images(const Calibration& calibration, int64_t count) {
   std::vector<int> images = calibration.held_out;
   images.insert(images.end(), calibration.fitted.begin(), calibration.fitted.end());
-  images.resize(std::min(count, calibration.images()));
+  images.resize(std::min(count, std::ssize(images)));
   return images;
 }
 
-}  // namespace
-
-Probe::Probe(const Calibration& calibration, const Graph& original, int images, double temperature,
-             int64_t cache_bytes)
+Probe::Probe(const Calibration& calibration, const Graph& original, const std::vector<int>& images,
+             double temperature, int64_t cache_bytes)
     : original_(original),
       temperature_(temperature),
       answers_(answers_of(original)),
-      activations_(*calibration.context.device, calibration.source,
-                   probed_images(calibration, images),
-                   even_batch(calibration_batch(original), std::min(images, calibration.images())),
-                   cache_bytes),
+      activations_(*calibration.context.device, calibration.variants, images,
+                   even_batch(calibration_batch(original), std::ssize(images)), cache_bytes),
       expected_(run(original, 0)) {}
 
 std::vector<std::vector<float>> Probe::run(const Graph& graph, int first_change) {
@@ -42,7 +41,26 @@ std::vector<std::vector<float>> Probe::run(const Graph& graph, int first_change)
 }
 
 double Probe::divergence(const Graph& changed, int first_change) {
-  const std::vector<std::vector<float>> actual = run(changed, first_change);
+  return divergence_of(run(changed, first_change));
+}
+
+double Probe::divergence_before_refit(const Graph& changed) {
+  const std::vector<std::vector<float>> actual = run(changed, 0);
+  if (std::none_of(original_.nodes.begin() + head_of(original_), original_.nodes.end(),
+                   [&](const Node& node) { return is_refittable(original_, node); }))
+    return divergence_of(actual);
+  double least = INFINITY;
+  for (int step = 8; step <= 24; ++step) {
+    std::vector<std::vector<float>> scaled = actual;
+    for (std::vector<float>& answer : scaled) {
+      for (float& value : answer) value *= static_cast<float>(step) / 20;
+    }
+    least = std::min(least, divergence_of(scaled));
+  }
+  return least;
+}
+
+double Probe::divergence_of(const std::vector<std::vector<float>>& actual) const {
   double sum = 0;
   for (size_t i = 0; i < actual.size(); ++i) {
     const OutputKind& kind = answers_.kind_of(answers_.values[i]);

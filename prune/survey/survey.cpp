@@ -3,6 +3,7 @@
 #include <mutex>
 #include <set>
 
+#include "prune/surgery/weights.h"
 #include "prune/survey/probe.h"
 #include "prune/survey/side_by_side.h"
 #include "prune/survey/weighting.h"
@@ -15,10 +16,10 @@ double error_at(const Curve& curve, int size) {
   return size > 0 && size < std::ssize(curve.errors) ? curve.errors[size] : 0;
 }
 
-void set_errors(Dial& dial, const Curve& curve, double scale) {
+void set_errors(Dial& dial, const Curve& curve, const Sensitivity& sensitivity) {
   for (Choice& choice : dial.choices) {
     // Rounding can leave an error below zero, or no number at all where the images are all alike.
-    const double error = scale * error_at(curve, choice.size);
+    const double error = sensitivity.divergence_at(error_at(curve, choice.size));
     choice.error = error > 0 ? std::min(error, 1e30) : 0;
   }
 }
@@ -77,32 +78,44 @@ DialsByNode dials_to_probe(const DialsByNode& open, const std::vector<Dial>& dia
 }
 
 /// With no `plan`, probes each curve for the first time.
-void run_probes(const DialsByNode& probed, Survey& survey, Plan* plan, const Basis& basis,
+void run_probes(DialsByNode probed, Survey& survey, Plan* plan, const Basis& basis,
                 const Calibration& calibration, int64_t cache_bytes) {
-  constexpr int kEffort = 4;  // All the probes run about this many times the calibration images.
-  constexpr int kFewestImages = 16;
+  constexpr double kMostMacs = 2.5e12;
+  constexpr int64_t kFewestImages = 16;
   const Graph& graph = basis.original.graph;
-  const int images = std::max(
-      kFewestImages, static_cast<int>(kEffort * calibration.fitted.size() / probed.size()));
+  // All the probes together run the calibration images about four times, if the time allows.
+  const std::vector<int> images = probed_images(
+      calibration, std::max(kFewestImages, std::min(4 * std::ssize(calibration.fitted),
+                                                    images_within(kMostMacs, graph)) /
+                                               std::ssize(probed)));
+  const auto size_of = [&](size_t index) {
+    const Dial& dial = survey.dials[index];
+    return plan != nullptr ? dial.method->size_in(*plan, dial.place)
+                           : probed_size(survey.curves[index]);
+  };
+  std::erase_if(probed, [&](const auto& entry) {
+    const double error = error_at(survey.curves[entry.second], size_of(entry.second));
+    return !(error > 0) || survey.sensitivities[entry.second].is_known_at(error);
+  });
+  if (probed.empty()) return;
   std::vector<double> macs_from(graph.nodes.size() + 1);
   for (size_t node = graph.nodes.size(); node-- > 0;)
     macs_from[node] =
         macs_from[node + 1] + static_cast<double>(costs_of(graph, graph.nodes[node]).macs());
   const auto work = [&](int node, size_t index) {
-    return images * macs_from[node] + work_of(survey.dials[index], graph) / 4;
+    return static_cast<double>(images.size()) * macs_from[node] +
+           work_of(survey.dials[index], graph) / 4;
   };
   double total = 0;
   for (const auto& [node, index] : probed) total += work(node, index);
   Stage stage(calibration.context.log, "Probe", total);
   Probe probe(calibration, graph, images, survey.temperature, cache_bytes);
   for (const auto& [node, index] : probed) {
-    const Dial& dial = survey.dials[index];
     const Curve& curve = survey.curves[index];
-    const int size = plan != nullptr ? dial.method->size_in(*plan, dial.place) : probed_size(curve);
+    const int size = size_of(index);
     // A change that does nothing on these few images still costs something.
-    if (error_at(curve, size) > 0)
-      survey.scales[index] =
-          (probe.divergence(curve.trial(basis, size), node) + 1e-12) / curve.errors[size];
+    survey.sensitivities[index].add(curve.errors[size],
+                                    probe.divergence(curve.trial(basis, size), node) + 1e-12);
     stage.set_detail(graph.nodes[node].name);
     stage.advance(work(node, index));
   }
@@ -113,19 +126,19 @@ void probe_curves(Survey& survey, Plan* plan, const Basis& basis, const Calibrat
   DialsByNode open;
   for (size_t index = 0; index < survey.dials.size(); ++index) {
     Dial& dial = survey.dials[index];
-    set_errors(dial, survey.curves[index], 1);
+    set_errors(dial, survey.curves[index], {});
     if (dial.choices.size() > 1 && !dial.layers.empty()) open.emplace(dial.layers.front(), index);
   }
   const DialsByNode probed = dials_to_probe(open, survey.dials);
   if (!probed.empty()) run_probes(probed, survey, plan, basis, calibration, cache_bytes);
-  // Any other takes the scale of the last of its method that was probed.
-  std::map<const Method*, double> latest;
+  // Any other takes the sensitivity of the last of its method that was probed.
+  std::map<const Method*, Sensitivity> latest;
   auto next = probed.begin();
   for (const auto& [node, index] : open) {
     Dial& dial = survey.dials[index];
     if (next != probed.end() && next->second == index)
-      latest[dial.method] = survey.scales[next++->second];
-    set_errors(dial, survey.curves[index], survey.scales[index] = latest[dial.method]);
+      latest[dial.method] = survey.sensitivities[next++->second];
+    set_errors(dial, survey.curves[index], survey.sensitivities[index] = latest[dial.method]);
   }
 }
 
@@ -133,11 +146,15 @@ void probe_curves(Survey& survey, Plan* plan, const Basis& basis, const Calibrat
 
 Survey survey_of(const Recipe& recipe, const Original& original, const std::vector<Dial>& dials,
                  const Calibration& calibration, int64_t cache_bytes) {
-  Survey survey{dials, std::vector<Curve>(dials.size()), std::vector<double>(dials.size(), 1)};
+  constexpr double kMostWeighedMacs = 6e11;
+  constexpr int64_t kFewestWeighed = 256;
+  Survey survey{dials, std::vector<Curve>(dials.size()), std::vector<Sensitivity>(dials.size())};
   if (recipe.weighted || recipe.target)
     survey.temperature = softening_temperature(calibration, original.graph);
   std::vector<Weighting> weightings = measure_weightings(
-      calibration, original.graph, recipe.weighted ? layers_of(dials, false) : std::vector<int>(),
+      calibration.with_fewer(
+          std::max(kFewestWeighed, images_within(kMostWeighedMacs, original.graph))),
+      original.graph, recipe.weighted ? layers_of(dials, false) : std::vector<int>(),
       survey.temperature);
   survey.statistics = gather_statistics(calibration, original.graph, layers_of(dials, true));
   for (size_t node = 0; node < weightings.size(); ++node) {
@@ -174,17 +191,47 @@ Survey probed_at(Survey survey, Plan plan, const Recipe& recipe, const Original&
   return survey;
 }
 
+Graph joint_trial(const Survey& survey, Plan plan, const Recipe& recipe, const Original& original) {
+  const KeptChannels everything = original.groups.everything();
+  const Basis basis{recipe, original, survey.statistics, everything};
+  Graph joint = original.graph;
+  for (size_t index = 0; index < survey.dials.size(); ++index) {
+    const Dial& dial = survey.dials[index];
+    const Curve& curve = survey.curves[index];
+    const int size = dial.method->size_in(plan, dial.place);
+    if (!(error_at(curve, size) > 0)) continue;
+    const Graph trial = curve.trial(basis, size);
+    for (const int node : dial.layers) {
+      FloatMatrix weight = affine_of(joint.nodes[node]).weight;
+      weight.add(affine_of(trial.nodes[node]).weight);
+      weight.add(affine_of(original.graph.nodes[node]).weight, -1);
+      joint = basis.with_weight(std::move(joint), node, std::move(weight));
+    }
+  }
+  return joint;
+}
+
 std::vector<Dial> dials_at(const Survey& survey, Plan plan, const Recipe& recipe,
                            const Original& original) {
   for (const Curve& curve : survey.curves) curve.settle(plan);
   std::vector<Dial> dials = survey.dials;
+  // Only a layer that has lost channels has new curves.
+  for (Dial& dial : dials) {
+    if (dial.method->scope() != Method::Scope::layer) continue;
+    const Node& node = original.graph.nodes[dial.place];
+    dial.surveyed =
+        dial.surveyed &&
+        std::ranges::any_of(std::array{node.input(), node.output()}, [&](ValueId value) {
+          return original.groups.width_of(value, plan.widths) < original.graph.shape(value).c;
+        });
+  }
   std::vector<Curve> curves(dials.size());
   add_curves(dials, Method::Scope::layer, {recipe, original, survey.statistics, plan.kept}, curves,
              [](const Dial&) {});
   for (size_t index = 0; index < dials.size(); ++index) {
     Dial& dial = dials[index];
     if (dial.method->scope() == Method::Scope::layer) {
-      set_errors(dial, curves[index], survey.scales[index]);
+      if (dial.surveyed) set_errors(dial, curves[index], survey.sensitivities[index]);
     } else {
       const int size = dial.method->size_in(plan, dial.place);
       std::erase_if(dial.choices, [&](const Choice& choice) { return choice.size != size; });

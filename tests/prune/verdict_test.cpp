@@ -77,6 +77,7 @@ TEST_F(Verdicts, PartOfAModelIsNotTakenForTheWhole) {
   Graph graph = run_.model->graph;
   graph.outputs = {graph.append("rest", Opaque{"Python", "it is Python"}, graph.outputs)};
   run_.model = with_graph(run_.model, graph);
+  run_.plan.source.input_shape = run_.model.input_shape();
   run_.original_costs = run_.costs();
   EXPECT_THAT(verdict_text(run_),
               AllOf(HasSubstr("The part of the model that can be run"), Not(HasSubstr("is met"))));

@@ -1,0 +1,65 @@
+#include "prune/compress/max_drop.h"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "prune/evaluate/evaluate.h"
+
+namespace prune {
+namespace {
+
+/// A drop of a point or two needs more images than calibration holds out.
+std::vector<int> unfitted_images(const Calibration& calibration, Context& context) {
+  constexpr int kMostMore = 2000;
+  std::vector<int> images =
+      draw_images(calibration.source, calibration.images() + kMostMore, context).indices;
+  images.erase(images.begin(), images.begin() + std::ssize(calibration.fitted));
+  if (images.size() < 500)
+    context.log.warn(
+        fmt::format("the drop is judged on only {} images that calibration left over; give more, "
+                    "or lower calibration.images",
+                    images.size()));
+  return images;
+}
+
+}  // namespace
+
+Planned fastest_within_drop(const Job& job, const Meter& meter, FitStore& store, Context& context) {
+  constexpr int kMostBuilds = 6;
+  const Graph& original = job.original.graph;
+  const TestSet test{TestSet::Origin::calibration, job.images,
+                     unfitted_images(*job.calibration, context)};
+  Planned best{unchanged_plan(job.original), unfitted(original, original)};
+  double passed = 1;
+  double failed = context.agreed([&] { return meter.best_reachable; });
+  Search search(job, meter, failed, context);
+  int builds = 0;
+  for (; builds < kMostBuilds && failed >= 1.06 * passed; ++builds) {
+    const double factor = std::min(std::sqrt(passed * failed), 2 * passed);
+    Planned planned = search.best(factor, store);
+    if (!planned.rebuilt)
+      planned.rebuilt =
+          rebuild(*job.calibration, job.original, planned.plan, store, job.rebuild_cache);
+    const bool passes = context.agreed([&] {
+      const std::vector<Quality> both = qualities_of({&planned.rebuilt->graph}, job, test, context);
+      const bool labelled = both[0].top1 && !is_near_chance(original, both[0]);
+      const double drop = labelled ? *both[0].top1 - *both[1].top1 : 100 - *both[1].agreement;
+      context.log.note(fmt::format("At {:.2f}x it loses {:.2f} points of {} on {} images.", factor,
+                                   drop, labelled ? "top-1" : "agreement", test.images.size()));
+      return drop <= job.target().value;
+    });
+    (passes ? passed : failed) = factor;
+    if (passes) best = std::move(planned);
+  }
+  if (passed == 1)
+    context.log.warn(
+        builds > 0
+            ? fmt::format(
+                  "every compressed model lost more than {:g} points, so this one is only folded",
+                  job.target().value)
+            : "these methods and holds allow no faster model, so this one is only folded");
+  return best;
+}
+
+}  // namespace prune

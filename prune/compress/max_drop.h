@@ -1,0 +1,11 @@
+#pragma once
+
+#include "prune/compress/search.h"
+
+namespace prune {
+
+/// The fastest model that loses no more than the target's points of top-1, or of agreement. It is
+/// built.
+Planned fastest_within_drop(const Job& job, const Meter& meter, FitStore& store, Context& context);
+
+}  // namespace prune

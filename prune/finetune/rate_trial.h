@@ -1,0 +1,21 @@
+#pragma once
+
+#include <array>
+#include <functional>
+
+#include "prune/context/log.h"
+
+namespace prune {
+
+/// The rates that a trial chooses from. A small network that was trained briefly likes the first,
+/// and a large one that was trained for long is ruined by it.
+constexpr std::array kTrialRates{3e-3, 1e-3, 3e-4, 1e-4, 3e-5};
+
+/// The steps of each trial, before a run of so many.
+int trial_steps(int iterations);
+
+/// The rate whose trial ends with the least held-out loss. It starts in the middle, and goes on
+/// only while that falls.
+double best_rate(const std::function<double(double rate)>& loss_after_trial, Log& log);
+
+}  // namespace prune

@@ -1,0 +1,26 @@
+#pragma once
+// The two methods that change a network as a whole, and within which the others then work.
+
+#include "prune/context/log.h"
+#include "prune/methods/rules.h"
+#include "prune/surgery/outline.h"
+
+namespace prune {
+
+/// The outlines that a recipe leaves open.
+struct Outlines {
+  Outline given{};              ///< What it says itself.
+  std::vector<Shape> inputs{};  ///< Smaller ones that the planner may take, descending.
+  std::vector<int> blocks{};    ///< Others that the planner may remove.
+  bool may_zoom = false;        ///< Whether the recipe and the network leave the zoom open.
+
+  bool is_open() const { return !inputs.empty() || !blocks.empty(); }
+};
+
+// Each throws InputError for a key that cannot be followed.
+
+/// Only a format that `can_resize` keeps its input. The log is told why there is no choice.
+void add_resolutions(Outlines& outlines, const Rules& rules, bool can_resize, Log& log);
+void add_blocks(Outlines& outlines, const Rules& rules);
+
+}  // namespace prune

@@ -1,0 +1,149 @@
+#include "prune/surgery/resize.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "prune/surgery/names.h"
+#include "runtime/error.h"
+#include "runtime/graph/shapes.h"
+
+namespace prune {
+namespace {
+
+bool has_same_map(const Shape& a, const Shape& b) { return a.h == b.h && a.w == b.w; }
+
+bool covers_its_input(const Pooling& op, const Shape& input) {
+  const auto covers = [](const WindowAxis& axis, int extent) {
+    return axis.size == extent && axis.pad == 0 && axis.end_pad() == 0;
+  };
+  return covers(op.window.y, input.h) && covers(op.window.x, input.w);
+}
+
+/// Whether it names no row or column but by its distance from an edge.
+bool suits_any_size(const Slice& op, const Shape& input) {
+  const auto suits = [](const Slice::Range& range, int extent) {
+    return range.parts > 1 || (range.begin <= range.step && (range.end < 0 || range.end >= extent));
+  };
+  return suits(op.axes[1], input.h) && suits(op.axes[2], input.w);
+}
+
+/// Empty if nothing ties the node to the size of the map that it reads.
+std::string tie_of(const Graph& graph, const Node& node, const Shape& input) {
+  if (!is_runnable(graph, node)) return "it cannot be run, and may need maps of this size";
+  if (node.is<Flatten>() || node.is<Dense>())
+    return fmt::format("it flattens a map of {}", to_string(input));
+  if (node.is<Slice>() && !suits_any_size(*node.as<Slice>(), input))
+    return "it picks fixed rows or columns";
+  return "";
+}
+
+/// A decoder resizes to the size of an earlier map, and must go on doing so.
+std::array<int, 2> size_to_match(const Graph& before, const Graph& after, int index) {
+  const Shape& wanted = before.shape(before.nodes[index].output());
+  ValueId like = has_same_map(wanted, before.shape(before.inputs[0])) ? before.inputs[0] : -1;
+  for (const Node& earlier : std::span(before.nodes).first(index)) {
+    if (has_same_map(wanted, before.shape(earlier.output()))) like = earlier.output();
+  }
+  if (like < 0) return {wanted.h, wanted.w};
+  return {after.shape(like).h, after.shape(like).w};
+}
+
+Node resize_node(Graph& graph, const std::string& name, ValueId from, ValueId to) {
+  Resize op;
+  op.size = {graph.shape(to).h, graph.shape(to).w};
+  return {unused_name(graph, name), op, {from}, {to}};
+}
+
+/// Makes `value` have `shape` again, from a new value that its producer writes.
+void restore(Graph& graph, ValueId value, const Shape& shape) {
+  const int index = graph.producer(value);
+  const std::string name = graph.values[value].name;
+  const ValueId small = graph.add_value(unused_name(graph, name + "_small"), graph.shape(value));
+  graph.nodes[index].outputs = {small};
+  graph.values[value].shape = shape;
+  graph.nodes.insert(graph.nodes.begin() + index + 1,
+                     resize_node(graph, name + "_enlarge", small, value));
+}
+
+/// Puts a Slice in front that makes `middle`, and gives the larger value that it reads.
+ValueId surround(Graph& graph, ValueId middle, const std::string& name, double zoom) {
+  const Shape inner = graph.shape(middle);
+  const Shape outer = zoomed(inner, zoom);
+  if (outer == inner) return middle;
+  const ValueId whole = graph.add_value(unused_name(graph, name + "_zoomed"), outer);
+  const int top = (outer.h - inner.h) / 2;
+  const int left = (outer.w - inner.w) / 2;
+  const Slice op{{{{}, {top, top + inner.h}, {left, left + inner.w}}}};
+  graph.nodes.insert(graph.nodes.begin(),
+                     Node{unused_name(graph, name + "_middle"), op, {whole}, {middle}});
+  return whole;
+}
+
+}  // namespace
+
+Shape zoomed(const Shape& shape, double zoom) {
+  const auto widened = [&](int extent) {
+    return extent + 2 * static_cast<int>(std::lround(extent * (zoom - 1) / 2));
+  };
+  return {shape.c, widened(shape.h), widened(shape.w)};
+}
+
+Graph resized(const Graph& graph, const Shape& input) {
+  Graph result = graph;
+  result.values[graph.inputs.front()].shape = input;
+  for (int index = 0; index < std::ssize(graph.nodes); ++index) {
+    Node& node = result.nodes[index];
+    const auto changed = std::ranges::find_if(
+        node.inputs, [&](ValueId value) { return graph.shape(value) != result.shape(value); });
+    if (changed == node.inputs.end()) continue;
+    const Shape& was = graph.shape(*changed);
+    if (const std::string tie = tie_of(graph, node, was); !tie.empty())
+      refuse("layer '{}' ties the input's size: {}", node.name, tie);
+    if (auto* pooling = std::get_if<Pooling>(&node.op); pooling && covers_its_input(*pooling, was))
+      *pooling = {pooling->kind, {}, true};
+    if (auto* resize = std::get_if<Resize>(&node.op); resize && resize->size[0] > 0)
+      resize->size = size_to_match(graph, result, index);
+    // A file may work these out from the input's size, and would then differ from what is measured.
+    if (node.is<Pooling>() || node.is<Resize>() || node.is<Pad>() || node.is<Slice>())
+      node.source_op.reset();
+    infer_node_shapes(result, node);
+  }
+  return result;
+}
+
+Graph in_place_of(const Graph& original, Graph graph, double zoom) {
+  const ValueId input = graph.inputs.front();
+  const Shape& full = original.shape(original.inputs.front());
+  if (graph.shape(input) == full) return graph;
+  const std::string name = graph.values[input].name;
+  const ValueId small = graph.add_value(unused_name(graph, name + "_small"), graph.shape(input));
+  for (Node& node : graph.nodes) std::ranges::replace(node.inputs, input, small);
+  graph.values[input].shape = full;
+  const ValueId shrunk = surround(graph, small, name, zoom);
+  graph.nodes.insert(graph.nodes.begin(), resize_node(graph, name + "_shrink", input, shrunk));
+  for (size_t k = 0; k < graph.outputs.size(); ++k) {
+    const ValueId output = graph.outputs[k];
+    const Shape& shape = original.shape(original.outputs[k]);
+    if (graph.shape(output) == shape) continue;
+    // Scores are interpolated, and not their probabilities.
+    const Node& last = graph.nodes[graph.producer(output)];
+    const bool closes = last.is<Softmax>() && graph.consumers(last.input()).size() == 1 &&
+                        graph.consumers(output).empty();
+    const ValueId answer = closes ? last.input() : output;
+    if (graph.shape(answer) != shape) restore(graph, answer, shape);
+    graph.values[output].shape = shape;
+    if (graph.consumers(output).empty()) continue;
+    // Later layers go on at the lower resolution.
+    const ValueId inner = graph.nodes[graph.producer(answer)].input();
+    for (Node& node : graph.nodes) std::ranges::replace(node.inputs, output, inner);
+  }
+  return graph;
+}
+
+int head_of(const Graph& graph) {
+  int index = static_cast<int>(graph.nodes.size());
+  while (index > 0 && graph.shape(graph.nodes[index - 1].output()).area() <= 1) --index;
+  return index;
+}
+
+}  // namespace prune
