@@ -60,7 +60,7 @@ def export(model: Any, file: Path) -> None:
 def macs_of(model: Any) -> int:
     bare = copy.deepcopy(model)
     del bare.graph.value_info[:]
-    graph = onnx.shape_inference.infer_shapes(bare).graph
+    graph = onnx.shape_inference.infer_shapes(bare, data_prop=True).graph
     shapes = {v.name: [d.dim_value for d in v.type.tensor_type.shape.dim] for v in graph.value_info}
     shapes |= {tensor.name: list(tensor.dims) for tensor in graph.initializer}
     convolutions = (node for node in graph.node if node.op_type == "Conv")

@@ -160,9 +160,11 @@ PositionSampler fitting_sampler(const Calibration& calibration, const Graph& gra
 
 PositionSampler survey_sampler(const Calibration& calibration, const Graph& graph,
                                const Node& node) {
-  return sampler_for(calibration, graph, node, "survey",
-                     affordable_rows(node, 2e10, std::min(8.0 * patch_size(node), 60e3)),
-                     node.is<Dense>() ? 1 : variants_for(calibration, graph, node, 6));
+  const double inputs = patch_size(node);
+  return sampler_for(
+      calibration, graph, node, "survey",
+      affordable_rows(node, 2e10, std::min({8 * inputs, std::max(5 * inputs, 23e3), 60e3})),
+      node.is<Dense>() ? 1 : variants_for(calibration, graph, node, 6));
 }
 
 PositionSampler held_out_sampler(const Calibration& calibration, const Graph& graph,

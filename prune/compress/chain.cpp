@@ -69,19 +69,22 @@ void time_for_target(Run& run, const Job& job, const Meter& meter) {
 void assess(Run& run, const Graph& unfinetuned, const Job& job, const Meter& meter,
             Context& context) {
   const Graph& original = job.original.graph;
+  std::vector<const Graph*> networks{&unfinetuned};
+  if (run.trained) networks.push_back(&run.model->graph);
+  const std::vector<Quality> qualities = qualities_of(networks, job, job.test, context);
   if (run.target) {
     const Quality held_out =
-        qualities_of({&unfinetuned}, job,
-                     {TestSet::Origin::calibration, job.images, job.calibration->held_out}, context)
-            .back();
+        job.test.origin == TestSet::Origin::calibration
+            ? qualities[1]
+            : qualities_of({&unfinetuned}, job,
+                           {TestSet::Origin::calibration, job.images, job.calibration->held_out},
+                           context)
+                  .back();
     run.target->held_out_divergence = held_out.kl.value_or(0) + held_out.output_error.value_or(0);
     share_out(*run.target->held_out_divergence, run.methods);
     if (job.target().counts_time() || !job.target().runtime.empty())
       time_for_target(run, job, meter);
   }
-  std::vector<const Graph*> networks{&unfinetuned};
-  if (run.trained) networks.push_back(&run.model->graph);
-  const std::vector<Quality> qualities = qualities_of(networks, job, job.test, context);
   run.original_quality = qualities.front();
   run.quality = qualities.back();
   if (run.trained) run.before_finetuning = qualities[1];

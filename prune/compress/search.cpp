@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "prune/plan/complete.h"
@@ -74,25 +75,37 @@ std::vector<Search::Candidate> Search::candidates(double factor) {
   std::vector<Mixing> mixings{{0, false, false}, {0, false, true}, {0, true, false}};
   for (int lowering = 0; lowering <= std::ssize(outlines_.resolutions); ++lowering)
     mixings.push_back({lowering});
-  Stage stage(context_.log, "Compare", static_cast<double>(mixings.size()));
-  std::vector<Candidate> found;
-  std::vector<std::pair<Outline, bool>> sorts;
-  double least = INFINITY;
+  std::vector<Plan> plans;
+  std::vector<std::pair<Candidate, size_t>> by_table;
   for (const Mixing& mixing : mixings) {
-    const Plan plan = roughly(mixing, meter_.prices.cost_at(factor));
+    Plan plan = roughly(mixing, meter_.prices.cost_at(factor));
+    if (!reaches(plan, factor) || std::ranges::any_of(plans, [&](const Plan& other) {
+          return sort_of(other, original) == sort_of(plan, original);
+        }))
+      continue;
     const double lasting = lasting_divergence(plan);
-    const int repaired =
-        (changes_layers(plan, original) ? 1 : 0) + (plan.outline.removed.empty() ? 0 : 1);
-    Candidate candidate{mixing, lasting, 0, repaired + (lasting > 0 ? 1 : 0) <= 1};
-    if (reaches(plan, factor) && !contains(sorts, sort_of(plan, original)) &&
-        (candidate.is_pure || lasting < least)) {
-      sorts.push_back(sort_of(plan, original));
-      if (repaired > 0) {
+    const std::array changes{lasting > 0, !plan.outline.removed.empty(),
+                             changes_layers(plan, original)};
+    by_table.push_back({{mixing, lasting, *plan.expected_divergence - lasting,
+                         std::ranges::count(changes, true) <= 1},
+                        plans.size()});
+    plans.push_back(std::move(plan));
+  }
+  std::ranges::stable_sort(by_table, {},
+                           [](const auto& one) { return one.first.expected(kUnrepaired); });
+  Stage stage(context_.log, "Compare", static_cast<double>(plans.size()));
+  std::vector<Candidate> found;
+  double least = INFINITY;
+  for (auto& [candidate, index] : by_table) {
+    // Errors seldom come to less together than apart.
+    if (candidate.expected(kUnrepaired) <= (candidate.is_pure ? 3 : 1) * least) {
+      const Plan& plan = plans[index];
+      if (candidate.repairable > 0) {
         const Graph trial =
             outlined(joint_trial(survey_, plan, job_.recipe, original), original, plan.outline);
         const double whole = held_out_->divergence_before_refit(
             in_place_of(original.graph, trial, plan.outline.zoom));
-        candidate.repairable = std::max(std::fmin(whole, 1e30) - lasting, 0.0);
+        candidate.repairable = std::max(std::fmin(whole, 1e30) - candidate.lasting, 0.0);
       }
       least = std::min(least, candidate.expected(kUnrepaired));
       found.push_back(candidate);
@@ -172,18 +185,17 @@ Planned Search::best(double factor, FitStore& store) {
   if (!job_.outlines.is_open()) return {likeliest(factor)};
   std::vector<Candidate> open;
   Candidate first{};
-  std::pair<Planned, double> best = judged(context_.agreed([&] {
+  Plan plan = context_.agreed([&] {
     open = candidates(factor);
     first = open.front();
     open.erase(open.begin());
     return planned(factor, first.mixing);
-  }),
-                                           store);
-  // The first build shows how much this network repairs.
-  const double unrepaired =
-      first.repairable > 0.1 * first.lasting
-          ? std::clamp((best.second - first.lasting) / first.repairable, 0.1, 1.0)
-          : kUnrepaired;
+  });
+  std::pair<Planned, double> best = judged(std::move(plan), store);
+  // The first build shows how much this network repairs, but only as far as it had errors to
+  // repair.
+  const double surprise = (best.second - first.expected(kUnrepaired)) / (first.expected(1) + 1e-30);
+  const double unrepaired = std::clamp(kUnrepaired + surprise, 0.1, 1.0);
   std::ranges::stable_sort(open, {},
                            [&](const Candidate& one) { return one.expected(unrepaired); });
   std::vector built{sort_of(best.first.plan, job_.original)};

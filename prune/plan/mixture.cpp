@@ -177,16 +177,10 @@ std::vector<Contribution> contributions_to(Plan plan, const Original& original,
 }
 
 void share_out(double divergence, std::vector<Contribution>& contributions) {
-  double lasting = 0;
-  double repairable = 0;
-  for (const Contribution& part : contributions)
-    (part.method == kResolution ? lasting : repairable) += part.divergence.value_or(0);
-  lasting = repairable > 0 ? std::min(lasting, divergence) : divergence;
+  double expected = 0;
+  for (const Contribution& part : contributions) expected += part.divergence.value_or(0);
   for (Contribution& part : contributions) {
-    if (!(part.divergence > 0)) continue;
-    part.divergence = part.method == kResolution
-                          ? lasting
-                          : (divergence - lasting) * *part.divergence / repairable;
+    if (part.divergence > 0) *part.divergence *= divergence / expected;
   }
 }
 

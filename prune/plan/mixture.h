@@ -59,8 +59,8 @@ struct Contribution {
 std::vector<Contribution> contributions_to(Plan plan, const Original& original,
                                            const std::vector<Dial>& dials, const Prices& prices);
 
-/// Errors compound, so the expected divergences may add up to far less than the one that is
-/// measured. This shares that out: the resolution keeps its own, and the others divide the rest.
+/// Errors compound and are repaired, so the expected divergences do not add up to the one that is
+/// measured. This shares that out, in proportion to them.
 void share_out(double divergence, std::vector<Contribution>& contributions);
 
 }  // namespace prune

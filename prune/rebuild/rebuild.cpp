@@ -1,6 +1,8 @@
 #include "prune/rebuild/rebuild.h"
 
+#include <algorithm>
 #include <climits>
+#include <optional>
 
 #include "prune/calibrate/activations.h"
 #include "prune/evaluate/answers.h"
@@ -63,6 +65,19 @@ class Reservoir {
   std::vector<float> y_;
 };
 
+/// The first of a plan's layers that is fitted to all the images. Those before it have maps so
+/// large that `few` give them rows to spare, and such maps are the dearest to keep or to compute
+/// again.
+int first_of_small_maps(const Plan& plan, const Graph& graph, const Calibration& few) {
+  constexpr int64_t kRowsForEachInput = 100;
+  const auto first = std::ranges::find_if(plan.refitted, [&](int index) {
+    const Node& node = graph.nodes[index];
+    return std::ssize(few.fitted) * graph.shape(node.output()).area() <
+           kRowsForEachInput * patch_size(node);
+  });
+  return first == plan.refitted.end() ? INT_MAX : *first;
+}
+
 class Rebuilder {
  public:
   Rebuilder(const Calibration& calibration, const Original& original, const Plan& plan,
@@ -78,9 +93,12 @@ class Rebuilder {
         result_(
             unfitted(outlined(narrowed(original.graph, groups_, plan.kept), original, plan.outline),
                      original_)),
-        fitted_(streams(calibration.with_variants(calibration.own_images(), most_variants()),
-                        cache_bytes)),
-        held_out_(streams(calibration.own_held_out(), cache_bytes)) {}
+        few_(calibration.with_fewer(
+            std::max(kFewestImages, images_within(kMacsOfFew, original.graph)))),
+        small_maps_(
+            few_.images() < calibration.images() ? first_of_small_maps(plan, original_, few_) : 0),
+        cache_bytes_(cache_bytes),
+        held_out_(streams(calibration.own_held_out(), kHeldOutShare)) {}
 
   Rebuilt run() && {
     double work = 0;
@@ -88,9 +106,9 @@ class Rebuilder {
     Stage stage(calibration_.context.log, "Rebuild", work);
     for (const int index : plan_.refitted) {
       stage.set_detail(original_.nodes[index].name);
-      const int images =
-          sampler_of(index).variants() * static_cast<int>(calibration_.own_images().size()) +
-          static_cast<int>(calibration_.held_out.size());
+      const int images = sampler_of(index).variants() *
+                             static_cast<int>(calibration_for(index).own_images().size()) +
+                         static_cast<int>(calibration_.held_out.size());
       fit(index,
           [&](size_t done) { stage.advance(work_of(index) * static_cast<double>(done) / images); });
     }
@@ -101,6 +119,9 @@ class Rebuilder {
 
  private:
   static constexpr double kMostHeadMacs = 1e12;
+  static constexpr double kMacsOfFew = 4e11;
+  static constexpr int64_t kFewestImages = 256;
+  static constexpr double kHeldOutShare = 0.1;  ///< Of the cache.
 
   /// Is told how many more images are done.
   using Tick = std::function<void(size_t)>;
@@ -111,16 +132,25 @@ class Rebuilder {
     return most;
   }
 
-  Streams streams(const std::vector<int>& images, int64_t cache_bytes) const {
-    const double share = static_cast<double>(images.size()) /
-                         static_cast<double>(calibration_.own_images().size() * most_variants() +
-                                             calibration_.held_out.size());
+  Streams streams(const std::vector<int>& images, double share) const {
     const auto one = [&](const ImageSource& source) {
       return Activations(*calibration_.context.device, source, images,
                          calibration_batch(full_size_.graph),
-                         static_cast<int64_t>(share * cache_bytes / 2));
+                         static_cast<int64_t>(share * static_cast<double>(cache_bytes_) / 2));
     };
     return {one(images_), one(images_), one(calibration_.variants)};
+  }
+
+  const Calibration& calibration_for(int index) const {
+    return index < small_maps_ ? few_ : calibration_;
+  }
+
+  Streams& fitted_for(int index) {
+    const Calibration& calibration = calibration_for(index);
+    if (std::exchange(fitted_to_, &calibration) != &calibration)
+      fitted_.emplace(streams(calibration.with_variants(calibration.own_images(), most_variants()),
+                              1 - kHeldOutShare));
+    return *fitted_;
   }
 
   /// Maps of two sizes cannot be compared, so only the head is fitted to the original itself.
@@ -136,22 +166,34 @@ class Rebuilder {
 
   PositionSampler sampler_of(int index) const {
     const Graph& graph = reference_for(index);
+    const Calibration& calibration = calibration_for(index);
     // Each variant for the head costs a whole pass at full size, and gives it a single row.
     return fitting_sampler(
-        index < head_ ? calibration_ : calibration_.with_variants_within(kMostHeadMacs, graph),
-        graph, graph.nodes[index], plan_.ranks[index].spatial > 0);
+        index < head_ ? calibration : calibration.with_variants_within(kMostHeadMacs, graph), graph,
+        graph.nodes[index], plan_.ranks[index].spatial > 0);
   }
 
-  /// Roughly, in MACs for one image: the layers since the last fit, and this one's rows' products.
+  int64_t images_for(int index) const {
+    return std::ssize(calibration_for(index).fitted) * sampler_of(index).variants();
+  }
+
+  /// Roughly, in MACs: the products of the layer's rows, and the layers that its images go through.
+  /// Those that an earlier fit used go on from there.
   double work_of(int index) const {
     const auto own = std::ranges::find(plan_.refitted, index);
-    const int first =
-        own == plan_.refitted.begin() || (index >= head_ && own[-1] < head_) ? 0 : own[-1] + 1;
+    const bool begins = own == plan_.refitted.begin() || (index >= head_ && own[-1] < head_);
+    int64_t used = 0;
+    for (auto earlier = plan_.refitted.begin(); earlier != own && !begins; ++earlier)
+      used = std::max(used, std::min(images_for(*earlier), images_for(index)));
     const double d = std::min(patch_size(original_.nodes[index]), kMaxGramColumns);
-    double work = sampler_of(index).per_image() * d * d / 4;
-    for (int node = first; node <= index; ++node)
-      work += static_cast<double>(costs_of(original_, original_.nodes[node]).macs());
-    return work * sampler_of(index).variants();
+    double work =
+        static_cast<double>(images_for(index) * sampler_of(index).per_image()) * d * d / 2 +
+        4 * d * d * d;
+    for (int node = 0; node <= index; ++node) {
+      const int64_t images = images_for(index) - (!begins && node < own[-1] ? used : 0);
+      work += static_cast<double>(images * costs_of(original_, original_.nodes[node]).macs());
+    }
+    return work;
   }
 
   /// Calls `take` with each batch's patches and the outputs wanted of them.
@@ -192,30 +234,31 @@ class Rebuilder {
 
   Evidence gather(int index, int at, const FitRequest& request, const Tick& tick) {
     const Node& node = original_.nodes[index];
+    const Calibration& calibration = calibration_for(index);
     const int d = request.original.weight.rows();
     const int n = request.original.weight.columns();
     const PositionSampler sampler = sampler_of(index);
-    const int64_t rows = std::ssize(calibration_.fitted) * sampler.variants() * sampler.per_image();
+    const int64_t rows = images_for(index) * sampler.per_image();
     const bool dual =
         d > kMaxGramColumns || (rows < d && request.spatial_rank == 0 && groups_of(node) == 1);
-    const auto gram = dual ? nullptr : calibration_.make_gram(d, n, sampler.per_image());
+    const auto gram = dual ? nullptr : calibration.make_gram(d, n, sampler.per_image());
     const int64_t capacity = dual ? std::min<int64_t>(reservoir_rows(d + n), kMaxGramColumns)
                              : request.rectified ? reservoir_rows(d + n)
                                                  : 0;
-    Reservoir kept(calibration_.own_rows(capacity, sampler.per_image(), sampler.variants()), d, n);
-    sample(fitted_, index, at, sampler, [&](const Rows& x, const FloatMatrix& y) {
+    Reservoir kept(calibration.own_rows(capacity, sampler.per_image(), sampler.variants()), d, n);
+    sample(fitted_for(index), index, at, sampler, [&](const Rows& x, const FloatMatrix& y) {
       if (gram) gram->add(x, y.values());
       kept.add(x, y);
       tick(y.rows() / sampler.per_image());
     });
-    const PositionSampler held_sampler = held_out_sampler(calibration_, original_, node);
-    Reservoir held(held_sampler.per_image() * std::ssize(calibration_.held_out), d, n);
+    const PositionSampler held_sampler = held_out_sampler(calibration, original_, node);
+    Reservoir held(held_sampler.per_image() * std::ssize(calibration.held_out), d, n);
     sample(held_out_, index, at, held_sampler, [&](const Rows& x, const FloatMatrix& y) {
       held.add(x, y);
       tick(y.rows() / held_sampler.per_image());
     });
-    kept.join(calibration_);
-    return {gram ? calibration_.moments_of(*gram, node) : Moments{}, kept.take(), held.take()};
+    kept.join(calibration);
+    return {gram ? calibration.moments_of(*gram, node) : Moments{}, kept.take(), held.take()};
   }
 
   void fit(int index, const Tick& tick) {
@@ -265,7 +308,7 @@ class Rebuilder {
     const ValueId scores = original_.nodes[index].output();
     const size_t classes = original_.shape(scores).size();
     Softening softening;
-    for (Streams* streams : {&fitted_, &held_out_}) {
+    for (Streams* streams : {&fitted_for(index), &held_out_}) {
       Activations& reference = reference_in(*streams, index);
       reference.begin_pass(reference_for(index), {scores}, {});
       streams->compressed.begin_pass(result_.graph, {scores}, {});
@@ -296,7 +339,11 @@ class Rebuilder {
   int head_;
   ResizedImages images_;
   Rebuilt result_;
-  Streams fitted_;
+  Calibration few_;
+  int small_maps_;
+  int64_t cache_bytes_;
+  const Calibration* fitted_to_ = nullptr;
+  std::optional<Streams> fitted_;
   Streams held_out_;
 };
 

@@ -48,9 +48,17 @@ std::array<int, 2> size_to_match(const Graph& before, const Graph& after, int in
   return {after.shape(like).h, after.shape(like).w};
 }
 
+/// Rounded up, since runtimes round the product down.
+float scale_between(int from, int to) {
+  const float scale = static_cast<float>(to) / static_cast<float>(from);
+  return double{scale} * from < to ? std::nextafter(scale, 2 * scale) : scale;
+}
+
+/// By scales, which need no nodes to work out the batch, and so leave every shape easy to infer.
 Node resize_node(Graph& graph, const std::string& name, ValueId from, ValueId to) {
   Resize op;
-  op.size = {graph.shape(to).h, graph.shape(to).w};
+  op.scale = {scale_between(graph.shape(from).h, graph.shape(to).h),
+              scale_between(graph.shape(from).w, graph.shape(to).w)};
   return {unused_name(graph, name), op, {from}, {to}};
 }
 

@@ -54,6 +54,7 @@ class Outlines(InFolder):
                         for name in ("net.onnx", "out/pruned.onnx")
                     )
                     self.assertEqual((before.input, before.output), (after.input, after.output))
+                    self.assertEqual(after.node[0].op_type, "Resize")
                     wanted = self.answer("net.onnx", self.images)
                     missed = self.answer("out/pruned.onnx", self.images) - wanted
                     error = (missed**2).sum() / (wanted**2).sum()

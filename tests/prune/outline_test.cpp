@@ -5,6 +5,7 @@
 #include "prune/surgery/resize.h"
 #include "prune/survey/sensitivity.h"
 #include "runtime/graph/costs.h"
+#include "runtime/graph/shapes.h"
 #include "tests/prune/workbench.h"
 #include "tests/support/graphs.h"
 
@@ -136,6 +137,18 @@ TEST(Resizing, NamesTheLayerThatTiesTheSize) {
                  "flattens");
   EXPECT_REFUSED(resized(chain({3, 8, 8}, {Slice{{{{}, {0, 5}, {}}}}}), {3, 6, 6}), "'n0'",
                  "fixed rows");
+}
+
+TEST(Resizing, ScalesGiveExactlyTheSizeThatIsMeant) {
+  for (int full = 2; full < 200; full += 3) {
+    const Graph graph = chain({1, full, full}, {Convolution{1, {}}});
+    for (int side = 1; side < full; ++side) {
+      Graph kept = in_place_of(graph, resized(graph, {1, side, side}));
+      for (Node& node : kept.nodes) infer_node_shapes(kept, node);
+      ASSERT_EQ(kept.shape(kept.nodes.front().output()).h, side);
+      ASSERT_EQ(kept.shape(kept.outputs.front()).h, full);
+    }
+  }
 }
 
 TEST(Blocks, AreOnlyThoseThatCanGo) {
