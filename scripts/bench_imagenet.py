@@ -169,7 +169,9 @@ def main() -> None:
     print("| Method | Fewer MACs | Top-1 | Drop | KL | Minutes | Peak GB |\n|---|" + "--:|" * 6)
     print_row("Original", original, original, args.test)
     for (recipe, _), out in ours.items():
-        cost = "{minutes:.1f} | {gigabytes:.1f}".format(**json.loads((out / "cost.json").read_text()))
+        cost = "{minutes:.1f} | {gigabytes:.1f}".format(
+            **json.loads((out / "cost.json").read_text())
+        )
         print_row(f"`{recipe}`", out / "pruned.onnx", original, args.test, cost)
     for ratio in map(float, args.ratios.split(",")):
         if not (file := folder / f"smaller-input-{ratio:g}.onnx").exists():

@@ -12,6 +12,8 @@ int trial_steps(int iterations) {
 
 double best_rate(const std::function<double(double rate)>& loss_after_trial, Log& log) {
   constexpr int kMiddle = kTrialRates.size() / 2;
+  // A short trial flatters a high rate, whose harm takes longer to show.
+  constexpr double kAsGood = 1.02;
   const auto loss_at = [&](int index) {
     const double loss = loss_after_trial(kTrialRates[index]);
     log.note(fmt::format("A trial at a rate of {:g} ends with a held-out loss of {:.4g}.",
@@ -23,9 +25,9 @@ double best_rate(const std::function<double(double rate)>& loss_after_trial, Log
   for (const int step : {-1, 1}) {
     for (int next = best + step; next >= 0 && next < std::ssize(kTrialRates); next += step) {
       const double loss = loss_at(next);
-      if (step < 0 ? !(loss < least) : loss > least) break;
+      if (step < 0 ? !(loss < least) : loss > kAsGood * least) break;
       best = next;
-      least = loss;
+      least = std::min(least, loss);
     }
     if (best != kMiddle) break;
   }

@@ -18,7 +18,7 @@ class StopRequests {
  public:
   StopRequests() {
     requested_ = 0;
-    struct sigaction action {};
+    struct sigaction action{};
     action.sa_handler = [](int) { requested_ = 1; };
     action.sa_flags = SA_RESETHAND | SA_RESTART;
     sigaction(SIGINT, &action, &interrupt_);
@@ -39,8 +39,8 @@ class StopRequests {
 
  private:
   static inline volatile std::sig_atomic_t requested_ = 0;  // A handler can reach nothing else.
-  struct sigaction interrupt_ {};
-  struct sigaction terminate_ {};
+  struct sigaction interrupt_{};
+  struct sigaction terminate_{};
 };
 
 bool is_due(int iteration, int interval) { return interval > 0 && iteration % interval == 0; }

@@ -57,7 +57,7 @@ Prices prices_in(const Outline& outline, const Original& original, const Prices&
   for (size_t index = 0; index < shares.size(); ++index) {
     const Node& node = small.nodes[index];
     if (removed[index] || !is_runnable(small, node)) continue;
-    const auto share = [&](ValueId value, int Shape::*side) {
+    const auto share = [&](ValueId value, int Shape::* side) {
       return 1.0 * (small.shape(value).*side) / (original.graph.shape(value).*side);
     };
     const double rows = share(node.output(), &Shape::h);

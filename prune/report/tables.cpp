@@ -28,7 +28,7 @@ Table comparison_table(const Run& run) {
                                     ">Original", ">Compressed", ">Change"};
   if (before_finetuning) headings.emplace_back(">Before finetuning");
   Table table(headings);
-  const auto count = [&](const char* name, int64_t Costs::*member) {
+  const auto count = [&](const char* name, int64_t Costs::* member) {
     const int64_t before = run.original_costs.*member;
     const int64_t after = costs.*member;
     if (before > 0)
@@ -38,7 +38,8 @@ Table comparison_table(const Run& run) {
   count("Dense MACs", &Costs::dense_macs);
   count("Convolution parameters", &Costs::conv_parameters);
   count("Dense parameters", &Costs::dense_parameters);
-  const auto measure = [&](const char* name, std::optional<double> Quality::*member, int decimals) {
+  const auto measure = [&](const char* name, std::optional<double> Quality::* member,
+                           int decimals) {
     const auto& before = run.original_quality.*member;
     const auto& after = run.quality.*member;
     if (after)
@@ -138,7 +139,7 @@ Table outcome_table(const std::vector<LayerOutcome>& layers) {
                "Width held because"});
   const auto rank = [](int size) { return size > 0 ? std::to_string(size) : "-"; };
   for (const LayerOutcome& layer : layers) {
-    const auto error = [&](double FitErrors::*member) {
+    const auto error = [&](double FitErrors::* member) {
       return layer.errors ? decimal_text(100 * (*layer.errors).*member, 2) : "-";
     };
     table.add({layer.name, std::to_string(layer.width), std::to_string(layer.keep),

@@ -83,9 +83,9 @@ void run_probes(DialsByNode probed, Survey& survey, Plan* plan, const Basis& bas
   constexpr double kMostMacs = 2.5e12;
   constexpr int64_t kFewestImages = 16;
   const Graph& graph = basis.original.graph;
-  // All the probes together run the calibration images about four times, if the time allows.
+  // All the probes together run the calibration images about twelve times, if the time allows.
   const std::vector<int> images = probed_images(
-      calibration, std::max(kFewestImages, std::min(4 * std::ssize(calibration.fitted),
+      calibration, std::max(kFewestImages, std::min(12 * std::ssize(calibration.fitted),
                                                     images_within(kMostMacs, graph)) /
                                                std::ssize(probed)));
   const auto size_of = [&](size_t index) {

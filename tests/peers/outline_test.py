@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 import onnx
 import onnxruntime
-from PIL import Image
-
 from harness import InFolder
+from PIL import Image
 
 RANDOM = np.random.default_rng(0)
 TRUNK = """a = Conv <auto_pad = "SAME_UPPER", strides = [2, 2]> (x, w1) r = Relu (a)

@@ -228,6 +228,10 @@ TEST(RateTrial, FindsThePlantedRate) {
   for (const double planted : kTrialRates)
     EXPECT_EQ(best_rate([&](double rate) { return std::abs(std::log(rate / planted)); }, log),
               planted);
+  EXPECT_EQ(best_rate([](double rate) { return rate == 3e-4   ? 1
+                                               : rate == 1e-4 ? 1.01
+                                                              : 2; }, log),
+            1e-4);
   EXPECT_EQ(best_rate([](double) { return 1e30; }, log), kTrialRates.back());
 }
 
