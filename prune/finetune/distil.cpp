@@ -167,15 +167,15 @@ bool has_useful_labels(const Graph& teacher, const Graph& student, const Distill
 
 /// Trains to the end, and gives the held-out loss.
 double loss_after(Trainer& trainer, Distillation& task, Context& context) {
-  constexpr double kRuined = 1e30;
   const int steps = trainer.settings().schedule.iterations;
   Stage stage(context.log, "Trial", steps);
   try {
     for (; trainer.iteration() < steps; stage.advance()) trainer.step();
   } catch (const Diverged&) {
-    return kRuined;
+    return kRuinedLoss;
   }
-  return context.agreed([&] { return std::fmin(task.test(trainer.graph(), steps).loss, kRuined); });
+  return context.agreed(
+      [&] { return std::fmin(task.test(trainer.graph(), steps).loss, kRuinedLoss); });
 }
 
 }  // namespace
@@ -236,7 +236,7 @@ Trained distil(const Graph& teacher, const Graph& student, const DistillationDat
           Trainer trial = trainer_for(tried, trial_steps(iterations));
           return loss_after(trial, task, context);
         },
-        context.log);
+        iterations, context.log);
   Trainer trainer = trainer_for(rate, iterations);
   Trained trained = run_training(
       trainer,

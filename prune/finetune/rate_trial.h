@@ -14,8 +14,12 @@ constexpr std::array kTrialRates{3e-3, 1e-3, 3e-4, 1e-4, 3e-5};
 /// The steps of each trial, before a run of so many.
 int trial_steps(int iterations);
 
-/// The rate whose trial ends with the least held-out loss, or a lower one that does nearly as well.
-/// It starts in the middle, and goes on only while that falls.
-double best_rate(const std::function<double(double rate)>& loss_after_trial, Log& log);
+/// What a trial gives if it diverges.
+constexpr double kRuinedLoss = 1e30;
+
+/// For a run of so many steps: the highest rate whose trial ends near the least held-out loss. It
+/// goes down from the middle while the loss falls, and then up.
+double best_rate(const std::function<double(double rate)>& loss_after_trial, int iterations,
+                 Log& log);
 
 }  // namespace prune

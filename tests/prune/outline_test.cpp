@@ -225,14 +225,20 @@ TEST(Sensitivities, DoNotCarryAProbeOfDeadChannelsToLiveOnes) {
 
 TEST(RateTrial, FindsThePlantedRate) {
   Log log;
-  for (const double planted : kTrialRates)
-    EXPECT_EQ(best_rate([&](double rate) { return std::abs(std::log(rate / planted)); }, log),
-              planted);
-  EXPECT_EQ(best_rate([](double rate) { return rate == 3e-4   ? 1
-                                               : rate == 1e-4 ? 1.01
-                                                              : 2; }, log),
-            1e-4);
-  EXPECT_EQ(best_rate([](double) { return 1e30; }, log), kTrialRates.back());
+  for (const int steps : {100, 10000}) {
+    for (const double planted : kTrialRates)
+      EXPECT_EQ(best_rate([&](double rate) { return 1 + std::abs(std::log(rate / planted)); },
+                          steps, log),
+                planted);
+    EXPECT_EQ(best_rate([](double) { return kRuinedLoss; }, steps, log), kTrialRates.back());
+  }
+}
+
+TEST(RateTrial, ALongRunTakesAHigherRateThatIsSlightlyWorseAtFirst) {
+  Log log;
+  const auto loss = [](double rate) { return 1 + 100 * rate; };
+  EXPECT_EQ(best_rate(loss, 10000, log), kTrialRates.front());
+  EXPECT_EQ(best_rate(loss, 10, log), kTrialRates.back());
 }
 
 TEST(AutoRecipe, TakesAnotherTargetInPlaceOfItsOwn) {
