@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <climits>
+#include <map>
 #include <optional>
 
 #include "prune/calibrate/activations.h"
@@ -101,6 +102,9 @@ class Rebuilder {
         held_out_(streams(calibration.own_held_out(), kHeldOutShare)) {}
 
   Rebuilt run() && {
+    for (const int index : plan_.refitted)
+      image_counts_[index] =
+          std::ssize(calibration_for(index).fitted) * sampler_of(index).variants();
     double work = 0;
     for (const int index : plan_.refitted) work += work_of(index);
     Stage stage(calibration_.context.log, "Rebuild", work);
@@ -109,8 +113,8 @@ class Rebuilder {
       const int images = sampler_of(index).variants() *
                              static_cast<int>(calibration_for(index).own_images().size()) +
                          static_cast<int>(calibration_.held_out.size());
-      fit(index,
-          [&](size_t done) { stage.advance(work_of(index) * static_cast<double>(done) / images); });
+      const double share = work_of(index);
+      fit(index, [&](size_t done) { stage.advance(share * static_cast<double>(done) / images); });
     }
     if (ends_with_class_scores()) soften(plan_.refitted.back());
     result_.graph = as_written(std::move(result_.graph), full_size_, plan_.outline);
@@ -173,9 +177,7 @@ class Rebuilder {
         graph.nodes[index], plan_.ranks[index].spatial > 0);
   }
 
-  int64_t images_for(int index) const {
-    return std::ssize(calibration_for(index).fitted) * sampler_of(index).variants();
-  }
+  int64_t images_for(int index) const { return image_counts_.at(index); }
 
   /// Roughly, in MACs: the products of the layer's rows, and the layers that its images go through.
   /// Those that an earlier fit used go on from there.
@@ -342,6 +344,7 @@ class Rebuilder {
   Calibration few_;
   int small_maps_;
   int64_t cache_bytes_;
+  std::map<int, int64_t> image_counts_;  ///< By refitted node, with their variants.
   const Calibration* fitted_to_ = nullptr;
   std::optional<Streams> fitted_;
   Streams held_out_;
