@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "proto/preprocess.h"
@@ -37,11 +38,17 @@ class Images {
   static Images from_callback(int count, const Shape& shape, Loader load,
                               std::vector<int> labels = {}, const Preprocess& preprocess = {});
 
+  /// For a model with several inputs: each one's name, and as many images for each, in the same
+  /// order. The labels are the first input's.
+  static Images for_inputs(const std::vector<std::pair<std::string, Images>>& inputs);
+
   // For the library's own use.
   struct Contents {
     std::filesystem::path path{};              ///< Empty for those in memory.
     std::shared_ptr<const Dataset> dataset{};  ///< Null for a data layer's.
     std::optional<Preprocess> preprocess{};
+    std::string input{};
+    std::vector<Contents> by_input{};  ///< In place of the rest.
   };
   explicit Images(Contents contents) : contents_(std::move(contents)) {}
   const Contents* operator->() const { return &contents_; }

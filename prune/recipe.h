@@ -23,6 +23,10 @@ struct LayerRule {
   int spatial = 0;
   int channel = 0;
   std::string where = "the recipe";  ///< The file and line, for errors.
+  /// In place of `keep`, for a layer whose channels go separate ways, as before a Split.
+  std::vector<int> keep_by_part{};
+
+  bool sets_width() const { return keep > 0 || !keep_by_part.empty(); }
 };
 
 struct Target {
@@ -75,6 +79,14 @@ struct Finetuning {
   bool augment = true;
 };
 
+/// The data for one input of a model that has several.
+struct InputData {
+  std::string input{};
+  std::filesystem::path path{};
+  /// With none: the source's own, if this input has the first one's shape, and else no steps.
+  std::optional<Preprocess> preprocess{};
+};
+
 /// Where a model and its images are, and how to feed it.
 struct ModelSource {
   std::filesystem::path model{};
@@ -84,6 +96,12 @@ struct ModelSource {
   Shape input_shape{};
   std::optional<Preprocess> preprocess{};
   Meaning outputs = Meaning::unknown;
+  // In place of `data` and `test_data`.
+  std::vector<InputData> data_by_input{};
+  std::vector<InputData> test_data_by_input{};
+
+  bool has_data() const { return !data.empty() || !data_by_input.empty(); }
+  bool has_test_data() const { return !test_data.empty() || !test_data_by_input.empty(); }
 };
 
 struct Recipe {

@@ -2,7 +2,7 @@ find_package(dnnl CONFIG REQUIRED)
 find_package(hwy CONFIG REQUIRED)
 
 # All that no one device owns. The CUDA module links this too.
-prune_sources(sources . graph kernels timing train)
+prune_sources(sources . graph kernels operators timing train)
 add_library(prune_runtime_base STATIC ${sources})
 target_link_libraries(prune_runtime_base
   PUBLIC prune_options fmt::fmt Threads::Threads

@@ -123,6 +123,9 @@ class Program {
   static constexpr const char* kFused = "fused";
 };
 
+/// Writes a batch of data, each image of the graph's fed_shape, to the fed inputs.
+void feed(Program& program, const Graph& graph, std::span<const float> images);
+
 /// For one thread at a time.
 class Device {
  public:

@@ -3,6 +3,7 @@
 #include <array>
 #include <functional>
 #include <future>
+#include <memory>
 #include <optional>
 #include <span>
 #include <vector>
@@ -34,6 +35,10 @@ class ImageSource {
   virtual int64_t working_bytes() const { return 0; }
   void load(int index, std::span<float> values) const { load_varied(index, {}, values); }
 };
+
+/// Each image is a vector of the values that every source has for it, in turn. The sources are
+/// equally many images, and the labels are the first's.
+std::shared_ptr<const ImageSource> joined(std::vector<std::shared_ptr<const ImageSource>> sources);
 
 /// The images at `indices`, one after another, decoded by `workers` threads.
 std::vector<float> load_images(const ImageSource& source, std::span<const int> indices,

@@ -33,6 +33,11 @@ class Translator {
           fmt::format("layer '{}' ({}) cannot be written for Caffe", node.name, type_name(node.op)),
           [&] { translate(node); });
     }
+    for (const ValueId output : graph_.outputs) {
+      const Value& value = graph_.values[output];
+      if (value.form && !value.form->is_in_order(value.shape))
+        refuse("'{}' is transposed on its way out, and Caffe has no layer for that", value.name);
+    }
     // Caffe takes any blob that nothing reads for an output.
     for (const Node& node : graph_.nodes) {
       if (!graph_.is_output(node.output()) && graph_.consumers(node.output()).empty())
@@ -110,8 +115,14 @@ class Translator {
   void operator()(const Dropout& op) {
     add("Dropout").mutable_dropout_param()->set_dropout_ratio(op.ratio);
   }
-  void operator()(const Softmax&) { add("Softmax"); }
-  void operator()(const Concat&) { join("Concat"); }
+  void operator()(const Softmax& op) {
+    if (op != Softmax{}) refuse("only a plain softmax across the channels can");
+    add("Softmax");
+  }
+  void operator()(const Concat& op) {
+    if (op != Concat{}) refuse("only a concatenation of channels can");
+    join("Concat");
+  }
 
   void operator()(const Lrn& op) {
     auto& p = *add("LRN").mutable_lrn_param();
@@ -182,6 +193,10 @@ class Translator {
 
   void operator()(const Resize&) { refuse("Caffe has no layer that resizes"); }
   void operator()(const Opaque& op) { refuse("{}", op.reason); }
+  template <class Op>
+  void operator()(const Op&) {
+    refuse("Caffe has no such layer");
+  }
 
  private:
   struct Blob {

@@ -1,22 +1,22 @@
 #include "proto/onnx/assembly.h"
 
+#include <algorithm>
+#include <cmath>
 #include <utility>
 
-namespace prune::onnx {
+#include "proto/half.h"
+#include "runtime/error.h"
 
-NodeProto make_node(const std::string& type, const std::vector<std::string>& inputs,
-                    const std::string& output) {
-  NodeProto node;
-  node.set_op_type(type);
-  for (const std::string& input : inputs) node.add_input(input);
-  node.add_output(output);
-  return node;
-}
+namespace prune::onnx {
 
 Assembly::Assembly(schema::ModelProto source, std::set<std::string> reserved)
     : model_(std::move(source)), taken_(std::move(reserved)) {
   schema::GraphProto& graph = *model_.mutable_graph();
-  for (const auto& input : graph.input()) taken_.insert(input.name());
+  for (const auto& input : graph.input()) {
+    taken_.insert(input.name());
+    const auto& dims = input.type().tensor_type().shape().dim();
+    for (int axis = 1; axis < dims.size(); ++axis) has_open_size_ |= dims[axis].dim_value() < 1;
+  }
   for (NodeProto& node : *graph.mutable_node()) {
     for (const std::string& output : node.output())
       helper_of_[*taken_.insert(output).first] = helpers_.size();
@@ -41,6 +41,11 @@ void Assembly::supply(const std::string& name) {
     waiting.pop_back();
     if (ready != nullptr) {
       append(*ready);
+    } else if (forbidden_.contains(wanted)) {
+      refuse(
+          "the model reads the shape of '{}', which pruning has made uneven: hold the layer before "
+          "it",
+          wanted);
     } else if (auto constant = constants_.extract(wanted)) {
       model_.mutable_graph()->add_initializer()->Swap(&constant.mapped());
     } else if (!wanted.empty() && helper_of_.contains(wanted)) {
@@ -53,6 +58,8 @@ void Assembly::supply(const std::string& name) {
 }
 
 void Assembly::append(NodeProto node) {
+  for (const char* note : {kRankAttribute, kOwnShapeAttribute, kShapeRecipeAttribute})
+    remove_attribute(node, note);
   while (!node.name().empty() && !node_names_.insert(node.name()).second)
     *node.mutable_name() += "_";
   model_.mutable_graph()->add_node()->Swap(&node);
@@ -70,6 +77,11 @@ std::string Assembly::add_step(const std::string& type, const std::vector<std::s
   return output;
 }
 
+void Assembly::add_input(NodeProto& node, const std::string& constant) {
+  supply(constant);
+  node.add_input(constant);
+}
+
 void Assembly::rename(const std::string& from, const std::string& to) {
   for (NodeProto& helper : helpers_) {
     rename_input(helper, from, to);
@@ -78,25 +90,44 @@ void Assembly::rename(const std::string& from, const std::string& to) {
   if (const auto helper = helper_of_.extract(from)) helper_of_[to] = helper.mapped();
 }
 
+NodeProto* Assembly::helper_of(const std::string& name) {
+  return helper_of_.contains(name) ? &helpers_[helper_of_.at(name)] : nullptr;
+}
+
+void Assembly::offer(NodeProto node) {
+  helper_of_[node.output(0)] = helpers_.size();
+  helpers_.push_back(std::move(node));
+}
+
 void Assembly::set_alias(const std::string& name, const std::string& value) {
-  helper_of_[name] = helpers_.size();
-  helpers_.push_back(make_node("Identity", {value}, name));
+  offer(make_node("Identity", {value}, name));
 }
 
 TensorProto& Assembly::add_initializer(const std::string& stem, int type, const Dims& dims) {
-  TensorProto& tensor = *model_.mutable_graph()->add_initializer();
-  tensor.set_name(fresh_name(stem));
+  const std::string name = fresh_name(stem);
+  TensorProto& tensor = constants_[name];
+  tensor.set_name(name);
   tensor.set_data_type(type);
   tensor.mutable_dims()->Add(dims.begin(), dims.end());
   return tensor;
 }
 
-std::string Assembly::floats(const std::string& stem, const Tensor& tensor) {
-  auto& [held, name] = written_[{tensor.data(), tensor.dims()}];
+std::string Assembly::floats(const std::string& stem, const Tensor& tensor, int type, bool shared) {
+  auto& [held, name] =
+      written_[{shared ? nullptr : tensor.data(), shared ? stem : "", tensor.dims(), type}];
   if (held.has_values()) return name;
   held = tensor;
-  TensorProto& stored = add_initializer(stem, TensorProto::FLOAT, tensor.dims());
-  stored.set_raw_data(tensor.data(), tensor.values().size_bytes());
+  TensorProto& stored = add_initializer(stem, type, tensor.dims());
+  if (type == TensorProto::FLOAT) {
+    stored.set_raw_data(tensor.data(), tensor.values().size_bytes());
+    return name = stored.name();
+  }
+  std::vector<uint16_t> halves;
+  for (const float value : tensor.values()) {
+    if (std::isinf(from_half(halves.emplace_back(to_half(value)))) && !std::isinf(value))
+      refuse("its value {} is beyond the range of float16", value);
+  }
+  stored.set_raw_data(halves.data(), 2 * halves.size());
   return name = stored.name();
 }
 
@@ -106,8 +137,25 @@ std::string Assembly::integers(const std::string& stem, const Dims& values) {
   return stored.name();
 }
 
+void Assembly::drop_unwritten() {
+  std::map<std::string, std::string> real_names;
+  google::protobuf::RepeatedPtrField<NodeProto> nodes;
+  for (NodeProto& node : *model_.mutable_graph()->mutable_node()) {
+    for (std::string& name : *node.mutable_input()) {
+      if (real_names.contains(name)) name = real_names.at(name);
+    }
+    if (find_attribute(node, kUnwrittenAttribute) != nullptr) {
+      real_names[node.output(0)] = node.input(0);
+    } else {
+      nodes.Add()->Swap(&node);
+    }
+  }
+  model_.mutable_graph()->mutable_node()->Swap(&nodes);
+}
+
 schema::ModelProto Assembly::finish() && {
   for (const auto& output : model_.graph().output()) supply(output.name());
+  drop_unwritten();
   return std::move(model_);
 }
 

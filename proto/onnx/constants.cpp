@@ -6,14 +6,13 @@
 #include <functional>
 #include <numeric>
 
+#include "proto/half.h"
+#include "proto/onnx/operands.h"
+#include "proto/onnx/resizing.h"
 #include "runtime/error.h"
 
 namespace prune::onnx {
 namespace {
-
-/// Over all of a model's constants, so that a small file cannot ask for much memory.
-constexpr int64_t kMaxComputedValues = int64_t{1} << 26;
-constexpr size_t kMaxRank = 8;
 
 int64_t count_of(const Dims& dims) {
   require(dims.size() <= kMaxRank &&
@@ -42,6 +41,13 @@ std::vector<Value> values_of(const TensorProto& tensor, const Field& field) {
   return values;
 }
 
+template <class Value>
+std::vector<Value> halves_of(const TensorProto& tensor) {
+  std::vector<Value> values = values_of<uint16_t, Value>(tensor, tensor.int32_data());
+  for (Value& value : values) value = from_half(static_cast<uint16_t>(static_cast<int64_t>(value)));
+  return values;
+}
+
 Constant decoded(const TensorProto& tensor) {
   Constant result{{tensor.dims().begin(), tensor.dims().end()}, {}, tensor.data_type()};
   switch (result.type) {
@@ -57,10 +63,15 @@ Constant decoded(const TensorProto& tensor) {
     case TensorProto::INT32:
       result.values = values_of<int32_t, double>(tensor, tensor.int32_data());
       break;
+    case TensorProto::FLOAT16: result.values = halves_of<double>(tensor); break;
+    case TensorProto::INT8:
+      result.values = values_of<int8_t, double>(tensor, tensor.int32_data());
+      break;
+    case TensorProto::UINT8:
     case TensorProto::BOOL:
       result.values = values_of<uint8_t, double>(tensor, tensor.int32_data());
       break;
-    default: throw NotUnderstood("its weights are not 32-bit floats");
+    default: throw NotUnderstood("its weights are neither float nor float16");
   }
   return result;
 }
@@ -86,9 +97,10 @@ double as_type(double value, int type) {
       {TensorProto::INT64, {-0x1p63, 0x1p63}},      {TensorProto::UINT64, {0, 0x1p64}}};
   if (type == TensorProto::DOUBLE) return value;
   if (type == TensorProto::FLOAT) return static_cast<float>(value);
+  if (type == TensorProto::FLOAT16) return from_half(to_half(static_cast<float>(value)));
   if (type == TensorProto::BOOL) return value != 0 ? 1 : 0;
   const auto range = kIntegers.find(type);
-  require(range != kIntegers.end(), "its weights are not 32-bit floats");
+  require(range != kIntegers.end(), "its weights are neither float nor float16");
   value = std::trunc(value);
   require(value >= range->second.first && value <= range->second.second,
           "a constant of its overflows");
@@ -145,6 +157,18 @@ Constant elementwise(const std::string& type, std::vector<Constant> inputs) {
       {"Max", {2, [](double a, double b, double) { return std::max(a, b); }}},
       {"Min", {2, [](double a, double b, double) { return std::min(a, b); }}},
       {"Equal", {2, [](double a, double b, double) { return a == b ? 1.0 : 0.0; }}},
+      {"Less", {2, [](double a, double b, double) { return a < b ? 1.0 : 0.0; }}},
+      {"Greater", {2, [](double a, double b, double) { return a > b ? 1.0 : 0.0; }}},
+      {"LessOrEqual", {2, [](double a, double b, double) { return a <= b ? 1.0 : 0.0; }}},
+      {"GreaterOrEqual", {2, [](double a, double b, double) { return a >= b ? 1.0 : 0.0; }}},
+      {"And", {2, [](double a, double b, double) { return a * b; }}},
+      {"Or", {2, [](double a, double b, double) { return std::max(a, b); }}},
+      {"Not", {1, [](double a, double, double) { return 1 - a; }}},
+      {"Abs", {1, [](double a, double, double) { return std::abs(a); }}},
+      {"Exp", {1, [](double a, double, double) { return std::exp(a); }}},
+      {"Log", {1, [](double a, double, double) { return std::log(a); }}},
+      {"Sin", {1, [](double a, double, double) { return std::sin(a); }}},
+      {"Cos", {1, [](double a, double, double) { return std::cos(a); }}},
       {"Where", {3, [](double a, double b, double c) { return a != 0 ? b : c; }}},
       {"Neg", {1, [](double a, double, double) { return -a; }}},
       {"Sqrt", {1, [](double a, double, double) { return std::sqrt(a); }}},
@@ -156,8 +180,9 @@ Constant elementwise(const std::string& type, std::vector<Constant> inputs) {
           "it cannot be folded");
   Dims dims;
   for (const Constant& input : inputs) dims = broadcast(dims, input.dims);
-  const int result_type =
-      type == "Equal" ? TensorProto::BOOL : inputs[type == "Where" ? 1 : 0].type;
+  const int result_type = type == "Equal" || type.starts_with("Less") || type.starts_with("Greater")
+                              ? TensorProto::BOOL
+                              : inputs[type == "Where" ? 1 : 0].type;
   return tabulated(dims, result_type, [&, value = kFunctions.at(type).value](const Dims& index) {
     const auto operand = [&](size_t i) {
       return i < inputs.size() ? element_at(inputs[i], index) : 0;
@@ -181,7 +206,6 @@ Constant concatenated(const std::vector<Constant>& parts, int axis) {
 }
 
 Constant gathered(const Constant& data, const Constant& indices, int axis) {
-  require(indices.dims.size() <= 1, "its indices are not a list");
   const Dims picked = indices.integers();
   Dims dims = data.dims;
   dims[axis] = std::ssize(picked);
@@ -189,23 +213,43 @@ Constant gathered(const Constant& data, const Constant& indices, int axis) {
     index[axis] = picked[index[axis]] + (picked[index[axis]] < 0 ? data.dims[axis] : 0);
     return element_at(data, index);
   });
-  if (indices.dims.empty()) result.dims.erase(result.dims.begin() + axis);
+  result.dims.insert(result.dims.erase(result.dims.begin() + axis), indices.dims.begin(),
+                     indices.dims.end());
   return result;
 }
 
-Constant sliced(Constant data, int axis, int64_t begin, int64_t end, int64_t step) {
-  require(step != 0, "its step is 0");
-  const int64_t extent = data.dims[axis];
-  for (int64_t* index : {&begin, &end})
-    *index = std::clamp<int64_t>(*index < 0 ? *index + extent : *index, step > 0 ? 0 : -1,
-                                 step > 0 ? extent : extent - 1);
-  if (extent > 0) begin = std::max<int64_t>(begin, 0);
+Constant sliced(const Constant& data, int axis, int64_t begin, int64_t end, int64_t step) {
+  const Dims indices = slice_indices(data.dims[axis], begin, end, step);
+  return gathered(data, {{std::ssize(indices)}, {indices.begin(), indices.end()}}, axis);
+}
+
+Constant tiled(const Constant& data, const Dims& repeats) {
+  require(repeats.size() == data.dims.size(), "its ranks differ");
   Dims dims = data.dims;
-  dims[axis] = std::max<int64_t>((end - begin + step - (step > 0 ? 1 : -1)) / step, 0);
+  for (size_t axis = 0; axis < dims.size(); ++axis)
+    dims[axis] = element_count({dims[axis], repeats[axis]});
   return tabulated(dims, data.type, [&](Dims index) {
-    index[axis] = begin + index[axis] * step;
+    for (size_t axis = 0; axis < dims.size(); ++axis) index[axis] %= data.dims[axis];
     return element_at(data, index);
   });
+}
+
+Constant range(const std::vector<Constant>& inputs) {
+  const auto is_single = [](const Constant& input) { return input.values.size() == 1; };
+  require(inputs.size() == 3 && std::ranges::all_of(inputs, is_single), "it needs a single number");
+  const double start = inputs[0].values[0];
+  const double step = inputs[2].values[0];
+  const double count = std::ceil((inputs[1].values[0] - start) / step);
+  require(count <= kMaxComputedValues, "it is too large to fold");
+  return tabulated({static_cast<int64_t>(std::max(count, 0.0))}, inputs[0].type,
+                   [&](const Dims& index) { return start + step * static_cast<double>(index[0]); });
+}
+
+/// A constant that is repeated for each image of a symbolic batch is kept once.
+Dims for_one_image(const Constant& extents) {
+  Dims dims = extents.integers();
+  std::ranges::replace(dims, kAnyBatch, 1);
+  return dims;
 }
 
 Constant permuted(const Constant& data, Dims order) {
@@ -218,6 +262,11 @@ Constant permuted(const Constant& data, Dims order) {
     for (size_t i = 0; i < order.size(); ++i) source[order[i]] = index[i];
     return element_at(data, source);
   });
+}
+
+bool widens(const NodeProto& node, const TensorProto& input) {
+  return node.op_type() == "Cast" && input.data_type() == TensorProto::FLOAT16 &&
+         integer_of(node, "to", 0) == TensorProto::FLOAT;
 }
 
 Constant shape_of(const NodeProto& node, const Dims& dims) {
@@ -248,11 +297,23 @@ int axis_among(int64_t axis, size_t rank) {
   return static_cast<int>(axis < 0 ? axis + count : axis);
 }
 
+Dims slice_indices(int64_t extent, int64_t begin, int64_t end, int64_t step) {
+  require(step != 0, "its step is 0");
+  require(extent <= kMaxComputedValues, "it is too large to fold");
+  for (int64_t* index : {&begin, &end})
+    *index = std::clamp<int64_t>(*index < 0 ? *index + extent : *index, step > 0 ? 0 : -1,
+                                 step > 0 ? extent : extent - 1);
+  if (extent > 0) begin = std::max<int64_t>(begin, 0);
+  Dims indices;
+  for (int64_t i = begin; step > 0 ? i < end : i > end; i += step) indices.push_back(i);
+  return indices;
+}
+
 bool only_reshapes(const std::string& type) {
   return type == "Reshape" || type == "Flatten" || type == "Squeeze" || type == "Unsqueeze";
 }
 
-Constants::Constants(const schema::GraphProto& graph) {
+Constants::Constants(const schema::GraphProto& graph, int opset) : opset_(opset) {
   for (const TensorProto& tensor : graph.initializer()) stored_[tensor.name()] = &tensor;
 }
 
@@ -261,9 +322,10 @@ void Constants::fold(const NodeProto& node) {
   const std::string& name = node.output(0);
   if (node.op_type() == "Constant" && node.attribute_size() == 1 && node.attribute(0).has_t()) {
     stored_[name] = &node.attribute(0).t();
-  } else if (node.op_type() == "Identity" && node.input_size() == 1 &&
-             stored_.contains(node.input(0))) {
+  } else if (node.input_size() == 1 && stored_.contains(node.input(0)) &&
+             (node.op_type() == "Identity" || widens(node, *stored_[node.input(0)]))) {
     stored_[name] = stored_[node.input(0)];
+    if (node.op_type() == "Cast" || widened_.contains(node.input(0))) widened_.insert(name);
   } else if (computed_values_ < kMaxComputedValues) {
     try {
       value = compute(node);
@@ -281,7 +343,11 @@ void Constants::fold_shape(const NodeProto& node, const Dims& dims) {
 }
 
 Constant Constants::at(const std::string& name) const {
-  if (stored_.contains(name)) return decoded(*stored_.at(name));
+  if (stored_.contains(name)) {
+    Constant value = decoded(*stored_.at(name));
+    value.type = type_of(name);
+    return value;
+  }
   const auto found = computed_.find(name);
   if (found == computed_.end() && base_ != nullptr) return base_->at(name);
   if (found == computed_.end() || !found->second)
@@ -289,7 +355,25 @@ Constant Constants::at(const std::string& name) const {
   return *found->second;
 }
 
+int Constants::type_of(const std::string& name) const {
+  if (widened_.contains(name)) return TensorProto::FLOAT;
+  return stored_.contains(name) ? stored_.at(name)->data_type() : at(name).type;
+}
+
 Tensor Constants::weights(const std::string& name) {
+  const int type = type_of(name);
+  require(type == TensorProto::FLOAT || type == TensorProto::FLOAT16,
+          "its weights are neither float nor float16");
+  return numbers(name);
+}
+
+Tensor Constants::transposed_weights(const std::string& name) {
+  const Tensor matrix = weights(name);
+  Tensor& transpose = transposes_[matrix.data()];
+  return transpose.has_values() ? transpose : transpose = transposed(matrix);
+}
+
+Tensor Constants::numbers(const std::string& name) {
   const TensorProto* stored = stored_.contains(name) ? stored_.at(name) : nullptr;
   Tensor& tensor =
       weights_[stored != nullptr && !stored->name().empty() && stored_.contains(stored->name()) &&
@@ -300,9 +384,10 @@ Tensor Constants::weights(const std::string& name) {
   if (stored != nullptr && stored->data_type() == TensorProto::FLOAT) {
     std::vector<float> values = values_of<float, float>(*stored, stored->float_data());
     tensor = Tensor({stored->dims().begin(), stored->dims().end()}, std::move(values));
+  } else if (stored != nullptr && stored->data_type() == TensorProto::FLOAT16) {
+    tensor = Tensor({stored->dims().begin(), stored->dims().end()}, halves_of<float>(*stored));
   } else {
     const Constant value = at(name);
-    require(value.type == TensorProto::FLOAT, "its weights are not 32-bit floats");
     tensor = Tensor(value.dims, {value.values.begin(), value.values.end()});
   }
   return tensor;
@@ -321,7 +406,8 @@ Dims Constants::list(const NodeProto& node, const char* attribute, int index) co
 Dims Constants::reshaped(const NodeProto& node, Dims dims) const {
   const int64_t count = element_count(dims);
   if (node.op_type() == "Flatten") {
-    const int axis = axis_among(integer_of(node, "axis", 1), dims.size());
+    const int64_t given = integer_of(node, "axis", 1);
+    const int64_t axis = given == std::ssize(dims) ? given : axis_among(given, dims.size());
     return {element_count({dims.begin(), dims.begin() + axis}),
             element_count({dims.begin() + axis, dims.end()})};
   }
@@ -372,7 +458,13 @@ Constant Constants::compute(const NodeProto& node) {
   if (type == "Shape") return shape_of(node, first.dims);
   if (type == "Cast") return spread(first.dims, static_cast<int>(integer_of(node, "to", 0)));
   if (type == "CastLike") return spread(first.dims, inputs.back().type);
-  if (type == "Expand") return spread(broadcast(first.dims, inputs.back().integers()), first.type);
+  if (type == "Expand")
+    return spread(broadcast(first.dims, for_one_image(inputs.back())), first.type);
+  if (type == "Tile") return tiled(first, for_one_image(inputs.back()));
+  if (type == "Range") return range(inputs);
+  if (type == "Size") return {{}, {static_cast<double>(first.values.size())}};
+  if (type == "Resize")
+    return resized_constant(first, resizing_of(node, first.dims, *this, opset_));
   if (type == "Concat") return concatenated(inputs, own_axis());
   if (type == "Gather") return gathered(first, inputs.back(), own_axis());
   if (type == "Transpose") return permuted(first, integers_of(node, "perm"));
@@ -387,13 +479,13 @@ Constant Constants::compute(const NodeProto& node) {
     const Constant fill = node.attribute().empty() ? Constant{{}, {0}, TensorProto::FLOAT}
                                                    : from_attribute(node.attribute(0));
     require(fill.values.size() == 1, "it needs one value");
-    return tabulated(first.integers(), fill.type, [&](const Dims&) { return fill.values[0]; });
+    return tabulated(for_one_image(first), fill.type, [&](const Dims&) { return fill.values[0]; });
   }
   if (type == "Mod" && integer_of(node, "fmod", 0) != 0)
     return elementwise("Fmod", std::move(inputs));
   if (type != "Slice") return elementwise(type, std::move(inputs));
   for (const SliceStep& step : slice_steps(node, first.dims.size()))
-    first = sliced(std::move(first), step.axis, step.begin, step.end, step.step);
+    first = sliced(first, step.axis, step.begin, step.end, step.step);
   return first;
 }
 

@@ -11,6 +11,10 @@
 
 namespace prune::onnx {
 
+/// Over all of a model's constants, so that a small file cannot ask for much memory.
+constexpr int64_t kMaxComputedValues = int64_t{1} << 26;
+constexpr size_t kMaxRank = 8;
+
 /// A tensor of any numeric type.
 struct Constant {
   Dims dims;
@@ -34,12 +38,15 @@ void require(bool holds, const char* otherwise);
 /// An axis counted from the front. Throws NotUnderstood if there is no such axis.
 int axis_among(int64_t axis, size_t rank);
 
+/// What a slice takes of an axis.
+Dims slice_indices(int64_t extent, int64_t begin, int64_t end, int64_t step);
+
 class Constants {
  public:
   /// Refers to the initializers of `graph`.
-  explicit Constants(const schema::GraphProto& graph);
+  Constants(const schema::GraphProto& graph, int opset);
   /// Has the constants of `base`, but for those that it folds itself.
-  explicit Constants(const Constants* base) : base_(base) {}
+  explicit Constants(const Constants* base) : base_(base), opset_(base->opset_) {}
 
   bool has(const std::string& name) const {
     return stored_.contains(name) || computed_.contains(name);
@@ -53,8 +60,13 @@ class Constants {
 
   // These throw NotUnderstood if there is no such value.
   Constant at(const std::string& name) const;
-  /// Of floats. One name always gives the same storage.
+  int type_of(const std::string& name) const;
+  /// Of floats or halves. One name always gives the same storage.
   Tensor weights(const std::string& name);
+  /// The same of a matrix, transposed.
+  Tensor transposed_weights(const std::string& name);
+  /// The same, of any type.
+  Tensor numbers(const std::string& name);
 
   /// A node's optional input.
   std::optional<Constant> input(const NodeProto& node, int index) const;
@@ -77,9 +89,12 @@ class Constants {
   Constant compute(const NodeProto& node);
 
   const Constants* base_ = nullptr;
+  int opset_;
   std::map<std::string, const TensorProto*> stored_;
+  std::set<std::string> widened_;  ///< Those that are stored as halves, and cast to floats.
   std::map<std::string, std::optional<Constant>> computed_;
   std::map<std::string, Tensor> weights_;
+  std::map<const float*, Tensor> transposes_;
   int64_t computed_values_ = 0;  ///< Those read count too, since they are copied.
 };
 

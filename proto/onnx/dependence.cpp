@@ -5,11 +5,19 @@ namespace prune::onnx {
 void Dependence::add_shape(const NodeProto& node, const Operand& operand, bool open_batch,
                            bool open_size) {
   for (const Extent extent : {Extent::width, Extent::batch, Extent::size}) {
-    Dims dims = operand.dims;
-    if (extent == Extent::width) dims[1] *= 8;
-    if (extent == Extent::batch && open_batch) dims[0] = 1;
-    for (size_t axis = 2; extent == Extent::size && open_size && axis < dims.size(); ++axis)
-      dims[axis] = dims[axis] * static_cast<int64_t>(4 + axis) + 1;
+    Form form = operand.form;
+    for (Factors& axis : form.axes) {
+      for (Factor& factor : axis) {
+        const bool is_outermost =
+            factor.axis < kImages &&
+            factor.extent * factor.stride == extents_of(operand.shape)[factor.axis];
+        if (extent == Extent::batch && open_batch && factor.axis == kImages) factor.extent = 1;
+        if (is_outermost && factor.axis == kChannels && extent == Extent::width) factor.extent *= 8;
+        if (is_outermost && factor.axis != kChannels && extent == Extent::size && open_size)
+          factor.extent = factor.extent * (5 + factor.axis) + 1;
+      }
+    }
+    const Dims dims = form.dims();
     varied_[static_cast<int>(extent)].fold_shape(node, dims);
   }
   shapes_read_[node.output(0)] = {operand.value};
@@ -33,6 +41,18 @@ bool Dependence::depends_on(const std::string& name, Extent extent) const {
   } catch (const NotUnderstood&) {
     return true;
   }
+}
+
+bool Dependence::is_open(const std::string& name, size_t index) const {
+  const auto differs = [&](Extent extent) {
+    try {
+      const std::vector<double> varied = varied_[static_cast<int>(extent)].at(name).values;
+      return index >= varied.size() || varied[index] != constants_.at(name).values[index];
+    } catch (const NotUnderstood&) {
+      return true;
+    }
+  };
+  return shapes_read_.contains(name) && (differs(Extent::batch) || differs(Extent::size));
 }
 
 std::set<ValueId> Dependence::widths_in(const std::string& name) const {

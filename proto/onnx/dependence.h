@@ -25,6 +25,8 @@ class Dependence {
   void add(const NodeProto& node);
 
   bool depends_on(const std::string& name, Extent extent) const;
+  /// Whether one entry of a list depends on the batch or the size.
+  bool is_open(const std::string& name, size_t index) const;
   /// The values whose shapes went into a constant that depends on a width.
   std::set<ValueId> widths_in(const std::string& name) const;
 

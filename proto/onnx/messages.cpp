@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <charconv>
-#include <limits>
 
 #include "proto/text.h"
 #include "proto/wire_limits.h"
@@ -12,8 +11,6 @@ namespace prune::onnx {
 namespace {
 
 using Attribute = schema::AttributeProto;
-
-constexpr size_t kMaxModelBytes = std::numeric_limits<int>::max();
 
 /// Reads the weights that a model keeps in files beside it.
 class ExternalData {
@@ -49,7 +46,8 @@ class ExternalData {
     if (offset > size || length > size - offset)
       refuse("tensor '{}': its data file '{}' is cut short", tensor.name(), entries["location"]);
     total_ += length;
-    if (total_ > kMaxModelBytes) refuse("its weights are over the limit of 2 GiB");
+    if (total_ > kMaxWeightBytes)
+      refuse("its weights are over the limit of {} GiB", kMaxWeightBytes >> 30);
     tensor.set_raw_data(file.bytes().data() + offset, length);
     tensor.clear_external_data();
     tensor.clear_data_location();
@@ -104,6 +102,15 @@ schema::ModelProto read_model_file(const InputFile& input, std::set<Path>* data_
   return model;
 }
 
+NodeProto make_node(const std::string& type, const std::vector<std::string>& inputs,
+                    const std::string& output) {
+  NodeProto node;
+  node.set_op_type(type);
+  for (const std::string& input : inputs) node.add_input(input);
+  node.add_output(output);
+  return node;
+}
+
 bool is_standard_domain(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
 
 int opset_of(const schema::ModelProto& model) {
@@ -111,6 +118,10 @@ int opset_of(const schema::ModelProto& model) {
     if (is_standard_domain(opset.domain())) return static_cast<int>(opset.version());
   }
   return 0;
+}
+
+std::string name_of(const NodeProto& node) {
+  return node.name().empty() && !node.output().empty() ? node.output(0) : node.name();
 }
 
 std::vector<std::string> names_read_by(const NodeProto& node) {

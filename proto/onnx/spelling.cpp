@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 
 #include "runtime/error.h"
 #include "runtime/graph/resampling.h"
@@ -9,14 +10,20 @@
 namespace prune::onnx {
 namespace {
 
-void set_window(NodeProto& node, const Window& window, bool dilated) {
+/// A signal has only the window's columns.
+void set_window(NodeProto& node, const Window& window, bool dilated, size_t rank = 4) {
   const auto& [y, x] = window;
-  set_integers(node, "kernel_shape", {y.size, x.size});
-  set_integers(node, "strides", {y.stride, x.stride});
-  if (dilated) set_integers(node, "dilations", {y.dilation, x.dilation});
+  const auto pair = [&](int rows, int columns) {
+    return rank == 4 ? Dims{rows, columns} : Dims{columns};
+  };
+  set_integers(node, "kernel_shape", pair(y.size, x.size));
+  set_integers(node, "strides", pair(y.stride, x.stride));
+  if (dilated) set_integers(node, "dilations", pair(y.dilation, x.dilation));
   // Automatic padding goes axis by axis, so it suits a split layer too, at any input size.
   if (!pads_automatically(node))
-    set_integers(node, "pads", {y.pad, x.pad, y.end_pad(), x.end_pad()});
+    set_integers(
+        node, "pads",
+        rank == 4 ? Dims{y.pad, x.pad, y.end_pad(), x.end_pad()} : Dims{x.pad, x.end_pad()});
 }
 
 /// Whether automatic padding would give these pads. At another resolution it may not.
@@ -27,17 +34,25 @@ bool pads_as_same(const WindowAxis& axis, int inputs) {
 
 class Speller {
  public:
-  Speller(const Graph& graph, const Node& node, std::vector<std::string> inputs, int rank,
+  Speller(const Graph& graph, const Node& node, const Node* scale, const std::vector<Named>& inputs,
           NodeProto base, Assembly& assembly)
       : node_(node),
+        scale_(scale),
         in_(graph.shape(node.input())),
         out_(graph.shape(node.output())),
-        inputs_(std::move(inputs)),
-        rank_(rank),
+        given_(inputs.front()),
         base_(std::move(base)),
-        assembly_(assembly) {}
+        assembly_(assembly) {
+    for (const Named& input : inputs) inputs_.push_back(input.name);
+  }
+
+  Form run() && {
+    std::visit(*this, node_.op);
+    return form_;
+  }
 
   void operator()(const Convolution& op) {
+    if (base_.op_type() == "MatMul" || base_.op_type() == "Gemm") return (*this)(Dense{});
     if (!pads_as_same(op.window.y, in_.h) || !pads_as_same(op.window.x, in_.w))
       remove_attribute(base_, "auto_pad");
     convolve("Conv", op.window, op.groups);
@@ -51,8 +66,21 @@ class Speller {
 
   void operator()(const Dense&) {
     base_.clear_attribute();
-    set_integer(base_, "transB", 1);
-    finish("Gemm", parameters());
+    const int64_t outputs = out_.c;
+    const Tensor weight = node_.weight().reshaped({outputs, node_.weight().size() / outputs});
+    const bool has_bias = node_.bias() != nullptr;
+    form_ = given_.form.with_axis(rank_ - 1, kChannels, outputs);
+    if (rank_ == 2 && (has_bias || assembly_.opset() >= 11)) {
+      set_integer(base_, "transB", 1);
+      std::vector names{parameter(0, weight)};
+      if (has_bias) names.push_back(parameter(1, node_.parameters[1].tensor));
+      return finish("Gemm", names);
+    }
+    if (!has_bias) return finish("MatMul", {parameter(0, transposed(weight))});
+    // The product keeps the layer's name.
+    step("MatMul", {parameter(0, transposed(weight))});
+    assembly_.last().set_name(std::exchange(*base_.mutable_name(), node_.name + "/bias"));
+    finish("Add", {parameter(1, node_.parameters[1].tensor)});
   }
 
   /// ONNX's own rounding up differs from Caffe's at the edge, so the pads are made to fit.
@@ -70,7 +98,8 @@ class Speller {
     }
     const auto& [y, x] = op.window;
     if (!max && op.counts_padding && overhangs && y.pad + x.pad > 0) {
-      step("Pad", {integers({0, 0, y.pad, x.pad, 0, 0, y.end_pad(), x.end_pad()})});
+      step("Pad", {});
+      set_list(assembly_.last(), "pads", 11, {0, 0, y.pad, x.pad, 0, 0, y.end_pad(), x.end_pad()});
       window = {{y.size, y.stride, 0, 1, window.y.end_pad() - y.end_pad()},
                 {x.size, x.stride, 0, 1, window.x.end_pad() - x.end_pad()}};
     }
@@ -103,13 +132,28 @@ class Speller {
     if (slope != 1) step("Mul", {number(slope)});
     if (std::isinf(low) && std::isinf(high)) return finish("Add", {number(offset)});
     if (offset != 0) step("Add", {number(offset)});
-    finish("Clip", {number(low), number(high)});
+    if (assembly_.opset() >= 11) return finish("Clip", {number(low), number(high)});
+    set_real(base_, "min", low);
+    set_real(base_, "max", high);
+    finish("Clip");
   }
 
   void operator()(const PRelu&) { finish("PRelu", {by_channel(0)}); }
 
-  void operator()(const BatchNorm&) {
-    spell_batch_norm(node_, nullptr, inputs_[0], base_, assembly_);
+  void operator()(const BatchNorm& op) {
+    const Dims& dims = node_.weight().dims();
+    const auto averaged = [&](Tensor sums) {
+      const float total = node_.parameters[2].tensor.data()[0];
+      for (float& value : sums.mutable_values()) value = total == 0 ? 0 : value / total;
+      return sums;
+    };
+    const bool has_bias = scale_ != nullptr && scale_->bias() != nullptr;
+    set_real(base_, "epsilon", op.epsilon);
+    finish("BatchNormalization",
+           {floats(".weight", scale_ != nullptr ? scale_->weight() : Tensor(dims, 1.0F)),
+            floats(".bias", has_bias ? scale_->parameters[1].tensor : Tensor(dims)),
+            floats(".mean", averaged(node_.parameters[0].tensor)),
+            floats(".variance", averaged(node_.parameters[1].tensor))});
   }
 
   void operator()(const Scale& op) {
@@ -146,43 +190,75 @@ class Speller {
 
   void operator()(const Gate&) { finish("Mul"); }
 
-  void operator()(const Concat&) {
-    set_integer(base_, "axis", 1);
+  void operator()(const Concat& op) {
+    set_integer(base_, "axis", op.axis + 1);
     finish("Concat");
   }
 
-  void operator()(const Flatten&) { finish("Flatten"); }
+  void operator()(const Flatten&) {
+    form_.axes.resize(2);
+    finish("Flatten");
+  }
 
-  void operator()(const Softmax&) {
-    if (rank_ == 2 || assembly_.opset() >= 13) {
-      set_integer(base_, "axis", 1);
-      return finish("Softmax");
+  void operator()(const Softmax& op) {
+    const std::string type = type_name(op);
+    const int64_t axis = op.axis + 1;
+    if (axis + 1 == rank_ || assembly_.opset() >= 13) {
+      set_integer(base_, "axis", axis);
+      return finish(type);
     }
     // An earlier one covers every axis from its own to the last.
+    Dims order{0, 1, 2, 3};
+    std::swap(order[axis], order[3]);
     step("Transpose", {});
-    set_integers(assembly_.last(), "perm", {0, 2, 3, 1});
-    step("Softmax", {});
+    set_integers(assembly_.last(), "perm", order);
+    step(type, {});
     set_integer(assembly_.last(), "axis", 3);
-    set_integers(base_, "perm", {0, 3, 1, 2});
+    set_integers(base_, "perm", order);
     finish("Transpose");
   }
 
   void operator()(const Pad& op) {
     set_text(base_, "mode", std::array{"constant", "reflect", "edge"}[static_cast<int>(op.mode)]);
-    finish("Pad", {integers({0, op.before[0], op.before[1], op.before[2], 0, op.after[0],
-                             op.after[1], op.after[2]})});
+    finish("Pad");
+    set_list(
+        assembly_.last(), "pads", 11,
+        {0, op.before[0], op.before[1], op.before[2], 0, op.after[0], op.after[1], op.after[2]});
   }
 
   void operator()(const Slice& op) {
     std::array<Dims, 4> lists;  // Starts, ends, axes and steps.
-    for (int axis = 0; axis + 1 < rank_; ++axis) {
+    form_ = given_.form;
+    for (int axis = 0; axis < 3; ++axis) {
+      const int own = given_.form.axis_that_is(axis, in_);
+      if (own < 0 || op.axes[axis] == Slice::Range{}) continue;
       const Slice::Range range =
           op.axes[axis].parts > 1 ? resolved(op.axes[axis], extents_of(in_)[axis]) : op.axes[axis];
       for (size_t i = 0; i < lists.size(); ++i)
-        lists[i].push_back(std::array{range.begin, range.end, axis + 1, range.step}[i]);
+        lists[i].push_back(std::array{range.begin, range.end, own, range.step}[i]);
+      form_ = form_.with_axis(own, axis, extents_of(out_)[axis]);
     }
-    finish("Slice",
-           {integers(lists[0]), integers(lists[1]), integers(lists[2]), integers(lists[3])});
+    if (lists[0].empty()) return finish("Identity");
+    const bool has_steps = assembly_.opset() >= 10;
+    if (!has_steps && std::ranges::max(lists[3]) > 1)
+      refuse("a Slice has no steps before opset 10");
+    finish("Slice");
+    for (size_t i = 0; i < (has_steps ? 4 : 3); ++i)
+      set_list(assembly_.last(), std::array{"starts", "ends", "axes", "steps"}[i], 10, lists[i]);
+  }
+
+  void operator()(const Pick& op) {
+    set_integer(base_, "axis", op.axis + 1);
+    finish("Gather", {integers({op.indices.begin(), op.indices.end()})});
+  }
+
+  void operator()(const Rearrange& op) {
+    const Form wanted{
+        {merged({{kImages, images_}}), merged(op.axes[0]), merged(op.axes[1]), merged(op.axes[2])}};
+    inputs_[0] = converted(given_, wanted, given_.type, assembly_);
+    form_ = Form::channels_first(images_, out_);
+    set_integer(base_, kUnwrittenAttribute, 1);
+    finish("Identity");
   }
 
   void operator()(const Crop& op) {
@@ -194,12 +270,21 @@ class Speller {
   }
 
   void operator()(const Resize& op) {
+    using enum Resize::Mode;
+    set_text(base_, "mode", op.mode == linear ? "linear" : op.mode == cubic ? "cubic" : "nearest");
+    if (assembly_.opset() < 11) return upsample(op);
+    if ((op.antialias && assembly_.opset() < 18) ||
+        (op.grid == Resize::Grid::middles && assembly_.opset() < 19))
+      refuse("its filter needs a later opset than {}", assembly_.opset());
     set_text(base_, "coordinate_transformation_mode",
-             std::array{"half_pixel", "asymmetric", "align_corners"}[static_cast<int>(op.grid)]);
-    set_text(base_, "mode", op.mode == Resize::Mode::linear ? "linear" : "nearest");
+             std::array{"half_pixel", "asymmetric", "align_corners", "half_pixel_symmetric",
+                        "tf_half_pixel_for_nn"}[static_cast<int>(op.grid)]);
     set_text(base_, "nearest_mode",
-             std::array{"floor", "floor", "ceil", "round_prefer_floor",
-                        "round_prefer_ceil"}[static_cast<int>(op.mode)]);
+             std::array{"floor", "floor", "ceil", "round_prefer_floor", "round_prefer_ceil",
+                        "floor"}[static_cast<int>(op.mode)]);
+    if (op.mode == cubic) set_real(base_, "cubic_coeff_a", op.cubic_coefficient);
+    if (op.excludes_outside) set_integer(base_, "exclude_outside", 1);
+    if (op.antialias) set_integer(base_, "antialias", 1);
     const std::string none =
         assembly_.opset() < 13 ? assembly_.floats(node_.name + ".none", Tensor(Dims{0})) : "";
     if (op.size[0] == 0)
@@ -215,47 +300,194 @@ class Speller {
     finish("Resize", {none, none, sizes});
   }
 
+  void operator()(const Function& op) {
+    using enum Function::Kind;
+    if (op.kind == power) return finish("Pow", {number(op.alpha)});
+    if (op.kind == is_nan) return compare("IsNaN");
+    if (op.kind == logical_not) return compare("Equal", {number(0)});
+    if (op.kind == elu || op.kind == celu) set_real(base_, "alpha", op.alpha);
+    if (op.kind != gelu && op.kind != gelu_tanh && op.kind != mish && op.kind != swish)
+      return finish(type_name(op));
+    // These four are x times a gate, and came late to ONNX.
+    if (op.kind == gelu) {
+      step("Div", {number(std::numbers::sqrt2_v<float>)});
+      step("Erf", {});
+      step("Add", {number(1)});
+      step("Mul", {given_.name});
+      return finish("Mul", {number(0.5F)});
+    }
+    if (op.kind == gelu_tanh) {
+      // ½ + ½ tanh(z) is the sigmoid of 2z.
+      step("Mul", {given_.name});
+      step("Mul", {number(0.044715F)});
+      step("Add", {number(1)});
+      step("Mul", {given_.name});
+      step("Mul", {number(std::sqrt(8 / std::numbers::pi_v<float>))});
+    }
+    if (op.kind == mish) step("Softplus", {});
+    step(op.kind == mish ? "Tanh" : "Sigmoid", {});
+    finish("Mul", {given_.name});
+  }
+
+  void operator()(const Arithmetic& op) {
+    using enum Arithmetic::Kind;
+    const bool is_logical = op.kind == logical_and || op.kind == logical_or;
+    for (size_t i = 0; i < (is_logical ? 2 : op.kind == where ? 1 : 0); ++i) {
+      inputs_[i] = assembly_.add_step("Cast", {inputs_[i]}, node_.name);
+      set_integer(assembly_.last(), "to", TensorProto::BOOL);
+    }
+    op.kind >= equal&& op.kind != where ? compare(type_name(op)) : finish(type_name(op));
+  }
+
+  void operator()(const Reduce& op) {
+    Dims axes;
+    for (int axis = 0; axis < 3; ++axis) {
+      if (op.over[axis]) axes.push_back(axis + 1);
+    }
+    if (axes.empty()) refuse("it reduces along no axis");
+    finish(type_name(op));
+    set_list(assembly_.last(), "axes", op.kind == Reduce::Kind::sum ? 13 : 18, axes);
+  }
+
+  void operator()(const Norm& op) {
+    if (op.kind == Norm::Kind::layer && base_.op_type().empty()) return spell_out_layer_norm(op);
+    set_real(base_, "epsilon", op.epsilon);
+    if (op.kind == Norm::Kind::layer) {
+      const Dims dims = given_.form.dims();
+      const Dims last(dims.begin() + (integer_of(base_, "axis", -1) + rank_) % rank_, dims.end());
+      std::vector names{parameter(0, node_.weight().reshaped(last))};
+      if (op.centres) names.push_back(parameter(1, node_.parameters[1].tensor.reshaped(last)));
+      return finish(base_.op_type(), names);
+    }
+    const int64_t groups = in_.c / op.group_size;
+    if (op.group_size == 1) {
+      for (const char* name : {"num_groups", "stash_type"}) remove_attribute(base_, name);
+      return finish("InstanceNormalization", parameters());
+    }
+    if (assembly_.opset() >= 21) {
+      set_integer(base_, "num_groups", groups);
+      return finish("GroupNormalization", parameters());
+    }
+    step("Reshape", {integers({0, groups, -1})});
+    step("InstanceNormalization",
+         {floats(".ones", Tensor({groups}, 1.0F)), floats(".zeros", Tensor({groups}))});
+    set_real(assembly_.last(), "epsilon", op.epsilon);
+    step("Reshape", {assembly_.add_step("Shape", {given_.name}, node_.name)});
+    (*this)(Scale{true});
+  }
+
+  void operator()(const MatrixProduct&) { finish("MatMul"); }
+
+  void operator()(const Literal& op) {
+    inputs_[0] = floats(".values", op.values.reshaped({1, out_.c, out_.h, out_.w}));
+    const std::string images = assembly_.add_step(
+        "Slice",
+        {assembly_.add_step("Shape", {given_.name}, node_.name), integers({0}), integers({1})},
+        node_.name);
+    const std::string dims =
+        assembly_.add_step("Concat", {images, integers({1, 1, 1})}, node_.name);
+    set_integer(assembly_.last(), "axis", 0);
+    finish("Expand", {dims});
+  }
+
+  void operator()(const Borrowed& op) { refuse("{}", op.reason); }
   void operator()(const Opaque& op) { refuse("{}", op.reason); }
 
  private:
-  std::string number(float value) {
-    return assembly_.floats(node_.name + ".number", Tensor({}, value));
+  std::string floats(const char* suffix, const Tensor& tensor) {
+    return assembly_.floats(node_.name + suffix, tensor, given_.type);
   }
+  std::string number(float value) { return floats(".number", Tensor({}, value)); }
   std::string integers(const Dims& values) {
     return assembly_.integers(node_.name + ".indices", values);
   }
-  std::string stem_of(size_t parameter) const {
-    return node_.name + (parameter == 0 ? ".weight" : ".bias");
+
+  /// A list that is an attribute before the opset `since`, and from then on the next input.
+  void set_list(NodeProto& node, const char* name, int since, const Dims& values) {
+    if (assembly_.opset() < since) return set_integers(node, name, values);
+    assembly_.add_input(node, integers(values));
   }
 
-  std::string by_channel(size_t parameter) {
-    const Tensor& tensor = node_.parameters[parameter].tensor;
-    return assembly_.floats(
-        stem_of(parameter),
-        tensor.reshaped(rank_ == 2 ? Dims{tensor.size()} : Dims{tensor.size(), 1, 1}));
+  /// One of the node's, as the spelling needs it arranged.
+  std::string parameter(size_t index, const Tensor& tensor) {
+    const std::string& shared = node_.parameters[index].shared_as;
+    const std::string stem =
+        !shared.empty() ? shared : node_.name + (index == 0 ? ".weight" : ".bias");
+    return assembly_.floats(stem, tensor, given_.type, !shared.empty());
+  }
+
+  std::string by_channel(size_t index) {
+    const Tensor& tensor = node_.parameters[index].tensor;
+    const int axis = given_.form.axis_along(kChannels);
+    Dims dims(tensor.size() > 1 ? rank_ - axis : std::max(rank_ - 1, 0), 1);
+    if (!dims.empty()) dims[0] = tensor.size();
+    return parameter(index, tensor.reshaped(dims));
   }
 
   std::vector<std::string> parameters() {
     std::vector<std::string> names;
     names.reserve(node_.parameters.size());
-    for (const Parameter& parameter : node_.parameters)
-      names.push_back(assembly_.floats(stem_of(names.size()), parameter.tensor));
+    for (const Parameter& own : node_.parameters) {
+      Dims dims = own.tensor.dims();
+      if (dims.size() == 4 && rank_ == 3) dims.erase(dims.begin() + 2);
+      names.push_back(parameter(names.size(), own.tensor.reshaped(dims)));
+    }
     return names;
   }
 
   void convolve(const char* type, const Window& window, int groups) {
-    set_window(base_, window, true);
+    set_window(base_, window, true, rank_);
     set_integer(base_, "group", groups);
     finish(type, parameters());
   }
 
+  void upsample(const Resize& op) {
+    if (op.grid != Resize::Grid::starts || op.size[0] > 0) refuse("it needs opset 11 or later");
+    const Tensor scales({4}, {1, 1, op.scale[0], op.scale[1]});
+    if (assembly_.opset() > 8)
+      return finish(assembly_.opset() == 9 ? "Upsample" : "Resize",
+                    {assembly_.floats(node_.name + ".scales", scales)});
+    schema::AttributeProto& listed = *base_.add_attribute();
+    listed.set_name("scales");
+    listed.set_type(schema::AttributeProto::FLOATS);
+    listed.mutable_floats()->Add(scales.values().begin(), scales.values().end());
+    finish("Upsample");
+  }
+
+  void spell_out_layer_norm(const Norm& op) {
+    const auto take_mean = [&] {
+      step("ReduceMean", {});
+      set_list(assembly_.last(), "axes", 18, {1});
+    };
+    if (op.centres) {
+      take_mean();
+      inputs_[0] = assembly_.add_step("Sub", {given_.name, inputs_[0]}, node_.name);
+    }
+    const std::string centred = inputs_[0];
+    step("Pow", {number(2)});
+    take_mean();
+    step("Add", {number(op.epsilon)});
+    step("Sqrt", {});
+    inputs_[0] = assembly_.add_step("Div", {centred, inputs_[0]}, node_.name);
+    (*this)(Scale{true});
+  }
+
+  /// Its truths become numbers.
+  void compare(const std::string& type, std::vector<std::string> others = {}) {
+    others.insert(others.end(), inputs_.begin() + 1, inputs_.end());
+    inputs_.resize(1);
+    step(type, others);
+    set_integer(base_, "to", given_.type);
+    finish("Cast");
+  }
+
   /// Passes the first input through a helper node.
-  void step(const char* type, std::vector<std::string> others) {
+  void step(const std::string& type, std::vector<std::string> others) {
     others.insert(others.begin(), inputs_[0]);
     inputs_[0] = assembly_.add_step(type, others, node_.name);
   }
 
-  void finish(const char* type, const std::vector<std::string>& others = {}) {
+  void finish(const std::string& type, const std::vector<std::string>& others = {}) {
     base_.set_op_type(type);
     base_.clear_input();
     for (const std::string& name : inputs_) base_.add_input(name);
@@ -264,43 +496,26 @@ class Speller {
   }
 
   const Node& node_;
+  const Node* scale_;
   Shape in_;
   Shape out_;
+  Named given_;  ///< The first input.
   std::vector<std::string> inputs_;
-  int rank_;
   NodeProto base_;
   Assembly& assembly_;
+  int rank_ = static_cast<int>(given_.form.rank());
+  int64_t images_ = given_.form.images();
+  /// The output's.
+  Form form_ = in_ == out_ ? given_.form : Form::channels_first(images_, out_, rank_);
 };
 
 }  // namespace
 
-void spell(const Graph& graph, const Node& node, const std::vector<std::string>& inputs, int rank,
-           NodeProto base, Assembly& assembly) {
-  naming(
+Form spell(const Graph& graph, const Node& node, const Node* scale,
+           const std::vector<Named>& inputs, NodeProto base, Assembly& assembly) {
+  return naming(
       fmt::format("layer '{}' ({}) cannot be written as ONNX", node.name, type_name(node.op)),
-      [&] { std::visit(Speller(graph, node, inputs, rank, std::move(base), assembly), node.op); });
-}
-
-void spell_batch_norm(const Node& norm, const Node* scale, const std::string& input, NodeProto base,
-                      Assembly& assembly) {
-  const Dims& dims = norm.weight().dims();
-  const auto averaged = [&](Tensor sums) {
-    const float total = norm.parameters[2].tensor.data()[0];
-    for (float& value : sums.mutable_values()) value = total == 0 ? 0 : value / total;
-    return sums;
-  };
-  base.set_op_type("BatchNormalization");
-  base.clear_input();
-  base.add_input(input);
-  base.add_input(assembly.floats(norm.name + ".weight",
-                                 scale != nullptr ? scale->weight() : Tensor(dims, 1.0F)));
-  base.add_input(assembly.floats(norm.name + ".bias", scale != nullptr && scale->bias() != nullptr
-                                                          ? scale->parameters[1].tensor
-                                                          : Tensor(dims)));
-  base.add_input(assembly.floats(norm.name + ".mean", averaged(norm.parameters[0].tensor)));
-  base.add_input(assembly.floats(norm.name + ".variance", averaged(norm.parameters[1].tensor)));
-  set_real(base, "epsilon", norm.as<BatchNorm>()->epsilon);
-  assembly.add(std::move(base));
+      [&] { return Speller(graph, node, scale, inputs, std::move(base), assembly).run(); });
 }
 
 }  // namespace prune::onnx

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
+#include "proto/files.h"
 #include "runtime/graph/graph.h"
 
 namespace prune::onnx {
@@ -14,5 +16,19 @@ std::string rewritten_model(const Graph& graph);
 /// The bytes of a graph from anywhere, with a symbolic batch. Throws InputError, naming the layer,
 /// for one that ONNX cannot express.
 std::string exported_model(const Graph& graph);
+
+/// What protobuf can hold in one file.
+constexpr int64_t kMaxFileBytes = INT32_MAX;
+
+/// Rewrites a graph from ONNX, and exports any other. If it is over `most_bytes`, its weights go to
+/// a second file, whose name is this one's with ".data" added.
+void save_model(const Graph& graph, const Path& file, int64_t most_bytes = kMaxFileBytes);
+
+/// The size of those files together.
+int64_t saved_bytes(const Graph& graph);
+
+/// The dimensions of the rewritten model's inputs at this batch. None if it fixes another, or if
+/// one is unknown.
+std::optional<std::vector<Dims>> input_dimensions(const Graph& graph, int batch);
 
 }  // namespace prune::onnx

@@ -15,7 +15,9 @@ std::vector<ValueId> cut_before(const Graph& graph, int index) {
     for (const ValueId value : graph.nodes[i].inputs) needed[value] = true;
   }
   std::vector<ValueId> cut;
-  if (needed[graph.inputs.front()]) cut.push_back(graph.inputs.front());
+  for (const ValueId input : graph.fed_inputs()) {
+    if (needed[input]) cut.push_back(input);
+  }
   for (int i = 0; i < index; ++i) {
     const Node& node = graph.nodes[i];
     if (is_runnable(graph, node) && needed[node.output()]) cut.push_back(node.output());
@@ -85,9 +87,8 @@ Program& Activations::program_from(const std::vector<ValueId>& inputs) {
 
 Program& Activations::run(int batch) {
   const Stored& stored = stored_[batch];
-  Program& program =
-      program_from(stored.cut.empty() ? std::vector{graph_->inputs.front()} : stored.cut);
-  if (stored.cut.empty()) program.write(graph_->inputs.front(), reader_.read(batch));
+  Program& program = program_from(stored.cut.empty() ? graph_->fed_inputs() : stored.cut);
+  if (stored.cut.empty()) feed(program, *graph_, reader_.read(batch));
   for (size_t i = 0; i < stored.cut.size(); ++i) program.write(stored.cut[i], stored.values[i]);
   program.run();
   if (!cut_.empty() && cut_ != stored.cut) store(program, batch);

@@ -4,6 +4,7 @@
 
 #include "runtime/error.h"
 #include "runtime/graph/costs.h"
+#include "runtime/graph/shapes.h"
 
 namespace prune {
 namespace {
@@ -26,7 +27,7 @@ int variants_for(const Calibration& calibration, const Graph& graph, const Node&
                  int64_t rows_per_input) {
   constexpr double kMostMacs = 3e12;
   const int64_t images = std::ssize(calibration.fitted);
-  const int64_t positions = images * graph.shape(node.output()).area();
+  const int64_t positions = images * positions_of(graph, node).area();
   return static_cast<int>(std::min<int64_t>(
       {(rows_per_input * patch_size(node) + positions - 1) / positions,
        std::max<int64_t>(images_within(kMostMacs, graph) / images, 2), calibration.most_variants}));
@@ -37,8 +38,8 @@ PositionSampler sampler_for(const Calibration& calibration, const Graph& graph, 
   const int count = calibration.positions > 0
                         ? calibration.positions
                         : std::max(4, per_image(rows, calibration.fitted.size() * variants));
-  return {Random(calibration.context.seed).fork(purpose).fork(node.name),
-          graph.shape(node.output()), count, variants};
+  return {Random(calibration.context.seed).fork(purpose).fork(node.name), positions_of(graph, node),
+          count, variants};
 }
 
 /// Teams of 1, 2, 4 or 8 take whole eighths of the images, and so do the same float arithmetic.
@@ -140,6 +141,11 @@ PositionSampler::PositionSampler(Random random, const Shape& output, int per_ima
       per_image_(static_cast<int>(std::min<int64_t>(per_image, output.area()))),
       variants_(variants) {}
 
+PositionSampler PositionSampler::as_dense_on(const Shape& output) const {
+  const int64_t count = (per_image_ * output.area() + output_.area() - 1) / output_.area();
+  return {random_, output, static_cast<int>(count), variants_};
+}
+
 std::vector<Position> PositionSampler::in(std::span<const int> images) const {
   std::vector<Position> positions;
   for (int slot = 0; slot < std::ssize(images); ++slot) {
@@ -170,7 +176,7 @@ PositionSampler survey_sampler(const Calibration& calibration, const Graph& grap
 PositionSampler held_out_sampler(const Calibration& calibration, const Graph& graph,
                                  const Node& node) {
   const int64_t rows = std::min<int64_t>(4096, reservoir_rows(patch_size(node)) / 4 + 1);
-  return {Random(calibration.context.seed).fork(node.name), graph.shape(node.output()),
+  return {Random(calibration.context.seed).fork(node.name), positions_of(graph, node),
           per_image(rows, calibration.held_out.size())};
 }
 

@@ -58,6 +58,8 @@ class PositionSampler {
   int per_image() const { return per_image_; }
   /// How many variants of each image the layer needs, the image itself included.
   int variants() const { return variants_; }
+  /// One that picks the same share of another map.
+  PositionSampler as_dense_on(const Shape& output) const;
   /// Positions in a batch of these images.
   std::vector<Position> in(std::span<const int> images) const;
 

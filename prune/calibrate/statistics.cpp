@@ -43,6 +43,7 @@ class Gatherer {
     if (gram_) {
       layer.moments = calibration_.moments_of(*std::exchange(gram_, nullptr), node_);
       separate_groups(layer.moments, groups_of(node_));
+      if (node_.is<Deconvolution>()) leave_means_in(layer.moments);
       variance = output_covariance(layer.moments.xx, weight).trace();
     } else {
       rows_.resize(capacity_);

@@ -7,26 +7,6 @@
 namespace prune {
 namespace {
 
-void resample(std::span<const float> image, const Shape& shape, const AxisMap& rows,
-              const AxisMap& columns, std::span<float> values) {
-  float* target = values.data();
-  std::vector<float> line(shape.w);
-  for (int64_t c = 0; c < shape.c; ++c) {
-    for (const std::vector<Tap>& row : rows) {
-      std::ranges::fill(line, 0.0F);
-      for (const auto& [y, weight] : row) {
-        for (int x = 0; x < shape.w; ++x)
-          line[x] += weight * image[(c * shape.h + y) * shape.w + x];
-      }
-      for (const std::vector<Tap>& column : columns) {
-        float sum = 0;
-        for (const auto& [x, weight] : column) sum += weight * line[x];
-        *target++ = sum;
-      }
-    }
-  }
-}
-
 /// A window of `span` times the extent, at a random place. Beyond the edges lies a reflection.
 AxisMap zoom_map(int extent, float span, Random& random) {
   const auto last = static_cast<float>(extent - 1);
@@ -68,8 +48,8 @@ ResizedImages::ResizedImages(const ImageSource& images, const Shape& shape, doub
     const auto first = map.begin() + (std::ssize(map) - extent) / 2;
     return AxisMap(first, first + extent);
   };
-  rows_ = middle(axis_map(op, 1, images.shape().h, outer.h), shape.h);
-  columns_ = middle(axis_map(op, 2, images.shape().w, outer.w), shape.w);
+  rows_ = middle(resizing_map(op, kRows, images.shape().h, outer.h), shape.h);
+  columns_ = middle(resizing_map(op, kColumns, images.shape().w, outer.w), shape.w);
 }
 
 void ResizedImages::load_varied(int index, const Variation& variation,

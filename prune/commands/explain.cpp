@@ -29,7 +29,7 @@ std::vector<NetworkTiming> time_models(const ExplainOptions& options, Invocation
   const auto images =
       options.data.empty()
           ? nullptr
-          : as_inputs(call.open(options.data, source.preprocess, feeder), feeder, context);
+          : as_inputs(call.open(source, Invocation::Purpose::calibrating, feeder), feeder, context);
   request.images = images.get();
   context.require_memory(bytes_to_time({&baseline->graph, &model->graph}, request, context.memory));
   return time_networks({&baseline->graph, &model->graph}, request, context);

@@ -40,6 +40,14 @@ void require_algorithm(Device& device, const Execution& execution) {
            execution.algorithm);
 }
 
+/// A flag gives a path, or what a recipe would have for several inputs.
+void set_data(const Path& flag, Path& path, std::vector<InputData>& by_input) {
+  if (flag.empty()) return;
+  const bool is_map = flag.string().starts_with('{') && !is_there(flag);
+  path = is_map ? Path() : flag;
+  by_input = is_map ? parse_input_data(flag) : std::vector<InputData>();
+}
+
 }  // namespace
 
 Settings settings_of(const Options& options) {
@@ -57,8 +65,8 @@ Settings settings_of(const Options& options) {
 ModelSource with_flags(ModelSource source, const Options& options) {
   if (!options.model.empty()) source.model = options.model;
   if (!options.weights.empty()) source.weights = options.weights;
-  if (!options.data.empty()) source.data = options.data;
-  if (!options.test_data.empty()) source.test_data = options.test_data;
+  set_data(options.data, source.data, source.data_by_input);
+  set_data(options.test_data, source.test_data, source.test_data_by_input);
   if (!options.preprocess.empty()) source.preprocess = Preprocess::load(options.preprocess);
   if (!options.input_shape.empty()) source.input_shape = parse_shape(options.input_shape);
   if (!options.outputs.empty()) {

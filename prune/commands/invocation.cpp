@@ -110,6 +110,8 @@ Model Invocation::load(const ModelSource& source, Weights weights) {
 Model Invocation::load_baseline(const Path& file, const Path& weights, const Model& model) {
   Model baseline = load({.model = file,
                          .weights = weights,
+                         .data = model->source.data,
+                         .test_data = model->source.test_data,
                          .input_shape = model.input_shape(),
                          .outputs = model->source.outputs},
                         Weights::required);
@@ -122,9 +124,11 @@ Model Invocation::load_baseline(const Path& file, const Path& weights, const Mod
   return baseline;
 }
 
-Images Invocation::open(const Path& data, const std::optional<Preprocess>& preprocess,
-                        const Model& feeder) {
-  Images images = Images::open(data, preprocess);
+Images Invocation::open(const ModelSource& source, Purpose purpose, const Model& feeder) {
+  const bool testing = purpose == Purpose::testing && source.has_test_data();
+  Images images = open_data(testing ? source.test_data : source.data,
+                            testing ? source.test_data_by_input : source.data_by_input,
+                            source.preprocess, feeder);
   reads(files_of(images, feeder));
   return images;
 }

@@ -24,8 +24,9 @@ class Invocation {
   Model load(const ModelSource& source, Weights weights);
   /// The model that `model` is compared with, at the same input shape.
   Model load_baseline(const Path& file, const Path& weights, const Model& model);
-  /// The images at `data`, or else those of the feeder's data layer.
-  Images open(const Path& data, const std::optional<Preprocess>& preprocess, const Model& feeder);
+  enum class Purpose { calibrating, testing };
+  /// For testing, those are the test data, or with none, the data.
+  Images open(const ModelSource& source, Purpose purpose, const Model& feeder);
 
   /// Makes the result once for the team. With `strict`, throws FellShort if there was an alarm.
   Result finish(const std::function<Result()>& make);

@@ -23,10 +23,9 @@ Job open_job(const Recipe& recipe, const CompressOptions& options, const ModelSo
   std::optional<Model> given;
   if (!baseline.model.empty()) given = call.load_baseline(baseline.model, baseline.weights, model);
   const Model& feeder = given ? feeder_of(model, *given) : model;
-  const Images images = call.open(source.data, source.preprocess, feeder);
+  const Images images = call.open(source, Invocation::Purpose::calibrating, feeder);
   std::optional<Images> test_images;
-  if (!source.test_data.empty())
-    test_images = call.open(source.test_data, source.preprocess, feeder);
+  if (source.has_test_data()) test_images = call.open(source, Invocation::Purpose::testing, feeder);
   return job_of(model, given, images, test_images, recipe, execution, call.context);
 }
 

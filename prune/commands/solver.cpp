@@ -38,7 +38,8 @@ struct Phase {
     settle_shapes(model);
     for (const Node& node : model.graph.nodes) require_runnable(model.graph, node);
     const Model feeder(model);
-    images = as_inputs(call.open(data, model.source.preprocess, feeder), feeder, call.context);
+    images = as_inputs(call.open(model.source, Invocation::Purpose::calibrating, feeder), feeder,
+                       call.context);
     // A solver's batches are Caffe's, so no image may be skipped.
     Random hash(0);
     std::vector<float> values(images->shape().size());

@@ -15,6 +15,26 @@
 namespace prune {
 namespace {
 
+/// The images' outputs, one after another, each with the axes that the model gives it.
+Tensor as_the_file_gives(const Value& output, std::vector<float> values, int images) {
+  const Shape& shape = output.shape;
+  if (shape.area() == 1 && (!output.form || output.form->is_in_order(shape)))
+    return {{images, shape.c}, std::move(values)};
+  if (!output.form) return {{images, shape.c, shape.h, shape.w}, std::move(values)};
+  Dims dims = output.form->dims();
+  if (const int axis = output.form->axis_along(kImages); axis >= 0)
+    dims[axis] /= output.form->images();
+  if (dims.empty() || dims[0] != 1) dims.insert(dims.begin(), 1);
+  dims[0] = images;
+  std::vector<float> arranged;
+  for (int64_t image = 0; image < images; ++image) {
+    std::ranges::copy(
+        gathered(std::span(values).subspan(image * shape.size()), shape, output.form->flat()),
+        std::back_inserter(arranged));
+  }
+  return {dims, std::move(arranged)};
+}
+
 Result test_command(const TestOptions& options, Invocation& call) {
   Context& context = call.context;
   if (options.iterations < 0) refuse("--iterations cannot be negative");
@@ -27,8 +47,8 @@ Result test_command(const TestOptions& options, Invocation& call) {
     networks.insert(networks.begin(), &(*baseline)->graph);
   }
   const Model& feeder = baseline ? feeder_of(model, *baseline) : model;
-  const Path& data = options.test_data.empty() ? options.data : options.test_data;
-  const auto images = as_inputs(call.open(data, model->source.preprocess, feeder), feeder, context);
+  const auto images =
+      as_inputs(call.open(model->source, Invocation::Purpose::testing, feeder), feeder, context);
 
   const int usual_batch = options.batch > 0 ? options.batch : calibration_batch(model->graph);
   const int64_t caffe_batch =
@@ -64,13 +84,10 @@ Result test_command(const TestOptions& options, Invocation& call) {
     context.log.warn(
         "there is no accuracy to measure without class labels; --baseline compares two models "
         "without any");
-  if (!options.save_outputs.empty()) {
-    const Shape& shape = model->graph.shape(model->graph.outputs.back());
-    write_npy(
-        Tensor(shape.area() == 1 ? Dims{count, shape.c} : Dims{count, shape.c, shape.h, shape.w},
-               std::move(outputs)),
-        options.save_outputs);
-  }
+  if (!options.save_outputs.empty())
+    write_npy(as_the_file_gives(model->graph.values[model->graph.outputs.back()],
+                                std::move(outputs), count),
+              options.save_outputs);
   Json json = to_json(results.back());
   if (baseline) json["baseline"] = to_json(results.front());
   return {quality_table(results).text(), json_document(json, context.log.warnings())};

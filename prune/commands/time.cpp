@@ -30,7 +30,8 @@ Result time_command(const TimeOptions& options, Invocation& call) {
   const auto images =
       options.data.empty()
           ? nullptr
-          : as_inputs(call.open(options.data, model->source.preprocess, model), model, context);
+          : as_inputs(call.open(model->source, Invocation::Purpose::calibrating, model), model,
+                      context);
   request.images = images.get();
   context.require_memory(bytes_to_time({&model->graph}, request, context.memory));
   const NetworkTiming timing =

@@ -22,6 +22,7 @@ Path among_checkpoints(const Settings& settings, const char* name) {
 uint64_t fingerprint_of(const Job& job, const std::vector<double>& values) {
   Recipe fitting = job.recipe;
   fitting.source.test_data.clear();
+  fitting.source.test_data_by_input.clear();
   fitting.finetune.reset();
   fitting.timing = true;
   const Target target = std::exchange(fitting.target, {}).value_or(Target{});
@@ -52,6 +53,15 @@ Json read_checkpoint(const Path& file, uint64_t images_fingerprint) {
   return json;
 }
 
+/// An earlier release may have grouped the channels of the same network otherwise.
+bool fits(const Plan& plan, const ChannelGroups& groups) {
+  return std::ranges::equal(plan.kept, groups.groups,
+                            [](const std::vector<int>& kept, const ChannelGroup& group) {
+                              return !kept.empty() && kept.back() < group.width &&
+                                     (group.held.empty() || std::ssize(kept) == group.width);
+                            });
+}
+
 }  // namespace
 
 Checkpoints::Checkpoints(const Job& job, const std::vector<double>& values,
@@ -60,7 +70,8 @@ Checkpoints::Checkpoints(const Job& job, const std::vector<double>& values,
       resume_(settings.resume && !folder_.empty()),
       fingerprint_(folder_.empty() ? 0 : fingerprint_of(job, values)),
       images_fingerprint_(job.images_fingerprint),
-      context_(context) {}
+      context_(context),
+      groups_(job.original.groups) {}
 
 Path Checkpoints::layer_file(const Plan& plan, int node) const {
   Random hash(fingerprint_);
@@ -106,11 +117,16 @@ void Checkpoints::write(const Path& file, const std::function<Json()>& contents)
 std::vector<Plan> Checkpoints::plans(const std::function<std::vector<Plan>()>& make) {
   const Path file = folder_ / fmt::format("{:016x}-designs.cbor", fingerprint_);
   if (const Json earlier = read(file); !earlier.is_null()) {
-    context_.log.note("Resuming with the earlier run's plan.");
-    return earlier.at("designs");
-  }
-  if (resume_)
+    std::vector<Plan> kept = earlier.at("designs");
+    if (std::ranges::all_of(kept, [&](const Plan& plan) { return fits(plan, groups_); })) {
+      context_.log.note("Resuming with the earlier run's plan.");
+      return kept;
+    }
+    context_.log.note(
+        "The interrupted run held channels that can now be pruned, so it starts afresh.");
+  } else if (resume_) {
     context_.log.note("No compression with these settings was interrupted, so it starts afresh.");
+  }
   std::vector<Plan> made = make();
   write(file, [&] { return Json{{"designs", made}}; });
   return made;

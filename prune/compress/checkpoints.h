@@ -30,6 +30,7 @@ class Checkpoints final : public FitStore {
   uint64_t fingerprint_;
   uint64_t images_fingerprint_;
   Context& context_;
+  const ChannelGroups& groups_;
 };
 
 /// Where finetuning keeps its snapshot. Empty if the settings name no folder.

@@ -15,7 +15,7 @@ namespace {
 
 void require_compressible(const Recipe& recipe, const Graph& graph) {
   const Answers answers = answers_of(graph);
-  graph.schedule({graph.inputs.front()}, answers.values);
+  graph.schedule(graph.fed_inputs(), answers.values);
   if (recipe.target && recipe.target->kind == Target::Kind::max_drop && !answers.is_classifier())
     refuse("{}: target.max_drop counts top-1, and the model is no classifier", recipe.name);
 }
@@ -68,6 +68,8 @@ Job job_of(const Model& model, const std::optional<Model>& baseline, const Image
   ModelSource& source = job.recipe.source = model->source;
   source.data = images->path;
   source.test_data = test_images ? (*test_images)->path : Path();
+  source.data_by_input = input_data_of(images);
+  source.test_data_by_input = test_images ? input_data_of(*test_images) : std::vector<InputData>();
   source.preprocess = images->preprocess;
   if (job.target().batch > 0) job.execution.batch = job.target().batch;
   context.seed = recipe.seed;
@@ -75,7 +77,7 @@ Job job_of(const Model& model, const std::optional<Model>& baseline, const Image
     job.dials = dials_of(job.recipe, job.original);
     require_compressible(job.recipe, job.original.graph);
     const Rules rules(job.recipe, job.original);
-    add_resolutions(job.outlines, rules, model.format() == Format::onnx, context.log);
+    add_resolutions(job.outlines, rules, context.log);
     add_blocks(job.outlines, rules);
   }
 
@@ -83,7 +85,9 @@ Job job_of(const Model& model, const std::optional<Model>& baseline, const Image
   job.images = as_inputs(images, feeder, context);
   if (test_images) job.test.source = as_inputs(*test_images, feeder, context);
   if (!baseline)
-    add_calibration(job, recipe.augment.value_or(are_photographs(images, feeder)), context);
+    add_calibration(
+        job, feeder->graph.fed == 1 && recipe.augment.value_or(are_photographs(images, feeder)),
+        context);
   if (recipe.finetune)
     job.finetuning.emplace(*job.images, *recipe.finetune,
                            job.calibration ? job.calibration->fitted : std::vector<int>(), context);

@@ -41,14 +41,20 @@ Run run_with(const Plan& plan, Rebuilt rebuilt, const Job& job, const Meter& met
   const std::vector<bool> removed = removed_nodes(job.original, plan.outline);
   for (int index = 0; index < std::ssize(graph.nodes); ++index) {
     const Node& node = graph.nodes[index];
-    if (!node.is_linear() || !is_runnable(graph, node) || removed[index]) continue;
-    const int group = groups.sole_group(node.output());
+    if (!node.has_filters() || !is_runnable(graph, node) || removed[index]) continue;
     const int keep = run.model->graph.shape(node.output()).c;
     const Ranks& ranks = plan.ranks[index];
     run.layers.push_back({node.name, graph.shape(node.output()).c, keep, ranks,
-                          group < 0 ? "" : groups.groups[group].held, rebuilt.errors[index]});
-    run.plan.layers.push_back(
-        {node.name, rules.of(index).hold, group < 0 ? 0 : keep, ranks.spatial, ranks.channel});
+                          groups.why_held(node.output()), rebuilt.errors[index]});
+    LayerRule rule{node.name, rules.of(index).hold, 0, ranks.spatial, ranks.channel};
+    const std::vector<Segment>& parts = groups.segments[node.output()];
+    if (parts.size() == 1) {
+      rule.keep = keep;
+    } else if (is_refittable(graph, node) && !rule.hold) {
+      for (const auto& [group, repeat] : parts)
+        rule.keep_by_part.push_back(plan.widths[group] * repeat);
+    }
+    run.plan.layers.push_back(std::move(rule));
   }
   return run;
 }

@@ -24,7 +24,8 @@ Reached against_target(const Run& run, const std::optional<Drop>& drop) {
   }
   if (target.kind == Target::Kind::latency && !timing)
     return {predicted, expected_factor.value_or(1)};
-  const auto member = target.kind == Target::Kind::macs ? &Costs::conv_macs : &Costs::parameters;
+  const auto member =
+      target.kind == Target::Kind::macs ? &Costs::repeated_macs : &Costs::parameters;
   const double factor =
       target.kind == Target::Kind::latency
           ? timing->speed_up()

@@ -17,7 +17,7 @@ class Scorer {
     std::vector<ValueId> outputs = answers_.values;
     if (keep_output && !contains(outputs, graph.outputs.back()))
       outputs.push_back(graph.outputs.back());
-    program_ = device.compile(graph, {{graph.inputs.front()}, outputs, {batch}});
+    program_ = device.compile(graph, {graph.fed_inputs(), outputs, {batch}});
   }
 
   void require_like(const Scorer& baseline) const {
@@ -28,7 +28,7 @@ class Scorer {
   }
 
   void run(std::span<const float> input, size_t count) {
-    program_->write(graph_.inputs.front(), input);
+    feed(*program_, graph_, input);
     program_->run();
     values_.assign(answers_.values.size(), {});
     for (size_t k = 0; k < values_.size(); ++k) {

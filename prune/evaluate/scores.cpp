@@ -51,7 +51,7 @@ class Scores final : public OutputKind {
  public:
   ValueId claim(const Graph& graph, const Node& last) const override {
     const Value& output = graph.values[last.output()];
-    const bool closes = last.is<Softmax>() && graph.is_output(last.output());
+    const bool closes = last.is_class_softmax() && graph.is_output(last.output());
     if (output.shape.c < 2 ||
         !(output.meaning == Meaning::scores || (closes && output.meaning == Meaning::unknown)))
       return -1;

@@ -94,9 +94,9 @@ void total_causes(Diagnosis& diagnosis) {
 Diagnosis diagnose(const NetworkTiming& original, const NetworkTiming& compressed) {
   Diagnosis diagnosis;
   diagnosis.warnings = differences(original, compressed);
-  if (original.costs.conv_macs > 0 && compressed.costs.conv_macs > 0)
-    diagnosis.promised_speed_up = static_cast<double>(original.costs.conv_macs) /
-                                  static_cast<double>(compressed.costs.conv_macs);
+  if (original.costs.repeated_macs > 0 && compressed.costs.repeated_macs > 0)
+    diagnosis.promised_speed_up = static_cast<double>(original.costs.repeated_macs) /
+                                  static_cast<double>(compressed.costs.repeated_macs);
   for (const Pair& pair : pair_layers(original.layers, compressed.layers)) {
     const PairAccount& account =
         diagnosis.pairs.emplace_back(account_for(pair, original, compressed, diagnosis.findings));

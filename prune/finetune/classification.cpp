@@ -95,12 +95,12 @@ double Classification::judge(Program& program, const Batch& batch, bool write_gr
 }
 
 CurvePoint Classification::test(Device& device, const Graph& graph, int64_t first, int count) {
-  const auto program = device.compile(graph, {{graph.inputs.front()}, outputs(), {layer_.batch}});
+  const auto program = device.compile(graph, {graph.fed_inputs(), outputs(), {layer_.batch}});
   right_ = judged_ = 0;
   double loss = 0;
   for (int64_t number = first; number < first + count; ++number) {
     const Batch images = batch(number, 0, layer_.batch);
-    program->write(graph.inputs.front(), images.images);
+    feed(*program, graph, images.images);
     program->run();
     loss += judge(*program, images, false) / count;
   }

@@ -43,7 +43,7 @@ class Distillation final : public Task {
         order_(data.training, true, random_.fork("order")),
         share_(context.team->share(settings.batch).second),
         teaching_(context.device->compile(
-            teacher, {{teacher.inputs.front()}, wanted_.values, {std::max(share_, 1)}})) {}
+            teacher, {teacher.fed_inputs(), wanted_.values, {std::max(share_, 1)}})) {}
 
   std::vector<ValueId> outputs() const override { return given_.values; }
 
@@ -77,7 +77,7 @@ class Distillation final : public Task {
 
   CurvePoint test(const Graph& graph, int iteration) {
     const auto program =
-        context_.device->compile(graph, {{graph.inputs.front()}, given_.values, {share_}});
+        context_.device->compile(graph, {graph.fed_inputs(), given_.values, {share_}});
     BatchReader reader(data_.source, data_.held_out, share_);
     CurvePoint point{iteration};
     for (int number = 0; number < reader.batches(); ++number) {
@@ -86,7 +86,7 @@ class Distillation final : public Task {
         auto& labels = batch.labels.emplace_back();
         if (labelled_) labels.emplace_back(data_.source.label(index), 1);
       }
-      program->write(graph.inputs.front(), batch.images);
+      feed(*program, graph, batch.images);
       program->run();
       point.loss +=
           compare(*program, batch, 1.0 / static_cast<double>(data_.held_out.size()), false);
@@ -96,7 +96,7 @@ class Distillation final : public Task {
 
  private:
   double compare(Program& program, const Batch& batch, double weight, bool learning) {
-    teaching_->write(teacher_.inputs.front(), batch.images);
+    feed(*teaching_, teacher_, batch.images);
     teaching_->run();
     double total = 0;
     for (size_t k = 0; k < given_.values.size(); ++k) {

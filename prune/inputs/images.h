@@ -7,6 +7,12 @@
 
 namespace prune {
 
+/// Those of a source's `data` and `data_by_input`, or of the two for testing.
+Images open_data(const Path& path, const std::vector<InputData>& by_input,
+                 const std::optional<Preprocess>& preprocess, const Model& model);
+/// The reverse, for several inputs.
+std::vector<InputData> input_data_of(const Images& images);
+
 /// The images as the model's inputs. It warns of what suggests wrong pixels or wrong labels.
 std::shared_ptr<const ImageSource> as_inputs(const Images& images, const Model& model,
                                              Context& context);

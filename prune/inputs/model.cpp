@@ -2,8 +2,10 @@
 
 #include "proto/caffe/writer.h"
 #include "proto/onnx/reader.h"
+#include "proto/onnx/writer.h"
 #include "proto/text.h"
 #include "prune/inputs/images.h"
+#include "prune/latency/ort_library.h"
 #include "runtime/error.h"
 #include "runtime/graph/costs.h"
 #include "runtime/graph/parameters.h"
@@ -33,18 +35,37 @@ void warn_if_partly_run(Model::Contents& model) {
       "and counts, times and accuracy are of the other layers only",
       model.name(), costs_of(graph).layers_not_run, graph.nodes.size(), first->name,
       first->is<Opaque>() ? first->as<Opaque>()->reason : "its input is not the images"));
+  if (model.format == Format::onnx && graph.fed == 1 && graph.inputs.size() > 1)
+    model.warnings.push_back(fmt::format(
+        "{}: only its first input has data. If the others are images too, give each its own: "
+        "'data: {{{}: PATH, {}: PATH}}'",
+        model.name(), graph.values[graph.inputs[0]].name, graph.values[graph.inputs[1]].name));
+}
+
+void warn_if_borrowed(Model::Contents& model) {
+  const std::vector<Node>& nodes = model.graph.nodes;
+  const auto first = std::ranges::find_if(nodes, &Node::is<Borrowed>);
+  if (first == nodes.end()) return;
+  model.warnings.push_back(fmt::format(
+      "{}: ONNX Runtime runs {} of its layers for us, the first being '{}' ({}). They are kept as "
+      "they "
+      "are, our times for them are too long, and finetuning passes no gradient through them",
+      model.name(), std::ranges::count_if(nodes, &Node::is<Borrowed>), first->name,
+      why_not_understood(*first)));
 }
 
 /// With no weights yet, if it is Caffe's.
 Model::Contents read_definition(const InputFile& file, Format format, ModelSource source) {
   Model::Contents model{std::move(source), format};
   if (format == Format::onnx) {
-    model.graph = onnx::read_model(
-        file, [&](const Shape& declared) { return settle_input(model, declared); },
-        &model.data_files);
+    model.graph =
+        onnx::read_model(file, [&](const Shape& declared) { return settle_input(model, declared); },
+                         {&model.data_files, onnx_runtime_session,
+                          model.source.data.empty() && model.source.test_data.empty()});
     model.file_bytes = std::ssize(MappedFile(file).bytes());
     for (const Path& data : model.data_files)
       *model.file_bytes += static_cast<int64_t>(file_size(data));
+    warn_if_borrowed(model);
     warn_if_partly_run(model);
     return model;
   }
@@ -67,7 +88,7 @@ Path weights_beside(const Path& prototxt, Weights weights) {
 
 int64_t file_bytes_of(const Model& model) {
   if (model->file_bytes) return *model->file_bytes;
-  if (model.format() == Format::onnx) return std::ssize(model.to_onnx());
+  if (model.format() == Format::onnx) return onnx::saved_bytes(model->graph);
   int64_t bytes = 0;
   caffe::write_weights(model->graph, [&](std::string_view layer) { bytes += std::ssize(layer); });
   return bytes;

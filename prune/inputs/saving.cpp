@@ -18,7 +18,7 @@ Graph as_caffe(const Model& model) {
 std::vector<std::string> model_files(Format format, const std::string& stem,
                                      std::vector<std::string> others) {
   if (format == Format::onnx) {
-    others.insert(others.begin(), stem + ".onnx");
+    others.insert(others.begin(), {stem + ".onnx", stem + ".onnx.data"});
   } else {
     others.insert(others.begin(),
                   {stem + ".prototxt", stem + "_train_val.prototxt", stem + ".caffemodel"});
@@ -29,7 +29,7 @@ std::vector<std::string> model_files(Format format, const std::string& stem,
 Warnings save_model(const Model& model, Format format, const Path& stem) {
   Warnings warnings;
   if (format == Format::onnx) {
-    write_file(stem.string() + ".onnx", model.to_onnx());
+    onnx::save_model(model->graph, stem.string() + ".onnx");
     return warnings;
   }
   const Graph graph = as_caffe(model);

@@ -62,7 +62,7 @@ class Profiler {
               spread(kind.outputs, multiple, node.is<Dense>() ? 3 : 32)};
     // A layer that fills a CPU many times over takes time in proportion to its batch.
     constexpr int64_t kFillingMacs = int64_t{1} << 30;
-    const int64_t macs = std::max<int64_t>(costs_of(*kind.graph, node).conv_macs, 1);
+    const int64_t macs = std::max<int64_t>(costs_of(*kind.graph, node).repeated_macs, 1);
     const int batch = !table_.platform.device.is_gpu()
                           ? static_cast<int>(std::clamp<int64_t>(kFillingMacs / macs, 1, batch_))
                           : batch_;

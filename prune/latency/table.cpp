@@ -71,10 +71,10 @@ LayerKind kind_of(const Graph& graph, const Node& node, Piece piece) {
                         : node.is_linear() ? linear_window(graph, node)
                                            : Window{};
   if (!has_grid(node)) {
-    return {
-        fmt::format("{} {} of {} x {} to {} in {} groups", type_name(node.op), window_text(window),
-                    node.inputs.size(), to_string(input), to_string(output), groups_of(node)),
-        1, output.c};
+    return {fmt::format("{} {} of {} x {} to {} in {} groups", type_name(node.op),
+                        window_text(window), node.inputs.size(), to_string(input),
+                        to_string(output), node.is<Convolution>() ? groups_of(node) : 1),
+            1, output.c};
   }
   // Past this rank, the two pieces would have more weights than the layer.
   const int64_t rows = int64_t{input.c} * window.y.size;
@@ -86,14 +86,14 @@ LayerKind kind_of(const Graph& graph, const Node& node, Piece piece) {
                                  : piece == Piece::horizontal ? rank
                                                               : output.c);
   const bool reads_image = first && input.c <= 3;
-  return {
-      fmt::format("{} {} on {}x{}{}", type_name(node.op), window_text(piece_window(window, piece)),
-                  read.h, read.w, reads_image ? fmt::format(" of {} channels", input.c) : ""),
-      read.c, piece == Piece::vertical ? rank : output.c, reads_image};
+  return {fmt::format("{} {} on {}x{}{}", type_name(node.is<Dense>() ? node.op : Convolution{}),
+                      window_text(piece_window(window, piece)), read.h, read.w,
+                      reads_image ? fmt::format(" of {} channels", input.c) : ""),
+          read.c, piece == Piece::vertical ? rank : output.c, reads_image};
 }
 
 bool LatencyTable::is_free(const Graph& graph, const Node& node) const {
-  if (!is_runnable(graph, node) || node.is<Dropout>()) return true;
+  if (!is_runnable(graph, node) || node.is<Dropout>() || node.is<Literal>()) return true;
   const int before = graph.producer(node.input());
   if (before < 0 || graph.sole_consumer(node.input()) < 0) return false;
   const auto is_affine = [](const Node& one) { return one.is<BatchNorm>() || one.is<Scale>(); };
@@ -128,7 +128,7 @@ CostModel LatencyTable::costs(const Graph& graph) const {
     const auto step = [&](int width) {
       return node.is<Dense>() ? width : (width + multiple - 1) / multiple * multiple;
     };
-    const bool grouped = node.is<Convolution>() && !is_depthwise(graph, node);
+    const bool grouped = node.has_filters() && !is_depthwise(graph, node);
     if (!has_grid(node))
       return grid->ms[0] * step(outputs) / step(grid->outputs[0]) *
              (grouped ? 1.0 * inputs / graph.shape(node.input()).c : 1);

@@ -88,7 +88,7 @@ class NetworkTimer {
       const Stopwatch waiting;
       const std::vector<float> values = reader.read(batch);
       if (batch > 0) waits.push_back(waiting.milliseconds());
-      whole_->program().write(graph_.inputs.front(), values);
+      feed(whole_->program(), graph_, values);
       whole_->program().run();
     }
     timing_.input_wait_ms = summarise(waits);

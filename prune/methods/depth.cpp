@@ -20,7 +20,7 @@ void add_blocks(Outlines& outlines, const Rules& rules) {
     names.push_back(block.name);
     const bool has_rule = std::ranges::any_of(block.nodes, [&](int node) {
       const LayerRule& rule = rules.of(node);
-      return rule.hold || rule.keep > 0 || rule.spatial > 0 || rule.channel > 0;
+      return rule.hold || rule.sets_width() || rule.spatial > 0 || rule.channel > 0;
     });
     if (std::ranges::any_of(recipe.remove, std::bind_front(is_called, std::cref(block)))) {
       outlines.given.removed.push_back(index);

@@ -19,8 +19,8 @@ struct Outlines {
 
 // Each throws InputError for a key that cannot be followed.
 
-/// Only a format that `can_resize` keeps its input. The log is told why there is no choice.
-void add_resolutions(Outlines& outlines, const Rules& rules, bool can_resize, Log& log);
+/// The log is told why there is no choice.
+void add_resolutions(Outlines& outlines, const Rules& rules, Log& log);
 void add_blocks(Outlines& outlines, const Rules& rules);
 
 }  // namespace prune

@@ -46,12 +46,18 @@ SelectionProblem selection_problem(const Basis& basis, int group) {
   return problem;
 }
 
-std::vector<int> magnitude_order(const Graph& graph, const ChannelGroup& group) {
-  std::vector<double> norms(group.width);
-  for (const int index : group.producers) {
-    const auto weights = graph.nodes[index].weight().values();
-    for (size_t i = 0; i < weights.size(); ++i)
-      norms[i / (weights.size() / norms.size())] += std::abs(weights[i]);
+std::vector<int> magnitude_order(const Original& original, int group) {
+  std::vector<double> norms(original.groups.groups[group].width);
+  for (const int index : original.groups.groups[group].producers) {
+    const Node& node = original.graph.nodes[index];
+    const std::vector<Member>& members = original.groups.members[node.output()];
+    const auto weights = node.weight().values();
+    const size_t run =
+        weights.size() / members.size() / (node.is<Deconvolution>() ? patch_size(node) : 1);
+    for (size_t i = 0; i < weights.size(); ++i) {
+      const Member& member = members[i / run % members.size()];
+      if (member.group == group) norms[member.index] += std::abs(weights[i]);
+    }
   }
   return ascending_order(norms);
 }
@@ -60,12 +66,11 @@ Ranking ranking_of(const Basis& basis, int place) {
   const ChannelGroup& group = basis.original.groups.groups[place];
   const SelectionProblem problem = selection_problem(basis, place);
   const Selection selection = basis.recipe.select;
-  Ranking ranking =
-      selection == Selection::greedy
-          ? rank_greedily(problem)
-          : rank_in_order(problem, selection == Selection::lasso
-                                       ? lasso_order(problem)
-                                       : magnitude_order(basis.original.graph, group));
+  Ranking ranking = selection == Selection::greedy
+                        ? rank_greedily(problem)
+                        : rank_in_order(problem, selection == Selection::lasso
+                                                     ? lasso_order(problem)
+                                                     : magnitude_order(basis.original, place));
   return group.blocks == 1 ? ranking : rank_in_order(problem, in_turns(ranking.order, group));
 }
 
@@ -85,27 +90,53 @@ Graph reading_only(const Basis& basis, int group, std::vector<int> channels) {
   return graph;
 }
 
+/// How many channels a rule leaves a layer in each of its parts. A single number is shared out in
+/// proportion.
+std::vector<int> kept_by_part(const LayerRule& rule, const std::vector<Segment>& parts,
+                              const ChannelGroups& groups, int full) {
+  if (!rule.keep_by_part.empty() && !rule.hold) {
+    if (rule.keep_by_part.size() != parts.size())
+      refuse("keep lists {} parts, and its channels have {}", rule.keep_by_part.size(),
+             parts.size());
+    return rule.keep_by_part;
+  }
+  const int keep = rule.hold ? full : rule.keep;
+  if (keep > full) refuse("it cannot keep {} of its {} channels", keep, full);
+  std::vector<int> kept;
+  int64_t before = 0;
+  for (const auto& [group, repeat] : parts) {
+    const int64_t after = before + int64_t{groups.groups[group].width} * repeat;
+    kept.push_back(static_cast<int>(after * keep / full - before * keep / full));
+    before = after;
+  }
+  return kept;
+}
+
 /// By group: the width that a rule gives it, or 0.
 std::vector<int> given_widths(const Rules& rules) {
   const ChannelGroups& groups = rules.original.groups;
   std::vector<int> widths(groups.groups.size());
   std::vector<std::string> given_by(widths.size());
   rules.for_each_node([&](int, const Node& node, const LayerRule& rule) {
-    const int full = rules.original.graph.shape(node.output()).c;
-    const int keep = rule.hold ? full : rules.recipe.methods.prune ? rule.keep : 0;
-    if (keep == 0) return;
-    if (keep > full) refuse("it cannot keep {} of its {} channels", keep, full);
-    if (keep < full && groups.sole_group(node.output()) < 0)
-      refuse("its channels belong to several layers; set their widths instead");
-    for (const auto& [place, repeat] : groups.segments[node.output()]) {
+    if (!rule.hold && !(rules.recipe.methods.prune && rule.sets_width())) return;
+    const std::vector<Segment>& parts = groups.segments[node.output()];
+    const std::vector<int> kept =
+        kept_by_part(rule, parts, groups, rules.original.graph.shape(node.output()).c);
+    for (size_t part = 0; part < parts.size(); ++part) {
+      const auto& [place, repeat] = parts[part];
       const ChannelGroup& group = groups.groups[place];
-      const int width = keep < full ? keep : group.width;
+      const int width = kept[part] / repeat;
       if (width < group.width && !group.held.empty())
         refuse("its channels cannot be pruned: {}", group.held);
+      if (kept[part] % repeat != 0)
+        refuse("its channels can only go {} at a time, so it cannot keep {}", repeat, kept[part]);
+      if (width < 1 || width > group.width)
+        refuse("a part of {} channels cannot keep {}", group.width * repeat, kept[part]);
       if (width % group.blocks != 0)
         refuse("grouped convolutions need its width to be a multiple of {}", group.blocks);
       if (widths[place] > 0 && widths[place] != width)
-        refuse("it shares its channels with '{}', which keeps {}", given_by[place], widths[place]);
+        refuse("it shares its channels with '{}', which keeps {}", given_by[place],
+               widths[place] * repeat);
       given_by[place] = node.name;
       widths[place] = width;
     }
@@ -117,12 +148,13 @@ std::vector<int> open_widths(const Rules& rules, const ChannelGroup& group) {
   const auto is_priced = [&](int index) {
     return rules.is_priced(rules.original.graph.nodes[index]);
   };
+  // It is the number of filters that is rounded, and a head of attention has many.
+  const int step = rules.recipe.round_to / std::gcd(rules.recipe.round_to, group.filters);
   std::vector<int> widths;
   if (rules.recipe.methods.prune && group.held.empty() &&
       (std::ranges::any_of(group.producers, is_priced) ||
        std::ranges::any_of(group.readers, is_priced)))
-    widths = sizes_below(group.width,
-                         std::lcm(std::min(rules.recipe.round_to, group.width), group.blocks));
+    widths = sizes_below(group.width, std::lcm(std::min(step, group.width), group.blocks));
   widths.push_back(group.width);
   return widths;
 }

@@ -11,8 +11,14 @@
 namespace prune {
 namespace {
 
-constexpr const char* kCannotResize =
-    "Caffe has no layer that resizes, so a lower resolution needs 'input: shrink'";
+/// Empty if the model's format can shrink an image as we do.
+std::string obstacle_to_resize(const Graph& graph) {
+  constexpr int kFirstOpsetThatCan = 11;
+  if (graph.opset >= kFirstOpsetThatCan) return "";
+  return fmt::format("{}, so a lower resolution needs 'input: shrink'",
+                     graph.opset == 0 ? "Caffe has no layer that resizes"
+                                      : "ONNX shrinks images well only from opset 11");
+}
 
 /// `full` with this shorter side, and the other in proportion, to a multiple of `step`.
 Shape with_shorter_side(const Shape& full, int side, int step) {
@@ -42,11 +48,12 @@ std::string obstacle_to_zoom(const Graph& graph, const Recipe& recipe) {
 
 }  // namespace
 
-void add_resolutions(Outlines& outlines, const Rules& rules, bool can_resize, Log& log) {
+void add_resolutions(Outlines& outlines, const Rules& rules, Log& log) {
   const Recipe& recipe = rules.recipe;
   const Graph& graph = rules.original.graph;
   outlines.given.keeps_input = recipe.input == Input::keep;
-  const bool is_writable = can_resize || !outlines.given.keeps_input;
+  std::string obstacle = outlines.given.keeps_input ? obstacle_to_resize(graph) : "";
+  const bool is_writable = obstacle.empty();
   const std::string no_zoom = obstacle_to_zoom(graph, recipe);
   outlines.may_zoom = no_zoom.empty() && !recipe.zoom;
   if (recipe.zoom > 1) {
@@ -56,7 +63,7 @@ void add_resolutions(Outlines& outlines, const Rules& rules, bool can_resize, Lo
   if (recipe.resolution) {
     naming(recipe.name + ": resolution", [&] {
       outlines.given.input = given_input(graph, *recipe.resolution);
-      if (outlines.given.input.known() && !is_writable) refuse(kCannotResize);
+      if (outlines.given.input.known() && !is_writable) refuse("{}", obstacle);
     });
   }
   if (recipe.zoom > 1 && !outlines.given.input.known())
@@ -68,7 +75,6 @@ void add_resolutions(Outlines& outlines, const Rules& rules, bool can_resize, Lo
   const int side = std::min(full.h, full.w);
   // Steps of a power of two include every size that all the strides divide.
   const int step = static_cast<int>(std::bit_floor(std::max(side / 12U, 1U)));
-  std::string obstacle = is_writable ? "" : kCannotResize;
   for (int size = (side - 1) / step * step; is_writable && 4 * size >= side; size -= step) {
     try {
       resized(graph, with_shorter_side(full, size, step));

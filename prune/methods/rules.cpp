@@ -7,6 +7,7 @@
 
 #include "prune/recipe/suggest.h"
 #include "runtime/error.h"
+#include "runtime/graph/shapes.h"
 
 namespace prune {
 
@@ -16,12 +17,12 @@ namespace {
 void refuse_or_hold(const LayerRule& rule, const Graph& graph,
                     const std::vector<std::string>& names) {
   for (const Node& node : graph.nodes) {
-    if (!node.is<Opaque>() ||
+    const std::string reason = why_not_understood(node);
+    if (reason.empty() ||
         (node.name != rule.pattern && fnmatch(rule.pattern.c_str(), node.name.c_str(), 0) != 0))
       continue;
     if (rule.hold) return;
-    refuse("{}: layer '{}' cannot be compressed: {}", rule.where, node.name,
-           node.as<Opaque>()->reason);
+    refuse("{}: layer '{}' cannot be compressed: {}", rule.where, node.name, reason);
   }
   refuse("{}: '{}' matches no convolution or dense layer{}", rule.where, rule.pattern,
          suggestion(rule.pattern, names));
@@ -36,7 +37,7 @@ Rules::Rules(const Recipe& asked, const Original& network) : recipe(asked), orig
   std::multimap<std::string, int> layers;
   for (int index = 0; index < std::ssize(rules_); ++index) {
     const Node& node = original.graph.nodes[index];
-    if (node.is_linear()) layers.emplace(names.emplace_back(node.name), index);
+    if (node.has_filters()) layers.emplace(names.emplace_back(node.name), index);
   }
   for (const LayerRule& rule : recipe.layers) {
     if (layers.contains(rule.pattern)) continue;
@@ -64,8 +65,8 @@ void Rules::for_each_node(
 }
 
 bool Rules::is_priced(const Node& node) const {
-  return recipe.target && (node.is<Convolution>() ||
-                           (node.is<Dense>() && recipe.target->kind != Target::Kind::macs));
+  return recipe.target && node.has_filters() &&
+         (!node.is<Dense>() || recipe.target->kind != Target::Kind::macs);
 }
 
 bool Rules::may_split(int node) const {
@@ -76,7 +77,7 @@ bool Rules::may_split(int node) const {
 std::vector<int> Rules::given_rank(const Node& node, const char* kind, int rank,
                                    int64_t full) const {
   if (!is_splittable(original.graph, node))
-    refuse("a layer with groups or shared weights cannot be split");
+    refuse("a deconvolution, or a layer with groups or shared weights, cannot be split");
   if (rank > full) refuse("its {} rank can be at most {}, not {}", kind, full, rank);
   return {rank};
 }

@@ -7,30 +7,41 @@
 namespace prune {
 
 Prices mac_prices(const Original& original) {
-  const auto cost = [graph = original.graph](int index, Piece piece, int inputs, int outputs) {
+  std::vector<int64_t> repeated;
+  repeated.reserve(original.graph.nodes.size());
+  for (const Node& node : original.graph.nodes)
+    repeated.push_back(costs_of(original.graph, node).repeated_macs);
+  const auto cost = [graph = original.graph, repeated](int index, Piece piece, int inputs,
+                                                       int outputs) {
     const Node& node = graph.nodes[index];
     const auto* op = node.as<Convolution>();
-    if (op == nullptr) return 0.0;
     const Shape& output = graph.shape(node.output());
+    if (op == nullptr) {
+      const bool mixes = node.is<Deconvolution>() && !is_depthwise(graph, node);
+      return static_cast<double>(repeated[index]) * outputs / output.c *
+             (mixes ? 1.0 * inputs / graph.shape(node.input()).c : 1);
+    }
     const double positions = static_cast<double>(output.h) *
                              (piece == Piece::vertical ? graph.shape(node.input()).w : output.w);
     return positions * piece_window(op->window, piece).taps() * outputs *
            (is_depthwise(graph, node) ? 1 : inputs / op->groups);
   };
-  return {cost, static_cast<double>(costs_of(original.given).conv_macs)};
+  return {cost, static_cast<double>(costs_of(original.given).repeated_macs)};
 }
 
 Prices parameter_prices(const Original& original) {
   const auto cost = [graph = original.graph](int index, Piece piece, int inputs, int outputs) {
     const Node& node = graph.nodes[index];
-    if (!node.is_linear()) return 0.0;
+    if (!node.has_filters()) return 0.0;
     const int groups = is_depthwise(graph, node) ? inputs : groups_of(node);
-    return outputs * (1 + static_cast<double>(inputs) / groups *
-                              piece_window(linear_window(graph, node), piece).taps());
+    const auto* spreading = node.as<Deconvolution>();
+    const Window window = spreading != nullptr ? spreading->window : linear_window(graph, node);
+    return outputs *
+           (1 + static_cast<double>(inputs) / groups * piece_window(window, piece).taps());
   };
   Prices prices{cost, static_cast<double>(costs_of(original.given).parameters)};
   for (const Node& node : original.graph.nodes) {
-    if (!node.is_linear())
+    if (!node.has_filters())
       prices.fixed += static_cast<double>(costs_of(original.graph, node).parameters);
   }
   return prices;

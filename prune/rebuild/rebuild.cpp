@@ -10,6 +10,7 @@
 #include "prune/rebuild/packing.h"
 #include "prune/rebuild/shortcuts.h"
 #include "prune/rebuild/softening.h"
+#include "prune/rebuild/use.h"
 #include "prune/surgery/narrow.h"
 #include "prune/surgery/resize.h"
 #include "prune/surgery/weights.h"
@@ -73,7 +74,7 @@ int first_of_small_maps(const Plan& plan, const Graph& graph, const Calibration&
   constexpr int64_t kRowsForEachInput = 100;
   const auto first = std::ranges::find_if(plan.refitted, [&](int index) {
     const Node& node = graph.nodes[index];
-    return std::ssize(few.fitted) * graph.shape(node.output()).area() <
+    return std::ssize(few.fitted) * positions_of(graph, node).area() <
            kRowsForEachInput * patch_size(node);
   });
   return first == plan.refitted.end() ? INT_MAX : *first;
@@ -90,7 +91,7 @@ class Rebuilder {
         groups_(original.groups),
         plan_(plan),
         head_(plan.outline.input.known() ? head_of(original.graph) : INT_MAX),
-        images_(calibration.variants, original_.shape(original_.inputs.front()), plan.outline.zoom),
+        images_(calibration.variants, original_.fed_shape(), plan.outline.zoom),
         result_(
             unfitted(outlined(narrowed(original.graph, groups_, plan.kept), original, plan.outline),
                      original_)),
@@ -198,37 +199,58 @@ class Rebuilder {
     return work;
   }
 
-  /// Calls `take` with each batch's patches and the outputs wanted of them.
-  template <class Take>
-  void sample(Streams& streams, int index, int at, const PositionSampler& sampler, Take take) {
-    const Node& node = original_.nodes[index];
-    const ValueId input = result_.graph.nodes[at].input();
+  /// Whether the compressed network has its final value for a node's input once `index` is reached.
+  bool is_ready(const Node& node, int index) const {
+    return std::ranges::none_of(
+        original_.schedule(cut_before(original_, index), {node.input()}), [&](int step) {
+          const int first = twins_of(original_, original_.nodes[step]).front();
+          return first >= index && contains(plan_.refitted, first);
+        });
+  }
+
+  /// The layer, and those of its twins whose inputs are ready. Each has rows in proportion to its
+  /// map.
+  std::vector<Use> uses_of(int index, const PositionSampler& sampler) const {
     const auto stand_in = [&](ValueId value) {
       return stand_in_for(value, full_size_, plan_.outline);
     };
-    const std::vector<int> outputs = groups_.kept_of(node.output(), plan_.kept);
-    const std::vector<Shortcut> shortcuts = shortcuts_of(original_, index);
-    std::vector<ValueId> from_original{node.output()};
-    std::vector<ValueId> from_compressed{input};
-    for (const Shortcut& shortcut : shortcuts) {
-      from_original.push_back(shortcut.value);
-      from_compressed.push_back(stand_in(shortcut.value));
+    std::vector<Use> uses;
+    for (const int twin : twins_of(original_, original_.nodes[index])) {
+      const Node& node = original_.nodes[twin];
+      if (twin != index && (twin >= head_ || !is_ready(node, index))) continue;
+      uses.emplace_back(original_, twin, groups_.kept_of(node.output(), plan_.kept),
+                        sampler.as_dense_on(positions_of(original_, node)), stand_in);
     }
+    return uses;
+  }
+
+  static int rows_per_image(const std::vector<Use>& uses) {
+    int rows = 0;
+    for (const Use& use : uses) rows += use.sampler().per_image();
+    return rows;
+  }
+
+  /// Calls `take` with each batch's patches and the outputs wanted of them.
+  template <class Take>
+  void sample(Streams& streams, int index, int at, const std::vector<Use>& uses, const Tick& tick,
+              Take take) {
+    std::vector<ValueId> from_original;
+    std::vector<ValueId> from_compressed;
+    for (const Use& use : uses) use.add_needs(from_original, from_compressed);
     Activations& reference = reference_in(streams, index);
     reference.begin_pass(reference_for(index), from_original, cut_before(original_, index + 1));
     streams.compressed.begin_pass(result_.graph, from_compressed, cut_before(result_.graph, at));
     for (int batch = 0; batch < reference.batches(); ++batch) {
-      const auto images = calibration_.first_variants(reference.images(batch), sampler.variants());
+      const auto images =
+          calibration_.first_variants(reference.images(batch), uses[0].sampler().variants());
       if (images.empty()) break;
       Program& original = reference.run(batch);
       Program& compressed = streams.compressed.run(batch);
-      const std::vector<Position> positions = sampler.in(images);
-      FloatMatrix y = to_matrix(*original.sample(node.output(), {}, positions)).columns_at(outputs);
-      for (const auto& [value, factor] : shortcuts) {
-        y.add(to_matrix(*original.sample(value, {}, positions)).columns_at(outputs), factor);
-        y.add(to_matrix(*compressed.sample(stand_in(value), {}, positions)), -factor);
+      for (const Use& use : uses) {
+        const auto [x, y] = use.rows(original, compressed, images);
+        take(*x, y);
       }
-      take(*compressed.sample(input, linear_window(original_, node), positions), y);
+      tick(images.size());
     }
     reference.end_pass();
     streams.compressed.end_pass();
@@ -239,49 +261,51 @@ class Rebuilder {
     const Calibration& calibration = calibration_for(index);
     const int d = request.original.weight.rows();
     const int n = request.original.weight.columns();
-    const PositionSampler sampler = sampler_of(index);
-    const int64_t rows = images_for(index) * sampler.per_image();
+    const std::vector<Use> uses = uses_of(index, sampler_of(index));
+    const int per_image = rows_per_image(uses);
     const bool dual =
-        d > kMaxGramColumns || (rows < d && request.spatial_rank == 0 && groups_of(node) == 1);
-    const auto gram = dual ? nullptr : calibration.make_gram(d, n, sampler.per_image());
+        d > kMaxGramColumns || (images_for(index) * per_image < d && request.spatial_rank == 0 &&
+                                node.is_linear() && groups_of(node) == 1);
+    const auto gram = dual ? nullptr : calibration.make_gram(d, n, per_image);
     const int64_t capacity = dual ? std::min<int64_t>(reservoir_rows(d + n), kMaxGramColumns)
                              : request.rectified ? reservoir_rows(d + n)
                                                  : 0;
-    Reservoir kept(calibration.own_rows(capacity, sampler.per_image(), sampler.variants()), d, n);
-    sample(fitted_for(index), index, at, sampler, [&](const Rows& x, const FloatMatrix& y) {
+    Reservoir kept(calibration.own_rows(capacity, per_image, uses[0].sampler().variants()), d, n);
+    sample(fitted_for(index), index, at, uses, tick, [&](const Rows& x, const FloatMatrix& y) {
       if (gram) gram->add(x, y.values());
       kept.add(x, y);
-      tick(y.rows() / sampler.per_image());
     });
-    const PositionSampler held_sampler = held_out_sampler(calibration, original_, node);
-    Reservoir held(held_sampler.per_image() * std::ssize(calibration.held_out), d, n);
-    sample(held_out_, index, at, held_sampler, [&](const Rows& x, const FloatMatrix& y) {
-      held.add(x, y);
-      tick(y.rows() / held_sampler.per_image());
-    });
+    const std::vector<Use> held_uses =
+        uses_of(index, held_out_sampler(calibration, original_, node));
+    Reservoir held(rows_per_image(held_uses) * std::ssize(calibration.held_out), d, n);
+    sample(held_out_, index, at, held_uses, tick,
+           [&](const Rows& x, const FloatMatrix& y) { held.add(x, y); });
     kept.join(calibration);
-    return {gram ? calibration.moments_of(*gram, node) : Moments{}, kept.take(), held.take()};
+    Evidence evidence{gram ? calibration.moments_of(*gram, node) : Moments{}, kept.take(),
+                      held.take()};
+    separate_groups(evidence.moments, groups_of(node));
+    if (node.is<Deconvolution>()) leave_means_in(evidence.moments);
+    return evidence;
   }
 
   void fit(int index, const Tick& tick) {
     const Node& node = original_.nodes[index];
     const Ranks& ranks = plan_.ranks[index];
     const int at = result_.graph.producer(node.output());
-    const FitRequest request{
-        affine_of(result_.graph.nodes[at]),
-        linear_window(original_, node).x.size,
-        ranks.spatial,
-        ranks.channel,
-        plan_.relu_aware && groups_of(node) == 1 && is_rectified(original_, node.output()),
-        ranks.pieces() > 1
-            ? plan_.metrics[index].restricted(groups_.kept_of(node.output(), plan_.kept))
-            : Metric()};
+    const FitRequest request{affine_of(result_.graph.nodes[at]),
+                             linear_window(original_, node).x.size,
+                             ranks.spatial,
+                             ranks.channel,
+                             plan_.relu_aware && node.is_linear() && groups_of(node) == 1 &&
+                                 is_rectified(original_, node.output()),
+                             ranks.pieces() > 1 ? plan_.metrics[index].restricted(
+                                                      groups_.kept_of(node.output(), plan_.kept))
+                                                : Metric()};
     std::optional<LayerFit> layer = store_.recall(plan_, index);
     if (!layer) {
       release_free_memory();
       Evidence evidence = gather(index, at, request, tick);
       release_free_memory();
-      separate_groups(evidence.moments, groups_of(node));
       layer = calibration_.context.agreed([&] { return fit_layer(std::move(evidence), request); });
       store_.record(plan_, index, *layer);
     }

@@ -19,7 +19,7 @@ std::vector<Shortcut> shortcuts_of(const Graph& graph, int index) {
     if (terms[i] == output) continue;
     if (graph.shape(terms[i]) != graph.shape(output)) return {};
     for (const int step : graph.schedule(cut_before(graph, index), {terms[i]})) {
-      if (graph.nodes[step].is_linear()) return {};
+      if (graph.nodes[step].has_filters()) return {};
     }
     shortcuts.push_back({terms[i], sum->coefficient(i) / own});
   }

@@ -104,6 +104,10 @@ Field Field::load(const Path& file, const std::vector<std::string>& settings) {
   return {root, file, "", set_keys};
 }
 
+Field Field::of_flag(const std::string& key, const std::string& text) {
+  return {parse(text, key, false), {}, key, {key}};
+}
+
 Field Field::child(const std::string& key, const YAML::Node& value) const {
   return {value, file_, key_.empty() ? key : key_ + "." + key, set_keys_};
 }

@@ -15,9 +15,13 @@ class Field {
   /// Reads a file, and applies KEY=VALUE settings to it.
   static Field load(const Path& file, const std::vector<std::string>& settings);
 
+  /// What a flag gives in place of a key.
+  static Field of_flag(const std::string& key, const std::string& text);
+
   /// False for a key that is absent or null.
   explicit operator bool() const { return node_.IsDefined() && !node_.IsNull(); }
   bool is_scalar() const { return node_.IsScalar(); }
+  bool is_map() const { return node_.IsMap(); }
   Field operator[](const std::string& key) const;
   std::string where() const;
   /// Whether it comes from a setting, and not from the file.

@@ -41,13 +41,37 @@ Preprocess to_preprocess(const Field& block) {
   return preprocess;
 }
 
+std::vector<InputData> to_input_data(const Field& map) {
+  std::vector<InputData> all;
+  for (const auto& [input, field] : map.entries()) {
+    if (!field.is_map()) {
+      all.push_back({input, field.path()});
+      continue;
+    }
+    field.allow({"path", "preprocess"});
+    if (!field["path"]) field.fail("it needs a path");
+    all.push_back({input, field["path"].path()});
+    if (field["preprocess"]) all.back().preprocess = to_preprocess(field["preprocess"]);
+  }
+  if (all.empty()) map.fail("it names no input");
+  return all;
+}
+
 ModelSource to_source(const Field& root) {
   ModelSource source;
-  for (const auto& [key, path] : {std::pair{"model", &source.model},
-                                  {"weights", &source.weights},
-                                  {"data", &source.data},
-                                  {"test_data", &source.test_data}}) {
+  for (const auto& [key, path] :
+       {std::pair{"model", &source.model}, {"weights", &source.weights}}) {
     if (root[key]) *path = root[key].path();
+  }
+  for (const auto& [key, path, by_input] :
+       {std::tuple{"data", &source.data, &source.data_by_input},
+        {"test_data", &source.test_data, &source.test_data_by_input}}) {
+    if (!root[key]) continue;
+    if (root[key].is_map()) {
+      *by_input = to_input_data(root[key]);
+    } else {
+      *path = root[key].path();
+    }
   }
   if (root["weights"] && root["weights"].text() == kRandomWeights) source.weights = kRandomWeights;
   if (root["preprocess"]) source.preprocess = to_preprocess(root["preprocess"]);
@@ -131,7 +155,12 @@ LayerRule to_rule(const std::string& pattern, const Field& field) {
   field.allow({"keep", "spatial", "channel"});
   for (const auto& [key, size] :
        {std::pair{"keep", &rule.keep}, {"spatial", &rule.spatial}, {"channel", &rule.channel}}) {
-    if (field[key]) *size = field[key].integer(1);
+    if (!field[key]) continue;
+    if (size == &rule.keep && field[key].items().size() > 1) {
+      for (const Field& part : field[key].items()) rule.keep_by_part.push_back(part.integer(1));
+    } else {
+      *size = field[key].integer(1);
+    }
   }
   return rule;
 }
@@ -184,6 +213,10 @@ Recipe Recipe::load(const Path& file, const std::vector<std::string>& settings) 
 Preprocess Preprocess::load(const Path& file) {
   const Field root = Field::load(file, {});
   return to_preprocess(root["preprocess"] ? root["preprocess"] : root);
+}
+
+std::vector<InputData> parse_input_data(const std::string& text) {
+  return to_input_data(Field::of_flag("data", text));
 }
 
 Shape parse_shape(const std::string& text) {

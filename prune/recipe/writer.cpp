@@ -82,6 +82,19 @@ class RecipeWriter {
     out_ << YAML::EndSeq;
   }
 
+  void data_by_input(const char* key, const std::vector<InputData>& all) {
+    if (all.empty()) return;
+    out_ << key << YAML::BeginMap;
+    for (const InputData& data : all) {
+      quoted(data.input);
+      out_ << YAML::BeginMap;
+      path("path", data.path);
+      if (data.preprocess) preprocess(*data.preprocess);
+      out_ << YAML::EndMap;
+    }
+    out_ << YAML::EndMap;
+  }
+
   void source(const ModelSource& source) {
     path("model", source.model);
     if (source.weights == kRandomWeights) {
@@ -90,7 +103,9 @@ class RecipeWriter {
       path("weights", source.weights);
     }
     path("data", source.data);
+    data_by_input("data", source.data_by_input);
     path("test_data", source.test_data);
+    data_by_input("test_data", source.test_data_by_input);
     if (source.input_shape.known()) out_ << "input_shape" << to_string(source.input_shape);
     if (source.outputs != Meaning::unknown) named("outputs", kMeaningNames, source.outputs);
     if (source.preprocess) preprocess(*source.preprocess);
@@ -165,7 +180,8 @@ class RecipeWriter {
         continue;
       }
       out_ << (has_long_name ? YAML::Block : YAML::Flow) << YAML::BeginMap;
-      size("keep", rule.keep);
+      rule.keep_by_part.empty() ? size("keep", rule.keep)
+                                : void(out_ << "keep" << rule.keep_by_part);
       size("spatial", rule.spatial);
       size("channel", rule.channel);
       out_ << YAML::EndMap;

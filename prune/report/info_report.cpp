@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <map>
+
 #include "prune/report/json.h"
 #include "runtime/graph/shapes.h"
 
@@ -9,22 +11,65 @@ namespace prune {
 namespace {
 
 bool is_prunable(const Graph& graph, const ChannelGroups& groups, const Node& node) {
-  if (!node.is_linear() || !is_runnable(graph, node)) return false;
-  const int group = groups.sole_group(node.output());
-  return group >= 0 && groups.groups[group].held.empty();
+  return node.has_filters() && is_runnable(graph, node) && groups.why_held(node.output()).empty();
 }
 
 /// Whether a layer's outputs can be pruned, and with which others or why not.
 std::string pruning_note(const Graph& graph, const ChannelGroups& groups, const Node& node) {
-  if (node.is<Opaque>()) return "not run: " + node.as<Opaque>()->reason;
-  if (!node.is_linear()) return "";
+  if (node.is<Opaque>()) return "not run: " + why_not_understood(node);
+  if (node.is<Borrowed>()) return "run by ONNX Runtime: " + why_not_understood(node);
+  if (!node.has_filters()) return "";
   if (!is_runnable(graph, node)) return "no: it follows a layer that cannot be run";
-  const int index = groups.sole_group(node.output());
-  if (index < 0) return "follows its input";
-  const ChannelGroup& group = groups.groups[index];
-  if (!group.held.empty()) return "no: " + group.held;
-  const Node& first = graph.nodes[group.producers.front()];
-  return &first == &node ? "yes" : fmt::format("yes, together with '{}'", first.name);
+  if (const std::string held = groups.why_held(node.output()); !held.empty()) return "no: " + held;
+  const std::vector<Segment>& parts = groups.segments[node.output()];
+  if (parts.size() > 1) {
+    std::vector<int> sizes;
+    sizes.reserve(parts.size());
+    for (const auto& [group, repeat] : parts) sizes.push_back(groups.groups[group].width * repeat);
+    return is_refittable(graph, node) ? fmt::format("yes, in parts of {}", fmt::join(sizes, ", "))
+                                      : "follows its input";
+  }
+  const Node& first = graph.nodes[groups.groups[parts[0].group].producers.front()];
+  return (&first == &node ? "yes" : fmt::format("yes, together with '{}'", first.name)) +
+         (parts[0].repeat > 1 ? fmt::format(", {} at a time", parts[0].repeat) : "");
+}
+
+/// The layers whose outputs are held for one reason.
+struct Held {
+  std::string reason;
+  std::vector<std::string> layers{};
+  int64_t macs = 0;
+};
+
+/// The dearest first.
+std::vector<Held> held_layers(const Graph& graph, const ChannelGroups& groups) {
+  std::map<std::string, Held> by_reason;
+  for (const Node& node : graph.nodes) {
+    const std::string reason = node.has_filters() ? groups.why_held(node.output()) : "";
+    if (reason.empty()) continue;
+    Held& held = by_reason.try_emplace(reason, Held{reason}).first->second;
+    held.layers.push_back(node.name);
+    held.macs += costs_of(graph, node).covered_macs;
+  }
+  std::vector<Held> all;
+  all.reserve(by_reason.size());
+  for (auto& entry : by_reason) all.push_back(std::move(entry.second));
+  std::ranges::stable_sort(all, std::greater(), &Held::macs);
+  return all;
+}
+
+double percent_of(int64_t macs, const Costs& costs) {
+  return 100.0 * static_cast<double>(macs) /
+         static_cast<double>(std::max<int64_t>(costs.covered_macs, 1));
+}
+
+std::string held_text(const std::vector<Held>& all, const Costs& costs) {
+  if (all.empty()) return "";
+  Table table({"Outputs held, because", ">Layers", ">Share of the MACs"});
+  for (const Held& held : all)
+    table.add({held.reason, std::to_string(held.layers.size()),
+               fmt::format("{:.1f}%", percent_of(held.macs, costs))});
+  return table.text() + "Such a layer can still lose inputs, or be split.\n\n";
 }
 
 }  // namespace
@@ -39,12 +84,12 @@ Documents info_documents(const Model& model, const Warnings& warnings) {
     const std::string note = pruning_note(graph, groups, node);
     const std::string shape = to_string(graph.shape(node.output()));
     table.add({node.name, type_name(node.op), shape,
-               costs.macs() > 0 ? with_commas(costs.macs()) : "",
+               costs.covered_macs > 0 ? with_commas(costs.covered_macs) : "",
                costs.parameters > 0 ? with_commas(costs.parameters) : "", note});
     layers.push_back({{"name", node.name},
                       {"type", type_name(node.op)},
                       {"output", shape},
-                      {"macs", costs.macs()},
+                      {"macs", costs.covered_macs},
                       {"parameters", costs.parameters},
                       {"prunable", is_prunable(graph, groups, node)},
                       {"note", note}});
@@ -53,7 +98,19 @@ Documents info_documents(const Model& model, const Warnings& warnings) {
   Json json = to_json(costs, model->file_bytes);
   json["input"] = to_string(model.input_shape());
   json["layers"] = layers;
-  std::string text = fmt::format("{}\nInput {}. ", table.text(), to_string(model.input_shape()));
+  const std::vector<Held> held = held_layers(graph, groups);
+  json["held"] = Json::array();
+  for (const Held& one : held)
+    json["held"].push_back({{"reason", one.reason},
+                            {"layers", one.layers},
+                            {"macs", one.macs},
+                            {"percent", percent_of(one.macs, costs)}});
+  std::vector<std::string> inputs;
+  for (const ValueId input : graph.fed_inputs())
+    inputs.push_back((graph.fed > 1 ? fmt::format("'{}' ", graph.values[input].name) : "") +
+                     to_string(graph.shape(input)));
+  std::string text = fmt::format("{}\n{}Input {}. ", table.text(), held_text(held, costs),
+                                 fmt::join(inputs, ", "));
   if (costs.layers_not_run > 0)
     text += fmt::format(
         "{} layers cannot be run, and these figures leave them out{}.\n", costs.layers_not_run,

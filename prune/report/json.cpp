@@ -12,6 +12,7 @@ Json to_json(const Costs& costs) {
           {"parameters", costs.parameters},
           {"conv_parameters", costs.conv_parameters},
           {"dense_parameters", costs.dense_parameters},
+          {"repeated_macs", costs.repeated_macs},
           {"covered_macs", costs.covered_macs},
           {"total_macs", costs.total_macs ? Json(*costs.total_macs) : Json()},
           {"layers_not_run", costs.layers_not_run}};

@@ -52,7 +52,7 @@ Documents SweepReport::documents(const Warnings& warnings) const {
     const double error = classifies ? *quality.kl : *quality.output_error;
     const std::optional<double> speed_up = speed_up_of(outcome);
     const double x = (has_speeds ? speed_up : outcome.expected_factor).value_or(1);
-    table.add({folder, ratio_text(original_costs_.conv_macs, costs.conv_macs),
+    table.add({folder, ratio_text(original_costs_.repeated_macs, costs.repeated_macs),
                ratio_text(original_file_bytes_, file_bytes),
                !is_steady(outcome) ? "too noisy"
                : speed_up          ? ratio_text(*speed_up, 1)

@@ -36,6 +36,8 @@ Table comparison_table(const Run& run) {
   };
   count("Convolution MACs", &Costs::conv_macs);
   count("Dense MACs", &Costs::dense_macs);
+  if (run.original_costs.repeated_macs != run.original_costs.conv_macs)
+    count("MACs repeated over positions", &Costs::repeated_macs);
   count("Convolution parameters", &Costs::conv_parameters);
   count("Dense parameters", &Costs::dense_parameters);
   const auto measure = [&](const char* name, std::optional<double> Quality::* member,

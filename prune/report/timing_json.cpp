@@ -68,7 +68,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Roofline, gflops, gbytes_per_sec
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(BatchTiming, batch, ms)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Plain<Costs>, conv_macs, dense_macs, parameters,
                                                 conv_parameters, dense_parameters, covered_macs,
-                                                layers_not_run)
+                                                layers_not_run, repeated_macs)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Plain<Execution>, batch, algorithm, workspace_limit)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Plain<NetworkTiming>, predicted, input_wait_ms,
                                                 memory, roofline, batches, layers)
@@ -92,8 +92,9 @@ NetworkTiming timing_from(const SortedJson& json) {
   NetworkTiming timing = json.get<Plain<NetworkTiming>>();
   timing.platform = platform_from(json.value("device", Labels()));
   timing.costs = json.get<Plain<Costs>>();
-  // The first release wrote none of these three.
+  // The first release wrote none of these four.
   Costs& costs = timing.costs;
+  if (!json.contains("repeated_macs")) costs.repeated_macs = costs.conv_macs;
   if (json.contains("total_macs")) costs.total_macs = json["total_macs"].get<int64_t>();
   if (!json.contains("covered_macs")) {
     costs.covered_macs =

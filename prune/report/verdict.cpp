@@ -84,10 +84,11 @@ std::string speed_text(const Costs& original, const Costs& costs,
                        const std::optional<Timing>& timing) {
   std::string text =
       costs.layers_not_run > 0 ? "The part of the model that can be run " : "The model ";
-  if (costs.conv_macs > 0)
-    text +=
-        fmt::format("has {:.2f} times fewer convolution MACs and ",
-                    static_cast<double>(original.conv_macs) / static_cast<double>(costs.conv_macs));
+  if (costs.repeated_macs > 0)
+    text += fmt::format(
+        "has {:.2f} times fewer {}MACs and ",
+        static_cast<double>(original.repeated_macs) / static_cast<double>(costs.repeated_macs),
+        original.repeated_macs == original.conv_macs ? "convolution " : "");
   const Speed speed = speed_of(timing);
   if (!timing) return text + "was not timed";
   if (speed == Speed::too_noisy)

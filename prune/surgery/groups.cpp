@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <numeric>
 #include <utility>
 
@@ -22,87 +23,92 @@ bool shares_all_or_nothing(const Graph& graph, const Node& node) {
   });
 }
 
-template <class Op, class... Listed>
-concept OneOf = (std::is_same_v<Op, Listed> || ...);
-
-/// Why the channels that reach a node cannot be dropped, or null if it passes them on.
-const char* obstacle_in(const Graph& graph, const Node& node) {
-  constexpr const char* kPicks = "picks channels by position";
-  constexpr const char* kNormalises = "normalises across channels";
-  return std::visit(
-      Cases{
-          [&](const Convolution&) {
-            return is_depthwise(graph, node) ? nullptr : "is too wide a grouped convolution";
-          },
-          [](const Deconvolution&) { return "is a deconvolution"; },
-          [](const Softmax&) { return kNormalises; },
-          [](const Lrn& lrn) { return lrn.across_channels ? kNormalises : nullptr; },
-          [](const Pad& pad) { return pad.before[0] == 0 && pad.after[0] == 0 ? nullptr : kPicks; },
-          [](const Crop& crop) { return crop.first_axis > 0 ? nullptr : kPicks; },
-          [](const Slice& slice) { return slice.axes[0] == Slice::Range{} ? nullptr : kPicks; },
-          []<class Op>(const Op&) {
-            return OneOf<Op, Activation, BatchNorm, Concat, Dropout, Eltwise, Flatten, Gate,
-                         Pooling, PRelu, Resize, Scale>
-                       ? nullptr
-                       : "is not known to pass channels on";
-          }},
-      node.op);
-}
-
+/// Every channel of every value starts alone. Operators link them into sets that go together, and
+/// the sets that the same values hold equally often make a group.
 class GroupFinder {
  public:
-  explicit GroupFinder(const Graph& graph) : graph_(graph) {
+  explicit GroupFinder(const Graph& graph) : graph_(graph), first_(graph.values.size(), -1) {
     found_.segments.resize(graph.values.size());
+    found_.members.resize(graph.values.size());
   }
 
   ChannelGroups run() && {
-    for (const ValueId input : graph_.inputs) start_held(input, "they are the network's input");
+    for (const ValueId input : graph_.inputs) {
+      start(input);
+      hold(input, "they are the network's input");
+    }
     for (int index = 0; index < std::ssize(graph_.nodes); ++index) visit(index);
     for (const Node& node : graph_.nodes) tie_to_twin(node);
     for (const ValueId output : graph_.outputs) hold(output, "they are the network's output");
-    for (ValueId value = 0; value < std::ssize(graph_.values); ++value) {
+    for (const ValueId value : started_) {
       if (graph_.values[value].width_is_read) hold(value, "the model computes with their number");
     }
-    drop_emptied_groups();
+    make_groups();
+    for (const int index : mixers_) add_mixer(index);
+    for (const auto& [value, reason] : holds_) {
+      for (const Segment& segment : found_.segments[value]) {
+        if (group_of(segment).held.empty()) group_of(segment).held = reason;
+      }
+    }
+    for (const ValueId value : unpadded_) {
+      for (const Segment& segment : found_.segments[value]) group_of(segment).takes_more = false;
+    }
     return std::move(found_);
   }
 
  private:
-  void visit(int index) {
-    const Node& node = graph_.nodes[index];
-    if (!is_runnable(graph_, node)) return stop_at(node, "is not understood");
-    if (!shares_all_or_nothing(graph_, node)) return stop_at(node, "shares some of its weights");
-    if (is_refittable(graph_, node)) return mix(index);
-    if (const char* obstacle = obstacle_in(graph_, node)) return stop_at(node, obstacle);
-    std::vector<Segment>& output = found_.segments[node.output()] = found_.segments[node.input()];
-    if (node.is<Flatten>()) {
-      for (Segment& segment : output)
-        segment.repeat *= static_cast<int>(graph_.shape(node.input()).area());
-    }
-    for (size_t i = 1; i < node.inputs.size() && !node.is<Crop>(); ++i) {
-      const std::vector<Segment>& other = found_.segments[node.inputs[i]];
-      if (node.is<Concat>()) {
-        output.insert(output.end(), other.begin(), other.end());
-      } else if (!join(output, other)) {
-        return stop_at(node, "combines channels that do not line up");
-      }
-    }
+  /// In all, so that a small file cannot ask for much memory.
+  static constexpr int64_t kMostFollowed = 1 << 24;
+
+  int width(ValueId value) const { return graph_.shape(value).c; }
+  bool is_followed(ValueId value) const { return first_[value] >= 0; }
+  ChannelGroup& group_of(const Segment& segment) { return found_.groups[segment.group]; }
+  void hold(ValueId value, std::string reason) { holds_.emplace_back(value, std::move(reason)); }
+
+  void start(ValueId value) {
+    if (!graph_.shape(value).known()) return;
+    started_.push_back(value);
+    if (std::ssize(parents_) + width(value) > kMostFollowed)
+      return hold(value, "the network has too many channels to follow");
+    first_[value] = static_cast<int>(parents_.size());
+    parents_.resize(parents_.size() + width(value));
+    std::iota(parents_.begin() + first_[value], parents_.end(), first_[value]);
   }
 
-  void mix(int index) {
+  int set_of(ValueId value, int channel) {
+    int at = first_[value] + channel;
+    while (parents_[at] != at) at = parents_[at] = parents_[parents_[at]];
+    return at;
+  }
+
+  void link(ValueId a, int channel_of_a, ValueId b, int channel_of_b) {
+    const int p = set_of(a, channel_of_a);
+    const int q = set_of(b, channel_of_b);
+    parents_[std::max(p, q)] = std::min(p, q);
+  }
+
+  void visit(int index) {
     const Node& node = graph_.nodes[index];
-    for (const Segment& segment : found_.segments[node.input()])
-      add_once(found_.groups[segment.group].readers, index);
-    start(node.output()).producers = {index};
-    if (groups_of(node) == 1) return;
-    for (const ValueId value : {node.input(), node.output()}) {
-      const int group = found_.sole_group(value);
-      if (group < 0 || found_.segments[value][0].repeat > 1) {
-        hold(value, fmt::format("'{}' cuts a concatenation into groups", node.name));
-      } else {
-        found_.groups[group].blocks = std::lcm(found_.groups[group].blocks, groups_of(node));
-      }
-    }
+    for (const ValueId value : node.outputs) start(value);
+    if (!is_runnable(graph_, node)) return stop_at(node, "is not understood");
+    if (!shares_all_or_nothing(graph_, node)) return stop_at(node, "shares some of its weights");
+    if (is_refittable(graph_, node)) return mixers_.push_back(index);
+    const auto followed = [&](ValueId value) { return is_followed(value); };
+    if (!is_followed(node.output()) || !std::ranges::all_of(node.inputs, followed))
+      return stop_at(node, "has too many channels to follow");
+    const ChannelFlow flow = definition_of(node.op).flow(site_of(graph_, node));
+    if (flow.obstacle != nullptr) return stop_at(node, flow.obstacle);
+    if (flow.links.empty())
+      return hold(node.output(), fmt::format("they meet the constant of '{}'", node.name));
+    for (const auto& [input, from, to] : flow.links)
+      link(node.inputs[input], from, node.output(), to);
+    if (!flow.takes_more) unpadded_.insert(unpadded_.end(), {node.input(), node.output()});
+  }
+
+  void stop_at(const Node& node, const char* cause) {
+    const std::string reason = fmt::format("'{}' {}", node.name, cause);
+    for (const ValueId value : node.inputs) hold(value, reason);
+    for (const ValueId value : node.outputs) hold(value, reason);
   }
 
   /// Layers of one weight must keep the same inputs and the same outputs.
@@ -111,76 +117,91 @@ class GroupFinder {
     const Node& first = graph_.nodes[twins_of(graph_, node).front()];
     for (const auto& [own, theirs] :
          {std::pair{node.input(), first.input()}, {node.output(), first.output()}}) {
-      if (join(found_.segments[own], found_.segments[theirs])) continue;
+      if (is_followed(own) && is_followed(theirs) && width(own) == width(theirs)) {
+        for (int c = 0; c < width(own); ++c) link(own, c, theirs, c);
+        continue;
+      }
       for (const ValueId value : {own, theirs})
         hold(value, fmt::format("'{}' shares its weights", node.name));
     }
   }
 
-  ChannelGroup& start(ValueId value) {
-    found_.segments[value] = {{static_cast<int>(found_.groups.size())}};
-    return found_.groups.emplace_back(ChannelGroup{graph_.shape(value).c});
+  /// By set: a number that is equal for those which every value holds equally often.
+  std::vector<int> signatures() {
+    std::vector<int> signature(parents_.size());
+    std::vector<int> repeats(parents_.size());
+    int count = 1;
+    for (const ValueId value : started_) {
+      if (!is_followed(value)) continue;
+      for (int c = 0; c < width(value); ++c) ++repeats[set_of(value, c)];
+      std::map<std::pair<int, int>, int> finer;
+      for (int c = 0; c < width(value); ++c) {
+        const int set = set_of(value, c);
+        if (repeats[set] == 0) continue;
+        const auto [entry, is_new] =
+            finer.try_emplace({signature[set], std::exchange(repeats[set], 0)}, count);
+        signature[set] = entry->second;
+        count += is_new ? 1 : 0;
+      }
+    }
+    return signature;
   }
 
-  void start_held(ValueId value, const std::string& reason) {
-    if (graph_.shape(value).known()) start(value).held = reason;
-  }
-
-  void hold(ValueId value, const std::string& reason) {
-    for (const Segment& segment : found_.segments[value]) {
-      if (found_.groups[segment.group].held.empty()) found_.groups[segment.group].held = reason;
+  void make_groups() {
+    const std::vector<int> signature = signatures();
+    std::map<int, int> group_by_signature;
+    std::vector<Member> member(parents_.size());
+    for (const ValueId value : started_) {
+      if (!is_followed(value)) {
+        found_.segments[value] = {{static_cast<int>(found_.groups.size())}};
+        found_.groups.push_back({width(value)});
+        continue;
+      }
+      std::map<int, int> channels;  // By group.
+      for (int c = 0; c < width(value); ++c) {
+        const int set = set_of(value, c);
+        if (set == first_[value] + c) {
+          const auto [entry, is_new] =
+              group_by_signature.try_emplace(signature[set], found_.groups.size());
+          if (is_new) found_.groups.emplace_back();
+          member[set] = {entry->second, found_.groups[entry->second].width++};
+        }
+        found_.members[value].push_back(member[set]);
+        if (channels[member[set].group]++ == 0)
+          found_.segments[value].push_back({member[set].group});
+      }
+      for (Segment& segment : found_.segments[value])
+        segment.repeat = channels[segment.group] / group_of(segment).width;
     }
   }
 
-  void stop_at(const Node& node, const char* cause) {
-    const std::string reason = fmt::format("'{}' {}", node.name, cause);
-    for (const ValueId value : node.inputs) hold(value, reason);
-    for (const ValueId value : node.outputs) start_held(value, reason);
-  }
-
-  bool join(const std::vector<Segment>& a, const std::vector<Segment>& b) {
-    const auto alike = [&](const Segment& p, const Segment& q) {
-      return p.repeat == q.repeat && found_.groups[p.group].width == found_.groups[q.group].width;
-    };
-    if (!std::equal(a.begin(), a.end(), b.begin(), b.end(), alike)) return false;
-    for (size_t i = 0; i < a.size(); ++i)
-      absorb(std::min(a[i].group, b[i].group), std::max(a[i].group, b[i].group));
-    return true;
-  }
-
-  void absorb(int into, int from) {
-    if (into == from) return;
-    ChannelGroup& kept = found_.groups[into];
-    const ChannelGroup gone = std::exchange(found_.groups[from], {});
-    for (const int index : gone.producers) add_once(kept.producers, index);
-    for (const int index : gone.readers) add_once(kept.readers, index);
-    if (kept.held.empty()) kept.held = gone.held;
-    kept.blocks = std::lcm(kept.blocks, gone.blocks);
-    renumber(from, into);
-  }
-
-  void renumber(int from, int to) {
-    for (auto& segments : found_.segments) {
-      for (Segment& segment : segments) {
-        if (segment.group == from) segment.group = to;
+  void add_mixer(int index) {
+    const Node& node = graph_.nodes[index];
+    for (const Segment& segment : found_.segments[node.input()])
+      group_of(segment).readers.push_back(index);
+    for (const Segment& segment : found_.segments[node.output()]) {
+      group_of(segment).producers.push_back(index);
+      group_of(segment).filters = std::max(group_of(segment).filters, segment.repeat);
+    }
+    if (groups_of(node) == 1) return;
+    for (const ValueId value : {node.input(), node.output()}) {
+      const int group = found_.sole_group(value);
+      if (group < 0 || found_.segments[value][0].repeat > 1 ||
+          !std::ranges::is_sorted(found_.members[value], {}, &Member::index)) {
+        hold(value, fmt::format("'{}' cuts a concatenation into groups", node.name));
+      } else {
+        found_.groups[group].blocks = std::lcm(found_.groups[group].blocks, groups_of(node));
       }
     }
   }
 
-  void drop_emptied_groups() {
-    int next = 0;
-    for (int group = 0; group < std::ssize(found_.groups); ++group) {
-      if (found_.groups[group].width > 0) renumber(group, next++);
-    }
-    std::erase_if(found_.groups, [](const ChannelGroup& group) { return group.width == 0; });
-  }
-
-  static void add_once(std::vector<int>& sorted, int index) {
-    if (!contains(sorted, index))
-      sorted.insert(std::lower_bound(sorted.begin(), sorted.end(), index), index);
-  }
-
   const Graph& graph_;
+  std::vector<int> first_;  ///< By value: where its channels are in parents_, or -1.
+  std::vector<int> parents_;
+  std::vector<ValueId> started_;
+  std::vector<int> mixers_;
+  std::vector<std::pair<ValueId, std::string>> holds_;
+  std::vector<ValueId> unpadded_;
   ChannelGroups found_;
 };
 
@@ -193,24 +214,27 @@ KeptChannels ChannelGroups::everything() const {
 }
 
 std::vector<int> ChannelGroups::kept_of(ValueId value, const KeptChannels& kept) const {
+  const std::vector<Member>& own = members[value];
+  if (own.empty()) return segments[value].empty() ? std::vector<int>() : kept[sole_group(value)];
   std::vector<int> channels;
-  int offset = 0;
-  for (const auto& [group, repeat] : segments[value]) {
-    for (const int channel : with_taps(kept[group], repeat))
-      channels.push_back(channel < 0 ? -1 : offset + channel);
-    offset += groups[group].width * repeat;
+  int run = 0;
+  for (int c = 0; c < std::ssize(own); ++c) {
+    const auto [group, index] = own[c];
+    const auto zeros = std::ranges::partition_point(kept[group], [](int at) { return at >= 0; });
+    if (std::binary_search(kept[group].begin(), zeros, index)) channels.push_back(c);
+    ++run;
+    if (c + 1 < std::ssize(own) && own[c + 1] == own[c]) continue;
+    if (index + 1 == groups[group].width)
+      channels.insert(channels.end(), run * (kept[group].end() - zeros), -1);
+    run = 0;
   }
   return channels;
 }
 
 std::vector<std::vector<int>> ChannelGroups::places(ValueId value, int group) const {
   std::vector<std::vector<int>> found(groups[group].width);
-  int offset = 0;
-  for (const Segment& segment : segments[value]) {
-    const int size = groups[segment.group].width * segment.repeat;
-    for (int i = 0; i < size && segment.group == group; ++i)
-      found[i / segment.repeat].push_back(offset + i);
-    offset += size;
+  for (int c = 0; c < std::ssize(members[value]); ++c) {
+    if (members[value][c].group == group) found[members[value][c].index].push_back(c);
   }
   return found;
 }
@@ -221,22 +245,29 @@ int ChannelGroups::width_of(ValueId value, const std::vector<int>& widths) const
   return width;
 }
 
+std::string ChannelGroups::why_held(ValueId value) const {
+  const auto is_free = [&](const Segment& segment) { return groups[segment.group].held.empty(); };
+  return segments[value].empty() || std::ranges::any_of(segments[value], is_free)
+             ? ""
+             : groups[segments[value][0].group].held;
+}
+
 ChannelGroups find_channel_groups(const Graph& graph) { return GroupFinder(graph).run(); }
 
 bool is_depthwise(const Graph& graph, const Node& node) {
-  const auto* op = node.as<Convolution>();
-  return op != nullptr && op->groups > 1 && op->groups == op->outputs &&
-         op->groups == graph.shape(node.input()).c;
+  return groups_of(node) > 1 && groups_of(node) == graph.shape(node.input()).c;
 }
 
 bool is_refittable(const Graph& graph, const Node& node) {
-  return node.is_linear() && is_runnable(graph, node) && !is_depthwise(graph, node) &&
-         (groups_of(node) == 1 || patch_size(node) <= kMaxGramColumns) &&
+  return node.has_filters() && is_runnable(graph, node) && !is_depthwise(graph, node) &&
+         (groups_of(node) == 1 || node.is<Convolution>()) &&
+         (patch_size(node) <= kMaxGramColumns || (node.is_linear() && groups_of(node) == 1)) &&
          shares_all_or_nothing(graph, node);
 }
 
 bool is_splittable(const Graph& graph, const Node& node) {
-  return is_refittable(graph, node) && groups_of(node) == 1 && !graph.shares_parameters(node);
+  return node.is_linear() && is_refittable(graph, node) && groups_of(node) == 1 &&
+         !graph.shares_parameters(node);
 }
 
 std::vector<int> twins_of(const Graph& graph, const Node& node) {
@@ -263,14 +294,6 @@ std::vector<int> in_turns(const std::vector<int>& order, const ChannelGroup& gro
     result[turns[block]++ * group.blocks + block] = channel;
   }
   return result;
-}
-
-std::vector<int> with_taps(const std::vector<int>& channels, int taps) {
-  std::vector<int> inputs;
-  for (const int channel : channels) {
-    for (int tap = 0; tap < taps; ++tap) inputs.push_back(channel < 0 ? -1 : channel * taps + tap);
-  }
-  return inputs;
 }
 
 }  // namespace prune

@@ -8,7 +8,8 @@ Graph padded(const Graph& graph, int multiple) {
   const ChannelGroups groups = find_channel_groups(graph);
   KeptChannels kept = groups.everything();
   for (size_t group = 0; group < kept.size(); ++group) {
-    if (groups.groups[group].held.empty() && groups.groups[group].blocks == 1)
+    const ChannelGroup& own = groups.groups[group];
+    if (own.held.empty() && own.blocks == 1 && own.takes_more)
       kept[group].resize((kept[group].size() + multiple - 1) / multiple * multiple, -1);
   }
   return narrowed(graph, groups, kept);

@@ -32,9 +32,19 @@ std::string tie_of(const Graph& graph, const Node& node, const Shape& input) {
   if (!is_runnable(graph, node)) return "it cannot be run, and may need maps of this size";
   if (node.is<Flatten>() || node.is<Dense>())
     return fmt::format("it flattens a map of {}", to_string(input));
-  if (node.is<Slice>() && !suits_any_size(*node.as<Slice>(), input))
+  if ((node.is<Slice>() && !suits_any_size(*node.as<Slice>(), input)) ||
+      (node.is<Pick>() && node.as<Pick>()->axis != kChannels))
     return "it picks fixed rows or columns";
+  if (node.is<Rearrange>()) return fmt::format("it reshapes a map of {}", to_string(input));
   return "";
+}
+
+/// Whether the model gives an output's rows and columns as they are.
+bool is_given_as_map(const Value& output) {
+  return !output.form || std::ranges::all_of(std::array{kRows, kColumns}, [&](int axis) {
+    return extents_of(output.shape)[axis] == 1 ||
+           output.form->axis_that_is(axis, output.shape) >= 0;
+  });
 }
 
 /// A decoder resizes to the size of an earlier map, and must go on doing so.
@@ -97,6 +107,7 @@ Shape zoomed(const Shape& shape, double zoom) {
 }
 
 Graph resized(const Graph& graph, const Shape& input) {
+  if (graph.fed > 1) refuse("the model has several inputs, whose sizes may be tied");
   Graph result = graph;
   result.values[graph.inputs.front()].shape = input;
   for (int index = 0; index < std::ssize(graph.nodes); ++index) {
@@ -115,6 +126,11 @@ Graph resized(const Graph& graph, const Shape& input) {
     if (node.is<Pooling>() || node.is<Resize>() || node.is<Pad>() || node.is<Slice>())
       node.source_op.reset();
     infer_node_shapes(result, node);
+  }
+  for (const ValueId output : graph.outputs) {
+    if (result.shape(output) != graph.shape(output) && !is_given_as_map(graph.values[output]))
+      refuse("'{}' ties the input's size: it is reshaped on its way out",
+             graph.values[output].name);
   }
   return result;
 }
@@ -135,7 +151,7 @@ Graph in_place_of(const Graph& original, Graph graph, double zoom) {
     if (graph.shape(output) == shape) continue;
     // Scores are interpolated, and not their probabilities.
     const Node& last = graph.nodes[graph.producer(output)];
-    const bool closes = last.is<Softmax>() && graph.consumers(last.input()).size() == 1 &&
+    const bool closes = last.is_class_softmax() && graph.consumers(last.input()).size() == 1 &&
                         graph.consumers(output).empty();
     const ValueId answer = closes ? last.input() : output;
     if (graph.shape(answer) != shape) restore(graph, answer, shape);

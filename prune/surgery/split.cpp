@@ -16,7 +16,8 @@ void peel(Graph& graph, int index, const char* suffix, int width, Piece front, P
   piece.outputs = rest.inputs = {graph.add_value(piece.name)};
   piece.parameters = {{{}, rest.parameters[0].rate_factor, rest.parameters[0].decay_factor}};
   if (auto* convolution = std::get_if<Convolution>(&rest.op)) {
-    piece.op = Convolution{width, piece_window(convolution->window, front), 1, false};
+    piece.op = Convolution{width, piece_window(convolution->window, front), 1, false,
+                           convolution->per_token};
     convolution->window = piece_window(convolution->window, back);
   } else {
     piece.op = Dense{width, false};

@@ -7,6 +7,7 @@
 #include "prune/calibrate/activations.h"
 #include "prune/evaluate/answers.h"
 #include "prune/evaluate/scores.h"
+#include "runtime/graph/shapes.h"
 
 namespace prune {
 namespace {
@@ -16,9 +17,11 @@ class GradientSums {
   GradientSums(const Calibration& calibration, const Graph& graph, const Node& node)
       : output_(node.output()),
         shape_(graph.shape(output_)),
+        positions_(positions_of(graph, node).area()),
         sampler_(Random(calibration.context.seed).fork("gradients").fork(node.name), shape_,
                  kPositions) {
-    if (shape_.c <= kMaxMetricWidth)
+    // A metric is on the channels, and a deconvolution is fitted by channel and tap.
+    if (shape_.c <= kMaxMetricWidth && !node.is<Deconvolution>())
       gram_ = calibration.make_gram(shape_.c, 0, sampler_.per_image());
   }
 
@@ -31,7 +34,7 @@ class GradientSums {
 
   /// An error e at every position adds ½ e F eᵀ to the divergence at each.
   Weighting finish(const Calibration& calibration, const Node& node) {
-    const double positions = static_cast<double>(shape_.area()) / 2;
+    const double positions = static_cast<double>(positions_) / 2;
     if (!gram_) {
       calibration.add_up(squares_);
       return {{}, positions * squares_[0] / squares_[1] / shape_.c};
@@ -49,6 +52,7 @@ class GradientSums {
 
   ValueId output_;
   Shape shape_;
+  int64_t positions_;
   PositionSampler sampler_;
   std::unique_ptr<Gram> gram_;
   std::array<double, 2> squares_{};  ///< Their sum, and the rows.
@@ -91,8 +95,7 @@ std::vector<Weighting> measure_weightings(const Calibration& calibration, const 
   std::vector<Weighting> weightings(graph.nodes.size());
   if (nodes.empty()) return weightings;
   const Answers answers = answers_of(graph);
-  ProgramSpec spec{
-      {graph.inputs.front()}, answers.values, {gradient_batch(graph)}, {answers.values}};
+  ProgramSpec spec{graph.fed_inputs(), answers.values, {gradient_batch(graph)}, {answers.values}};
   std::vector<GradientSums> sums;
   for (const int index : nodes) {
     spec.gradients.to.push_back(graph.nodes[index].output());
@@ -103,7 +106,7 @@ std::vector<Weighting> measure_weightings(const Calibration& calibration, const 
   Stage stage(calibration.context.log, "Weigh", reader.batches());
   for (int batch = 0; batch < reader.batches(); ++batch) {
     const std::span<const int> images = reader.indices(batch);
-    program->write(graph.inputs.front(), reader.read(batch));
+    feed(*program, graph, reader.read(batch));
     program->run();
     for (const ValueId value : answers.values) {
       const Shape& shape = graph.shape(value);

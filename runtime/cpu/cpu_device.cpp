@@ -122,6 +122,15 @@ class CpuDevice final : public kernels::KernelDevice {
                 result.stride());
   }
 
+  /// Inside a parallel region, OpenBLAS keeps to the calling thread.
+  void multiply_each(int count, const MatrixView& result, const MatrixView& a,
+                     const MatrixView& b) override {
+    const int shared = count - count % omp_get_max_threads();
+#pragma omp parallel for if (shared > 0)
+    for (int i = 0; i < shared; ++i) multiply(result.later(i), a.later(i), b.later(i), false);
+    for (int i = shared; i < count; ++i) multiply(result.later(i), a.later(i), b.later(i), false);
+  }
+
   void square(const MatrixView& result, const MatrixView& a) override {
     cblas_ssyrk(CblasRowMajor, CblasUpper, CblasTrans, a.columns, a.rows, 1, a.data, a.stride(), 0,
                 result.data, result.stride());

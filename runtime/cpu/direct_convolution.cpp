@@ -1,11 +1,11 @@
-// Direct convolution through oneDNN. All differences between its versions 2 and 3 are here.
+// Direct convolution through oneDNN.
 #include "runtime/cpu/direct_convolution.h"
 
 #include <fmt/core.h>
 
-#include <dnnl.hpp>
 #include <string_view>
 
+#include "runtime/cpu/onednn.h"
 #include "runtime/kernels/kernel_device.h"
 
 namespace prune::cpu {
@@ -50,23 +50,6 @@ struct Operation {
   memory::desc x, y, plain_weight, any_weight, bias;
   memory::dims strides, gaps, pads, end_pads;
 };
-
-/// A primitive descriptor, empty if oneDNN has no implementation. `hint` is empty or one argument.
-template <class Primitive, class... Arguments, class... Hint>
-typename Primitive::primitive_desc describe_one(const dnnl::engine& engine,
-                                                const dnnl::primitive_attr& attributes,
-                                                const std::tuple<Arguments...>& arguments,
-                                                const Hint&... hint) {
-  return std::apply(
-      [&](const auto&... all) -> typename Primitive::primitive_desc {
-#if DNNL_VERSION_MAJOR >= 3
-        return {engine, all..., hint..., attributes, true};
-#else
-        return {typename Primitive::desc(all...), attributes, engine, hint..., true};
-#endif
-      },
-      arguments);
-}
 
 dnnl::primitive_desc describe(const Operation& op, const dnnl::engine& engine) {
   constexpr auto kDirect = dnnl::algorithm::convolution_direct;

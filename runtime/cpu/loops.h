@@ -23,5 +23,23 @@ bool run_quickly(const body::Patch& patch, const Views& views);
 bool run_quickly(const body::AddToTotals& add, const Views& views);
 bool run_quickly(const body::Pool& pool, const Views& views);
 bool run_quickly(const body::PoolBackward& backward, const Views& views);
+bool run_quickly(const body::Resample& resample, const Views& views);
+bool run_quickly(const body::Gather& gather, const Views& views);
+bool run_quickly(const body::CopyPixels& copy, const Views& views);
+bool run_quickly(const body::Spread& spread, const Views& views);
+bool run_quickly(const body::Standardise& op, const Views& views);
+bool run_quickly(const body::Squash& squash, const Views& views);
+bool run_quickly(const body::Apply& body, const Views& views);
+bool run_quickly(const body::ApplyBackward& body, const Views& views);
+bool run_quickly(const body::SoftmaxAlong& softmax, const Views& views);
+
+/// Calls run<Lanes>() if loops are compiled for so many, and says whether they are.
+template <class Run>
+bool with_lanes(int lanes, Run run) {
+  if (lanes == 16) run.template operator()<16>();
+  if (lanes == 8) run.template operator()<8>();
+  if (lanes == 1) run.template operator()<1>();
+  return lanes == 16 || lanes == 8 || lanes == 1;
+}
 
 }  // namespace prune::cpu

@@ -75,13 +75,9 @@ void pool_backward(const body::Pool& pool, const Views& views) {
 /// Calls run<Lanes, Max>() if there is such a loop.
 template <class Run>
 bool with_constants(int lanes, bool max, Run run) {
-  const auto with_lanes = [&]<int Lanes>() {
-    if (lanes == Lanes)
-      max ? run.template operator()<Lanes, true>() : run.template operator()<Lanes, false>();
-    return lanes == Lanes;
-  };
-  return with_lanes.template operator()<16>() || with_lanes.template operator()<8>() ||
-         with_lanes.template operator()<1>();
+  return with_lanes(lanes, [&]<int Lanes>() {
+    max ? run.template operator()<Lanes, true>() : run.template operator()<Lanes, false>();
+  });
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "runtime/graph/costs.h"
 
+#include "runtime/graph/definition.h"
 #include "runtime/graph/shapes.h"
 
 namespace prune {
@@ -9,18 +10,18 @@ void add_costs(const Graph& graph, const Node& node, Costs& costs) {
   if (!is_runnable(graph, node)) return;
   int64_t parameters = 0;
   for (const Parameter& parameter : node.parameters) parameters += parameter.tensor.size();
+  if (node.is<Literal>()) parameters += node.as<Literal>()->values.size();
   costs.parameters += parameters;
-  if (node.is<Convolution>()) {
-    costs.conv_macs += node.weight().size() * graph.shape(node.output()).area();
+  const int64_t macs = definition_of(node.op).macs(site_of(graph, node));
+  costs.covered_macs += macs;
+  if (!node.is<Dense>()) costs.repeated_macs += macs;
+  if (node.is<Convolution>() && !node.as<Convolution>()->per_token) {
+    costs.conv_macs += macs;
     costs.conv_parameters += parameters;
-  } else if (node.is<Dense>()) {
-    costs.dense_macs += node.weight().size();
+  } else if (macs > 0 && !node.is<Deconvolution>()) {
+    costs.dense_macs += macs;
     costs.dense_parameters += parameters;
   }
-  if (node.is_linear() || node.is<Deconvolution>())
-    costs.covered_macs +=
-        node.weight().size() *
-        graph.shape(node.is<Deconvolution>() ? node.input() : node.output()).area();
 }
 
 }  // namespace
@@ -36,10 +37,11 @@ Costs costs_of(const Graph& graph) {
   bool is_counted = true;
   for (const Node& node : graph.nodes) {
     add_costs(graph, node, costs);
+    if (node.is<Borrowed>() && node.as<Borrowed>()->may_multiply) is_counted = false;
     if (is_runnable(graph, node)) continue;
     ++costs.layers_not_run;
     if (node.is<Opaque>() ? node.as<Opaque>()->may_multiply
-                          : node.is_linear() || node.is<Deconvolution>())
+                          : node.has_filters() || node.is<MatrixProduct>())
       is_counted = false;
   }
   if (is_counted) costs.total_macs = costs.covered_macs;

@@ -12,6 +12,13 @@ bool Node::learns() const {
                                          [](const Parameter& p) { return p.rate_factor != 0; });
 }
 
+Shape Graph::fed_shape() const {
+  int64_t size = 0;
+  for (const ValueId input : fed_inputs()) size += shape(input).size();
+  if (size > INT32_MAX) refuse("its inputs are too large together");
+  return fed == 1 ? shape(inputs.front()) : Shape{static_cast<int>(size), 1, 1};
+}
+
 ValueId Graph::add_value(std::string value_name, Shape value_shape) {
   values.push_back({std::move(value_name), value_shape});
   return static_cast<ValueId>(values.size()) - 1;
@@ -95,7 +102,7 @@ std::vector<int> Graph::schedule(const std::vector<ValueId>& given,
 
 ValueId Graph::scores() const {
   const int last = producer(outputs.back());
-  return last >= 0 && nodes[last].is<Softmax>() ? nodes[last].input() : outputs.back();
+  return last >= 0 && nodes[last].is_class_softmax() ? nodes[last].input() : outputs.back();
 }
 
 Graph Graph::extract(const std::vector<int>& indices) const {

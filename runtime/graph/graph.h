@@ -20,6 +20,10 @@ struct Value {
   Shape shape;
   bool width_is_read = false;  ///< Whether the model computes with the number of its channels.
   Meaning meaning = Meaning::unknown;
+  /// Which of the file's channels remain. Empty if it was never narrowed.
+  std::vector<int> origins{};
+  /// How the file gives an output, if it says.
+  std::optional<Form> form{};
 };
 
 struct Parameter {
@@ -48,6 +52,8 @@ struct Node {
     return std::holds_alternative<Op>(op);
   }
   bool is_linear() const { return is<Convolution>() || is<Dense>(); }
+  bool has_filters() const { return is_linear() || is<Deconvolution>(); }
+  bool is_class_softmax() const { return is<Softmax>() && as<Softmax>()->axis == kChannels; }
   bool is_plain_relu() const { return is<Activation>() && as<Activation>()->is_plain_relu(); }
   /// Whether gradient descent changes a parameter of it. BatchNorm's are statistics.
   bool learns() const;
@@ -69,6 +75,12 @@ struct Graph {
   std::vector<ValueId> outputs;  ///< The last is the network's answer.
   /// The network as its file had it, without the nodes' parameters.
   std::shared_ptr<const std::string> source;
+  int opset = 0;  ///< Of that file, if it is ONNX.
+  int fed = 1;    ///< How many of the inputs, from the first, take the user's data.
+
+  std::vector<ValueId> fed_inputs() const { return {inputs.begin(), inputs.begin() + fed}; }
+  /// Of one image's data: the input's, or else a vector of each fed input's values in turn.
+  Shape fed_shape() const;
 
   const Shape& shape(ValueId value) const { return values[value].shape; }
   ValueId add_value(std::string value_name, Shape value_shape = {});

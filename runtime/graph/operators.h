@@ -1,12 +1,20 @@
 #pragma once
+// The settings of each operator, and the list of them all. Their behaviour is in
+// runtime/operators/.
 
 #include <array>
+#include <functional>
 #include <limits>
+#include <memory>
 #include <string>
 #include <variant>
 #include <vector>
 
+#include "runtime/graph/form.h"
+
 namespace prune {
+
+struct Definition;
 
 /// How a window slides along one spatial axis.
 struct WindowAxis {
@@ -43,7 +51,10 @@ struct Convolution {
   Window window;
   int groups = 1;
   bool bias = true;
+  bool per_token =
+      false;  ///< Whether it stands for a dense layer that is applied at each position.
   bool operator==(const Convolution&) const = default;
+  static const Definition kDefinition;
 };
 
 /// The transpose of a convolution. Parameters: weight (inputs, outputs / groups, height, width),
@@ -54,6 +65,7 @@ struct Deconvolution {
   int groups = 1;
   bool bias = true;
   bool operator==(const Deconvolution&) const = default;
+  static const Definition kDefinition;
 };
 
 /// Flattens its input. Parameters: weight (outputs, inputs), then the bias if any.
@@ -61,6 +73,7 @@ struct Dense {
   int outputs = 0;
   bool bias = true;
   bool operator==(const Dense&) const = default;
+  static const Definition kDefinition;
 };
 
 struct Pooling {
@@ -72,6 +85,7 @@ struct Pooling {
   /// Whether an average divides by the window clipped to the padded input, or to the input itself.
   bool counts_padding = true;
   bool operator==(const Pooling&) const = default;
+  static const Definition kDefinition;
 };
 
 /// slope · x + offset, held between two bounds: Clip, ReLU6 and HardSigmoid.
@@ -97,12 +111,14 @@ struct Activation {
            (kind == Kind::ramp && ramp.slope > 0 && ramp.offset == 0 && ramp.low == 0);
   }
   bool operator==(const Activation&) const = default;
+  static const Definition kDefinition;
 };
 
 /// Parameter: a negative slope for each channel, or one for all.
 struct PRelu {
   bool shared = false;
   bool operator==(const PRelu&) const = default;
+  static const Definition kDefinition;
 };
 
 /// Parameters: running sums of the mean and of the variance, and the sum of their weights.
@@ -111,12 +127,14 @@ struct BatchNorm {
   float momentum = 0.999F;
   bool frozen = false;  ///< Uses the stored statistics in training too.
   bool operator==(const BatchNorm&) const = default;
+  static const Definition kDefinition;
 };
 
 /// Parameters: a factor for each channel, then the bias if any.
 struct Scale {
   bool bias = false;
   bool operator==(const Scale&) const = default;
+  static const Definition kDefinition;
 };
 
 /// y = x / (k + alpha · mean of x² over the neighbourhood)^beta
@@ -127,11 +145,13 @@ struct Lrn {
   float k = 1;
   bool across_channels = true;
   bool operator==(const Lrn&) const = default;
+  static const Definition kDefinition;
 };
 
 struct Dropout {
   float ratio = 0.5F;
   bool operator==(const Dropout&) const = default;
+  static const Definition kDefinition;
 };
 
 struct Eltwise {
@@ -141,11 +161,13 @@ struct Eltwise {
 
   float coefficient(size_t input) const { return coefficients.empty() ? 1 : coefficients[input]; }
   bool operator==(const Eltwise&) const = default;
+  static const Definition kDefinition;
 };
 
 /// Multiplies each channel of its first input by one number of its second: squeeze-and-excite.
 struct Gate {
   bool operator==(const Gate&) const = default;
+  static const Definition kDefinition;
 };
 
 // Arrays of three are for channels, rows and columns.
@@ -156,6 +178,7 @@ struct Pad {
   std::array<int, 3> after{};
   Mode mode = Mode::zero;
   bool operator==(const Pad&) const = default;
+  static const Definition kDefinition;
 };
 
 struct Slice {
@@ -170,6 +193,7 @@ struct Slice {
   };
   std::array<Range, 3> axes{};
   bool operator==(const Slice&) const = default;
+  static const Definition kDefinition;
 };
 
 /// Cuts its first input to the extents of its second, from `first_axis` on.
@@ -177,31 +201,163 @@ struct Crop {
   int first_axis = 1;
   std::array<int, 3> offsets{};
   bool operator==(const Crop&) const = default;
+  static const Definition kDefinition;
+};
+
+/// The slices at `indices` along one axis.
+struct Pick {
+  int axis = kChannels;
+  std::vector<int> indices;
+  bool operator==(const Pick&) const = default;
+  static const Definition kDefinition;
 };
 
 struct Resize {
-  enum class Mode { linear, floor, ceil, nearest_down, nearest_up };
-  /// What lines up in input and output: the edges, the first pixels, or the first and last pixels.
-  enum class Grid { edges, starts, corners };
+  enum class Mode { linear, floor, ceil, nearest_down, nearest_up, cubic };
+  /// What lines up in input and output: the edges; the first pixels; the first and last pixels; the
+  /// middles; or each output's middle and an input's near edge.
+  enum class Grid { edges, starts, corners, middles, shifted };
   Mode mode = Mode::linear;
   Grid grid = Grid::edges;
   std::array<float, 2> scale{1, 1};
   std::array<int, 2> size{};  ///< In place of `scale`, unless it is 0.
+  float cubic_coefficient = -0.75F;
+  bool excludes_outside = false;  ///< Whether taps beyond the edge are dropped, or read the edge.
+  bool antialias = false;         ///< Whether the filter widens as the map shrinks.
   bool operator==(const Resize&) const = default;
+  static const Definition kDefinition;
 };
 
-/// Along channels.
 struct Concat {
+  int axis = kChannels;
   bool operator==(const Concat&) const = default;
+  static const Definition kDefinition;
+};
+
+/// Any reshape, transpose and broadcast: each axis of the output, as factors of the input's.
+struct Rearrange {
+  std::array<Factors, 3> axes;
+  bool operator==(const Rearrange&) const = default;
+  static const Definition kDefinition;
 };
 
 struct Flatten {
   bool operator==(const Flatten&) const = default;
+  static const Definition kDefinition;
 };
 
-/// Across channels, at each position.
 struct Softmax {
+  int axis = kChannels;
+  bool logarithm = false;
   bool operator==(const Softmax&) const = default;
+  static const Definition kDefinition;
+};
+
+/// Of each element alone.
+struct Function {
+  enum class Kind {
+    abs,
+    ceil,
+    celu,
+    elu,
+    erf,
+    exp,
+    floor,
+    gelu,
+    gelu_tanh,
+    is_nan,
+    log,
+    logical_not,
+    mish,
+    power,
+    reciprocal,
+    round,
+    sign,
+    softplus,
+    softsign,
+    sqrt,
+    swish
+  };
+  Kind kind = Kind::abs;
+  float alpha = 1;  ///< Of elu and celu, or the exponent of a power.
+  bool operator==(const Function&) const = default;
+  static const Definition kDefinition;
+};
+
+/// Of two inputs, or three for `where`. An axis of 1 is repeated to match the others. True is 1.
+struct Arithmetic {
+  enum class Kind {
+    add,
+    subtract,
+    multiply,
+    divide,
+    power,
+    max,
+    min,
+    equal,
+    less,
+    less_or_equal,
+    greater,
+    greater_or_equal,
+    logical_and,
+    logical_or,
+    where
+  };
+  Kind kind = Kind::add;
+  bool operator==(const Arithmetic&) const = default;
+  static const Definition kDefinition;
+};
+
+/// Leaves one value along each axis that it is `over`.
+struct Reduce {
+  enum class Kind { sum, mean, max, min, sum_of_squares, l1, l2 };
+  Kind kind = Kind::sum;
+  std::array<bool, 3> over{};
+  bool operator==(const Reduce&) const = default;
+  static const Definition kDefinition;
+};
+
+/// Standardises each image by its own statistics. Parameters: a factor for each channel, and a
+/// bias.
+struct Norm {
+  /// What shares a mean and a variance: a pixel's channels, or all the pixels of a group of
+  /// channels.
+  enum class Kind { layer, group };
+  Kind kind = Kind::layer;
+  int group_size = 1;
+  float epsilon = 1e-5F;
+  bool centres = true;  ///< Otherwise it only divides by the root of the mean square.
+  bool operator==(const Norm&) const = default;
+  static const Definition kDefinition;
+};
+
+/// In each channel, the matrix product of the two inputs' rows and columns.
+struct MatrixProduct {
+  bool operator==(const MatrixProduct&) const = default;
+  static const Definition kDefinition;
+};
+
+/// The same numbers for every image, such as anchors. Its input only says how many images there
+/// are.
+struct Literal {
+  Tensor values;  ///< Channels by rows by columns.
+  bool operator==(const Literal& other) const { return values.data() == other.values.data(); }
+  static const Definition kDefinition;
+};
+
+/// A layer that another runtime runs for us, on the host. No gradient passes through it.
+struct Borrowed {
+  /// From one image's share of each input.
+  using Run = std::function<std::vector<float>(const std::vector<std::span<const float>>&)>;
+
+  std::string type;
+  std::string reason;  ///< Why we cannot run it ourselves.
+  bool may_multiply = true;
+  std::vector<Shape> inputs;
+  Shape output;
+  std::shared_ptr<const Run> run;
+  bool operator==(const Borrowed&) const = default;
+  static const Definition kDefinition;
 };
 
 /// A layer that cannot be run. Its outputs have unknown shapes.
@@ -210,11 +366,13 @@ struct Opaque {
   std::string reason;
   bool may_multiply = true;  ///< Unless it is known to have no MACs.
   bool operator==(const Opaque&) const = default;
+  static const Definition kDefinition;
 };
 
 using Operator = std::variant<Convolution, Dense, Pooling, Activation, PRelu, BatchNorm, Scale, Lrn,
                               Dropout, Eltwise, Concat, Flatten, Softmax, Deconvolution, Gate, Pad,
-                              Slice, Crop, Resize, Opaque>;
+                              Slice, Crop, Resize, Pick, Rearrange, Function, Arithmetic, Reduce,
+                              Norm, MatrixProduct, Literal, Borrowed, Opaque>;
 
 /// Joins lambdas into one visitor for std::visit.
 template <class... Lambdas>

@@ -32,7 +32,7 @@ Distribution distribution_of(const Graph& graph, const Node& node, size_t parame
   if (node.is<PRelu>()) return {0.25F, 0.05F};
   if (node.is<BatchNorm>()) return parameter == 0 ? kNearZero : kNearOne;
   if (parameter > 0) return kNearZero;
-  if (node.is<Scale>()) return kNearOne;
+  if (node.is<Scale>() || node.is<Norm>()) return kNearOne;
   float fan_in =
       static_cast<float>(node.weight().size()) / static_cast<float>(graph.shape(node.output()).c);
   // Each output of a deconvolution meets only one in `stride` of its taps.

@@ -8,32 +8,54 @@
 namespace prune {
 namespace {
 
-std::vector<Tap> padded_taps(Pad::Mode mode, int index, int inputs) {
-  if (index >= 0 && index < inputs) return {{index, 1}};
-  if (mode == Pad::Mode::zero) return {};
-  if (mode == Pad::Mode::edge || inputs == 1) return {{std::clamp(index, 0, inputs - 1), 1}};
-  const int period = 2 * (inputs - 1);
-  const int phase = std::abs(index) % period;
-  return {{std::min(phase, period - phase), 1}};
+/// Where an output lies among the inputs.
+float source_of(Resize::Grid grid, int position, float scale, int inputs, int outputs) {
+  const auto at = static_cast<float>(position);
+  const auto length = static_cast<float>(inputs);
+  switch (grid) {
+    case Resize::Grid::starts: return at / scale;
+    case Resize::Grid::corners:
+      return at * (length - 1) / static_cast<float>(std::max(outputs - 1, 1));
+    case Resize::Grid::shifted: return (at + 0.5F) / scale;
+    case Resize::Grid::middles:
+      return (length - static_cast<float>(outputs) / scale) / 2 + (at + 0.5F) / scale - 0.5F;
+    default: return (at + 0.5F) / scale - 0.5F;
+  }
 }
 
-std::vector<Tap> resized_taps(const Resize& op, int axis, int position, int inputs, int outputs) {
-  const auto at = static_cast<float>(position);
-  const float scale =
-      op.size[axis] > 0 ? static_cast<float>(outputs) / static_cast<float>(inputs) : op.scale[axis];
-  float source = (at + 0.5F) / scale - 0.5F;
-  if (op.grid == Resize::Grid::starts) source = at / scale;
-  if (op.grid == Resize::Grid::corners)
-    source = at * static_cast<float>(inputs - 1) / static_cast<float>(std::max(outputs - 1, 1));
-  source = std::clamp(source, 0.0F, static_cast<float>(inputs - 1));
+int nearest(Resize::Mode mode, float source) {
   const int below = static_cast<int>(source);
   const float share = source - static_cast<float>(below);
-  if (share == 0) return {{below, 1}};
   using enum Resize::Mode;
-  if (op.mode == linear) return {{below, 1 - share}, {below + 1, share}};
-  const bool up = op.mode == ceil || (op.mode == nearest_down && share > 0.5F) ||
-                  (op.mode == nearest_up && share >= 0.5F);
-  return {{up ? below + 1 : below, 1}};
+  const bool up = (mode == ceil && share > 0) || (mode == nearest_down && share > 0.5F) ||
+                  (mode == nearest_up && share >= 0.5F);
+  return up ? below + 1 : below;
+}
+
+/// A triangle, or Keys's cubic.
+float filter_at(const Resize& op, float d) {
+  const float a = op.cubic_coefficient;
+  if (op.mode == Resize::Mode::linear) return std::max(1 - d, 0.0F);
+  if (d <= 1) return ((a + 2) * d - (a + 3)) * d * d + 1;
+  return d < 2 ? ((a * d - 5 * a) * d + 8 * a) * d - 4 * a : 0;
+}
+
+std::vector<Tap> filtered(const Resize& op, float source, float scale, int inputs) {
+  const float sharpness = op.antialias ? std::min(scale, 1.0F) : 1;
+  const float reach = (op.mode == Resize::Mode::linear ? 1.0F : 2.0F) / sharpness;
+  std::vector<Tap> taps;
+  float total = 0;
+  for (int i = static_cast<int>(std::floor(source - reach)) + 1;
+       static_cast<float>(i) < source + reach; ++i) {
+    const float weight = filter_at(op, std::abs(static_cast<float>(i) - source) * sharpness);
+    const int index = std::clamp(i, 0, inputs - 1);
+    if (weight == 0 || (op.excludes_outside && index != i)) continue;
+    if (taps.empty() || taps.back().index != index) taps.push_back({index, 0});
+    taps.back().weight += weight;
+    total += weight;
+  }
+  for (Tap& tap : taps) tap.weight /= total;
+  return taps;
 }
 
 }  // namespace
@@ -51,22 +73,40 @@ Slice::Range resolved(Slice::Range range, int extent) {
   return range;
 }
 
-AxisMap axis_map(const Operator& op, int axis, int inputs, int outputs) {
+AxisMap resizing_map(const Resize& op, int axis, int inputs, int outputs) {
+  const float scale = op.size[axis - 1] > 0
+                          ? static_cast<float>(outputs) / static_cast<float>(inputs)
+                          : op.scale[axis - 1];
   AxisMap map(outputs);
   for (int i = 0; i < outputs; ++i) {
-    map[i] = {{i, 1}};
-    if (const auto* pad = std::get_if<Pad>(&op)) {
-      map[i] = padded_taps(pad->mode, i - pad->before[axis], inputs);
-    } else if (const auto* slice = std::get_if<Slice>(&op)) {
-      const Slice::Range range = resolved(slice->axes[axis], inputs);
-      map[i][0].index = range.begin + i * range.step;
-    } else if (const auto* crop = std::get_if<Crop>(&op)) {
-      map[i][0].index += crop->offsets[axis];
-    } else if (axis > 0) {
-      map[i] = resized_taps(std::get<Resize>(op), axis - 1, i, inputs, outputs);
+    const float source = source_of(op.grid, i, scale, inputs, outputs);
+    if (op.mode == Resize::Mode::linear || op.mode == Resize::Mode::cubic) {
+      map[i] = filtered(op, source, scale, inputs);
+    } else {
+      map[i] = {{nearest(op.mode, std::clamp(source, 0.0F, static_cast<float>(inputs - 1))), 1}};
     }
   }
   return map;
+}
+
+void resample(std::span<const float> image, const Shape& shape, const AxisMap& rows,
+              const AxisMap& columns, std::span<float> values) {
+  float* target = values.data();
+  std::vector<float> line(shape.w);
+  for (int64_t c = 0; c < shape.c; ++c) {
+    for (const std::vector<Tap>& row : rows) {
+      std::ranges::fill(line, 0.0F);
+      for (const auto& [y, weight] : row) {
+        for (int x = 0; x < shape.w; ++x)
+          line[x] += weight * image[(c * shape.h + y) * shape.w + x];
+      }
+      for (const std::vector<Tap>& column : columns) {
+        float sum = 0;
+        for (const auto& [x, weight] : column) sum += weight * line[x];
+        *target++ = sum;
+      }
+    }
+  }
 }
 
 AxisMap transposed(const AxisMap& map, int inputs) {

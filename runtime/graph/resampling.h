@@ -1,6 +1,6 @@
 #pragma once
 
-// Pad, Slice, Crop and Resize are all one thing: a sparse linear map along each axis.
+// Pad, Slice, Crop, Pick and Resize are all one thing: a sparse linear map along each axis.
 
 #include <array>
 #include <vector>
@@ -18,14 +18,15 @@ struct Tap {
 /// For each output along an axis, the inputs that it sums.
 using AxisMap = std::vector<std::vector<Tap>>;
 
-/// Channels, rows and columns.
-constexpr std::array<int, 3> extents_of(const Shape& shape) { return {shape.c, shape.h, shape.w}; }
-
 /// The same range, with `begin` and `end` as plain indices below and up to `extent`.
 Slice::Range resolved(Slice::Range range, int extent);
 
-/// `axis` is an index into extents_of.
-AxisMap axis_map(const Operator& op, int axis, int inputs, int outputs);
+/// `axis` is kRows or kColumns.
+AxisMap resizing_map(const Resize& op, int axis, int inputs, int outputs);
+
+/// One image's rows and columns, on the host.
+void resample(std::span<const float> image, const Shape& shape, const AxisMap& rows,
+              const AxisMap& columns, std::span<float> values);
 
 AxisMap transposed(const AxisMap& map, int inputs);
 

@@ -21,6 +21,9 @@ void infer_shapes(Graph& graph);
 /// Whether `node` is understood and its shapes are known.
 bool is_runnable(const Graph& graph, const Node& node);
 
+/// Empty for a node that is neither Opaque nor Borrowed.
+std::string why_not_understood(const Node& node);
+
 /// Throws InputError, naming the layer and the cause, unless is_runnable.
 void require_runnable(const Graph& graph, const Node& node);
 
@@ -30,7 +33,14 @@ Graph runnable_part(Graph graph);
 /// The pooling window on this input: a global one covers it.
 Window pooling_window(const Pooling& pooling, const Shape& input);
 
-/// A convolution's window, or the one under which a dense layer is a convolution of its input.
+/// What a layer's filters read at once: a convolution's window, a dense layer's whole input, or a
+/// deconvolution's one pixel.
 Window linear_window(const Graph& graph, const Node& node);
+/// The map at each pixel of which they do so.
+const Shape& positions_of(const Graph& graph, const Node& node);
+
+// These throw InputError for a window that is impossible, or does not fit.
+void check_window(const WindowAxis& axis);
+int window_positions(const WindowAxis& axis, int extent, bool round_up);
 
 }  // namespace prune

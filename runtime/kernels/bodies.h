@@ -15,6 +15,7 @@
 #include <variant>
 
 #include "runtime/kernels/positional.h"
+#include "runtime/kernels/reductions.h"
 
 namespace prune::kernels::body {
 
@@ -31,8 +32,10 @@ using Body =
                  ClampBackward, HardSwish, HardSwishBackward, Resample, Leak, LeakBackward,
                  StoredAverage, InverseDeviation, NormaliseBackward, DivideByPower, Regularise,
                  AverageSquare, AdamStep, CopyChannels, Unfold, Fold, Patch, Pool, PoolBackward,
-                 NeighbourSum, SoftmaxAcross, SoftmaxAcrossBackward, Drop, AddToTotals, Sum<Scaled>,
-                 Sum<Product>, Sum<SquaredDeviation>, Sum<LeakSlopeGradient>>;
+                 NeighbourSum, SoftmaxAlong, SoftmaxBackward, Standardise, StandardiseBackward,
+                 Total, TotalShare, TotalBackward, Spread, Apply, ApplyBackward, Operate,
+                 OperateBackward, CopyPixels, Gather, Drop, AddToTotals, Sum<Scaled>, Sum<Product>,
+                 Sum<SquaredDeviation>, Sum<LeakSlopeGradient>>;
 
 template <class Parameter>
 PRUNE_PORTABLE Parameter fetch(const View& view, int64_t index, int c) {
@@ -51,7 +54,8 @@ struct Signature;
 template <class F, class... Parameters>
 struct Signature<float (F::*)(Parameters...) const> {
   static constexpr bool kPositional = false;
-  static constexpr bool kByChannel = (std::is_same_v<Parameters, Channel> || ...);
+  static constexpr bool kByChannel =
+      std::is_base_of_v<SkipsPadding, F> || (std::is_same_v<Parameters, Channel> || ...);
   using Indices = std::index_sequence_for<Parameters...>;
 
   template <size_t... I>

@@ -27,7 +27,7 @@ class Scheduler {
       if (done_[index]) continue;
       const Node& node = graph_.nodes[index];
       ScheduledNode step{index, node.output()};
-      if (spec_.execution.fuse) {
+      if (spec_.execution.fuse && !fuse_function(step)) {
         if (convolutions_add && node.is<Convolution>() && spec_.gradients.from.empty())
           fuse_sum(step);
         if (node.is_linear() || node.is<Eltwise>()) fuse_relu(step);
@@ -53,7 +53,17 @@ class Scheduler {
 
   /// A node that only renames a value shares its memory, so neither name may be overwritten.
   bool is_done_and_owns_its_output(int index) const {
-    return done_[index] && !graph_.nodes[index].is<Flatten>() && !graph_.nodes[index].is<Dropout>();
+    const Node& node = graph_.nodes[index];
+    return done_[index] && !node.is<Flatten>() && !node.is<Dropout>() && !node.is<Rearrange>();
+  }
+
+  bool fuse_function(ScheduledNode& step) {
+    step.function = spelled_function_at(graph_, step.index, readers_,
+                                        [&](ValueId value) { return is_wanted(value); });
+    if (!step.function) return false;
+    for (const int index : step.function->nodes) done_[index] = true;
+    step.result = graph_.nodes[step.function->nodes.back()].output();
+    return true;
   }
 
   void fuse_sum(ScheduledNode& step) const {

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "runtime/device.h"
+#include "runtime/kernels/spelled_functions.h"
 
 namespace prune {
 
@@ -13,6 +14,8 @@ struct ScheduledNode {
   int fused_relu = -1;
   int fused_sum = -1;
   ValueId addend = -1;  ///< The sum's other term. Nothing reads it later, so it may be overwritten.
+  /// If the node begins one, this runs in place of all its nodes.
+  std::optional<SpelledFunction> function{};
 };
 
 /// The nodes that `spec` needs, in order. Throws InputError if one cannot be run.

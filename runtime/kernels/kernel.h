@@ -72,23 +72,9 @@ class Kernel {
 
 using KernelPtr = std::unique_ptr<Kernel>;
 
-/// None for a node that only renames its input.
-KernelPtr make_kernel(const KernelSpec& spec);
-
-KernelPtr make_convolution(const KernelSpec& spec);
-KernelPtr make_deconvolution(const KernelSpec& spec);
-KernelPtr make_dense(const KernelSpec& spec);
-KernelPtr make_activation(const KernelSpec& spec);
-KernelPtr make_prelu(const KernelSpec& spec);
-KernelPtr make_scale(const KernelSpec& spec);
-KernelPtr make_eltwise(const KernelSpec& spec);
-KernelPtr make_gate(const KernelSpec& spec);
-KernelPtr make_dropout(const KernelSpec& spec);
-KernelPtr make_batch_norm(const KernelSpec& spec);
-KernelPtr make_lrn(const KernelSpec& spec);
-KernelPtr make_softmax(const KernelSpec& spec);
-KernelPtr make_pooling(const KernelSpec& spec);
-KernelPtr make_concat(const KernelSpec& spec);
-KernelPtr make_resampling(const KernelSpec& spec);
+template <class OwnKernel>
+KernelPtr make(const KernelSpec& spec) {
+  return std::make_unique<OwnKernel>(spec);
+}
 
 }  // namespace prune::kernels

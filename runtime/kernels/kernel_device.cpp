@@ -26,6 +26,11 @@ void KernelDevice::read(std::span<float> to, const View& from) {
   download(to, plain.data);
 }
 
+void KernelDevice::multiply_each(int count, const MatrixView& result, const MatrixView& a,
+                                 const MatrixView& b) {
+  for (int i = 0; i < count; ++i) multiply(result.later(i), a.later(i), b.later(i), false);
+}
+
 void KernelDevice::copy_channels(const View& target, int to, const View& source, int from,
                                  int count) {
   if (to + count == target.shape.c) count = target.blocks() * target.lanes - to;

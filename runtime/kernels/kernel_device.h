@@ -40,6 +40,9 @@ class KernelDevice : public Device {
   /// result = a·b, or += if `add`, in true float. `result` is never transposed.
   virtual void multiply(const MatrixView& result, const MatrixView& a, const MatrixView& b,
                         bool add) = 0;
+  /// The same for `count` of each matrix, which lie one after another.
+  virtual void multiply_each(int count, const MatrixView& result, const MatrixView& a,
+                             const MatrixView& b);
   /// The upper triangle of result = aᵀa, in true float. Neither is transposed.
   virtual void square(const MatrixView& result, const MatrixView& a) = 0;
   /// Does the work, waits for it, and returns the device's milliseconds.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "runtime/graph/definition.h"
+
 namespace prune::kernels {
 
 Lowering::Lowering(KernelDevice& device, const Graph& graph, const ProgramSpec& spec,
@@ -55,9 +57,19 @@ void Lowering::add_parameters(const Node& node, Layer& layer) {
   }
 }
 
+const Node& Lowering::node_at(int index) const {
+  return layers_[index].stand_in ? *layers_[index].stand_in : graph_.nodes[index];
+}
+
 void Lowering::add_forward(const ScheduledNode& scheduled) {
-  const Node& node = graph_.nodes[scheduled.index];
   Layer& layer = layers_[scheduled.index];
+  if (scheduled.function) {
+    const Node& first = graph_.nodes[scheduled.index];
+    layer.stand_in = {first.name, scheduled.function->op, {first.input()}, {scheduled.result}};
+    for (const int index : scheduled.function->nodes)
+      layers_[index].fused = index != scheduled.index;
+  }
+  const Node& node = node_at(scheduled.index);
   add_parameters(node, layer);
   KernelSpec spec{device_,
                   node,
@@ -80,9 +92,10 @@ void Lowering::add_forward(const ScheduledNode& scheduled) {
   if (spec.relu) layers_[scheduled.fused_relu].fused = true;
   if (spec.adds) layers_[scheduled.fused_sum].fused = true;
 
-  layer.kernel = make_kernel(spec);
+  layer.kernel = definition_of(node.op).kernel(spec);
   if (!layer.kernel) {
-    const Slot input = value_in(node.input(), node.is<Flatten>() ? kChannelsFirst : spec.layout);
+    const bool keeps_layout = !node.is<Flatten>() && spec.output.c == spec.inputs[0].c;
+    const Slot input = value_in(node.input(), keeps_layout ? spec.layout : kChannelsFirst);
     layer.operands = {input, {input.buffer, spec.output, input.layout}};
   } else {
     Kernel& kernel = *layer.kernel;
@@ -99,7 +112,7 @@ void Lowering::add_forward(const ScheduledNode& scheduled) {
 }
 
 void Lowering::add_backward(const ScheduledNode& scheduled) {
-  const Node& node = graph_.nodes[scheduled.index];
+  const Node& node = node_at(scheduled.index);
   const Layer& layer = layers_[scheduled.index];
   const bool onward = std::any_of(node.inputs.begin(), node.inputs.end(),
                                   [&](ValueId value) { return needs_gradient_[value]; });

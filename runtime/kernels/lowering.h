@@ -14,7 +14,8 @@ namespace prune::kernels {
 class Lowering {
  public:
   struct Layer {
-    KernelPtr kernel;  ///< None if it is not run, is fused, or only renames its input.
+    std::optional<Node> stand_in;  ///< What runs in place of the node and those fused with it.
+    KernelPtr kernel;              ///< None if it is not run, is fused, or only renames its input.
     bool fused = false;
     std::vector<Slot> operands;  ///< The inputs, then the output.
     std::vector<View> parameters;
@@ -35,6 +36,7 @@ class Lowering {
   View gradient(ValueId value) const;
 
  private:
+  const Node& node_at(int index) const;
   void add_forward(const ScheduledNode& scheduled);
   void add_parameters(const Node& node, Layer& layer);
   void add_backward(const ScheduledNode& scheduled);

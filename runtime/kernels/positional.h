@@ -2,6 +2,7 @@
 // Bodies that look at other places than the one that they compute.
 
 #include <cfloat>
+#include <cstring>
 
 #include "runtime/graph/pooling_extent.h"
 #include "runtime/kernels/pointwise.h"
@@ -16,6 +17,37 @@ struct CopyChannels {
   PRUNE_PORTABLE void operator()(At at, const View& target, const View& source) const {
     target[{at.image, to + at.c, at.y, at.x}] =
         from + at.c < source.shape.c ? source[{at.image, from + at.c, at.y, at.x}] : 0;
+  }
+};
+
+/// A rectangle of every channel, between two values of one layout.
+struct CopyPixels {
+  int to_y;
+  int to_x;
+  int from_y;
+  int from_x;
+  PRUNE_PORTABLE void operator()(At at, const View& target, const View& source) const {
+    target[{at.image, at.c, to_y + at.y, to_x + at.x}] =
+        source[{at.image, at.c, from_y + at.y, from_x + at.x}];
+  }
+};
+
+/// From NCHW values: the sum, over `repeats`, of the element whose offset is the sum of one entry
+/// of each table. The tables' floats hold the bits of integers.
+struct Gather {
+  PRUNE_PORTABLE static int entry(const View& table, int index) {
+    int offset = 0;
+    memcpy(&offset, table.data + index, sizeof offset);
+    return offset;
+  }
+
+  PRUNE_PORTABLE float operator()(At at, const View& source, const View& channels, const View& rows,
+                                  const View& columns, const View& repeats) const {
+    const float* first = source.channel(at.image, 0) + entry(channels, at.c) + entry(rows, at.y) +
+                         entry(columns, at.x);
+    float sum = 0;
+    for (int i = 0; i < repeats.shape.c; ++i) sum += first[entry(repeats, i)];
+    return sum;
   }
 };
 
@@ -128,6 +160,8 @@ struct PoolBackward {
 /// A sparse linear map along each axis. A table holds where each output's taps begin, one past the
 /// last of them, and then the taps: an index and a weight each.
 struct Resample {
+  bool keeps_channels = false;  ///< Whether the map of the channels is the identity.
+
   PRUNE_PORTABLE float operator()(At at, const View& input, const View& channels, const View& rows,
                                   const View& columns) const {
     float sum = 0;
@@ -168,29 +202,6 @@ struct NeighbourSum {
       }
     }
     return sum;
-  }
-};
-
-/// Called once for each pixel of NCHW values.
-struct SoftmaxAcross {
-  PRUNE_PORTABLE void operator()(At at, const View& output, const View& input) const {
-    const float* x = &input[at];
-    float* y = &output[at];
-    const int64_t step = input.shape.area();
-    const int64_t end = input.shape.size();
-    float peak = x[0];
-    for (int64_t i = 0; i < end; i += step) peak = larger(peak, x[i]);
-    float total = 0;
-    for (int64_t i = 0; i < end; i += step) total += y[i] = std::exp(x[i] - peak);
-    for (int64_t i = 0; i < end; i += step) y[i] /= total;
-  }
-};
-
-struct SoftmaxAcrossBackward {
-  PRUNE_PORTABLE void operator()(At at, const View& dx, const View& dy, const View& y) const {
-    float along = 0;
-    for (at.c = 0; at.c < y.shape.c; ++at.c) along += dy[at] * y[at];
-    for (at.c = 0; at.c < y.shape.c; ++at.c) dx[at] = (dy[at] - along) * y[at];
   }
 };
 

@@ -86,6 +86,10 @@ struct MatrixView {
   bool transposed = false;
 
   MatrixView t() const { return {data, columns, rows, !transposed}; }
+  /// One of the matrices of this size that follow it.
+  MatrixView later(int64_t count) const {
+    return {data + count * rows * columns, rows, columns, transposed};
+  }
   /// The distance between the rows as they are stored.
   int stride() const { return transposed ? rows : columns; }
 };

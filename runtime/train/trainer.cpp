@@ -27,7 +27,7 @@ Trainer::Trainer(Device& device, Team& team, Graph graph, Task& task, TrainingSe
 }
 
 ProgramSpec Trainer::spec_for(std::vector<ValueId> outputs) const {
-  return {{graph_.inputs.front()}, std::move(outputs), {share_.second}, {}, !settings_.as_deployed};
+  return {graph_.fed_inputs(), std::move(outputs), {share_.second}, {}, !settings_.as_deployed};
 }
 
 Batch Trainer::take_batch(int64_t number) {
@@ -51,7 +51,7 @@ double Trainer::step() {
     batch = take_batch(number);
     program_->set_dropout_key(
         {Random(settings_.seed).fork("dropout").fork(number).next(), share_.first});
-    program_->write(graph_.inputs.front(), batch.images);
+    feed(*program_, graph_, batch.images);
     program_->run();
     loss += task_.loss(*program_, batch) / parts;
     program_->backward();
@@ -79,12 +79,12 @@ double Trainer::step() {
 }
 
 std::string Trainer::layer_at_fault(const Batch& batch) const {
-  const std::vector<int> order = graph_.schedule({graph_.inputs.front()}, task_.outputs());
+  const std::vector<int> order = graph_.schedule(graph_.fed_inputs(), task_.outputs());
   std::vector<ValueId> outputs;
   outputs.reserve(order.size());
   for (const int index : order) outputs.push_back(graph_.nodes[index].output());
   const auto program = device_.compile(graph(), spec_for(outputs));
-  program->write(graph_.inputs.front(), batch.images);
+  feed(*program, graph_, batch.images);
   program->run();
   std::pair<float, std::string> largest;
   for (const int index : order) {

@@ -18,9 +18,15 @@ class InFolder(unittest.TestCase):
 
     def prune(self, arguments: str) -> str:
         """Returns its notes and warnings."""
+        return self.run_program(arguments, 0)
+
+    def refusal(self, arguments: str) -> str:
+        return self.run_program(arguments, 2)
+
+    def run_program(self, arguments: str, status: int) -> str:
         command = [os.environ["PRUNE_PROGRAM"], *arguments.split()]
         done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True)
-        self.assertEqual(done.returncode, 0, done.stderr)
+        self.assertEqual(done.returncode, status, done.stderr)
         return done.stderr
 
     def save_model(self, graph: str, **weights: Any) -> None:

@@ -101,7 +101,8 @@ class Specification(InFolder):
         self.assertNotIn("cannot be run", self.assert_compresses_alike(size=16))
 
     def test_counts_the_whole_only_when_it_can(self) -> None:
-        for last, total in [("y = Sin (h)", 64 * (24 + 32)), ("s = Sin (h) y = Conv (s, w)", None)]:
+        random = "s = RandomNormalLike (h) y = Conv (s, w)"
+        for last, total in [("y = Sin (h)", 64 * (24 + 32)), (random, None)]:
             self.save(last, w=np.ones((2, 4, 1, 1)))
             self.prune("info --model net.onnx --json info.json")
             info = json.loads((self.folder / "info.json").read_text())

@@ -11,6 +11,7 @@
 #include "runtime/cpu/cpu_device.h"
 #include "tests/proto/models.h"
 #include "tests/support/graphs.h"
+#include "tests/support/onnx_runtime.h"
 #include "tests/support/reference.h"
 
 namespace prune::testing {
@@ -76,7 +77,7 @@ TEST(Onnx, AFarBoundLeavesValuesExactInCaffe) {
 
 TEST(Onnx, ConversionNamesTheOperatorThatCannotGo) {
   EXPECT_REFUSED(caffe::translated(read_onnx(fixture("decoder.onnx"))), "'pad1'", "Pad");
-  EXPECT_REFUSED(caffe::translated(read_onnx(fixture("detector.onnx"))), "Transpose");
+  EXPECT_REFUSED(caffe::translated(read_onnx(fixture("detector.onnx"))), "'erf20'", "Erf");
   EXPECT_REFUSED(onnx::exported_model(chain({2, 4, 4}, {Lrn{3, 1, 1, 1, false}})), "'n0'",
                  "within a channel");
   EXPECT_REFUSED(onnx::exported_model(parse_layer("Python")), "'layer'", "Python");
@@ -104,6 +105,37 @@ TEST(Onnx, RandomGraphsSurviveBothFormatsOrAreRefused) {
     }
   }
   EXPECT_THAT(converted, ::testing::Each(::testing::Gt(45)));
+}
+
+TEST(Onnx, TheOperatorsOfTensorsAreExportedAsOnnxRuntimeRunsThem) {
+  REQUIRE_ONNX_RUNTIME();
+  const auto graphs = tensor_operator_graphs();
+  std::vector<std::string> models;
+  models.reserve(graphs.size());
+  for (const auto& entry : graphs) models.push_back(onnx::exported_model(entry.second));
+  const Tensor images({2, 2, 3, 4}, random_values(48));
+  const std::vector<Tensor> answers = answers_in_onnx_runtime(models, images);
+  for (size_t i = 0; i < graphs.size(); ++i) {
+    const auto& [name, graph] = graphs[i];
+    EXPECT_LT(relative_error(answers[i].values(),
+                             reference_forward(graph, images.values(), 2)[graph.outputs[0]]),
+              1e-5)
+        << name;
+  }
+}
+
+TEST(Onnx, ALargeModelKeepsItsWeightsInASecondFile) {
+  const TemporaryFolder folder;
+  const Graph graph = chain({3, 8, 8}, {Convolution{32, Window::square(3)}, Dense{7}});
+  const Path file = folder.path() / "large.onnx";
+  onnx::save_model(graph, file);
+  EXPECT_FALSE(exists(folder.path() / "large.onnx.data"));
+  onnx::save_model(graph, file, 10000);
+  EXPECT_LT(file_size(file), 1000);
+  const Graph read = read_onnx(file);
+  const std::vector<float> input = random_values(graph.shape(0).size());
+  EXPECT_EQ(reference_forward(read, input, 1)[read.outputs[0]],
+            reference_forward(graph, input, 1)[graph.outputs[0]]);
 }
 
 TEST(Onnx, ExternalDataStaysInsideTheModelsFolder) {

@@ -66,7 +66,8 @@ class SyntheticDiagnosis : public ::testing::Test {
   static NetworkTiming network(std::vector<LayerTiming> layers) {
     NetworkTiming timing{{{DeviceDescription::Kind::cuda, "synthetic"}}, {}};
     timing.layers = std::move(layers);
-    for (const LayerTiming& one : timing.layers) timing.costs.conv_macs += one.macs;
+    for (const LayerTiming& one : timing.layers)
+      timing.costs.repeated_macs = timing.costs.conv_macs += one.macs;
     timing.forward.summary = about(timing.layer_sum_ms());
     return timing;
   }

@@ -99,7 +99,7 @@ RC_GTEST_PROP(Planner, CostIsTheMacsOfTheNetworkThatResults, (uint64_t seed)) {
   const Prices prices = mac_prices(original);
   RC_PRE(prices.given > 0);
   const Plan plan = plan_within(original, dials, prices, prices.cost_at(2));
-  RC_ASSERT(prices.given / costs_of(skeleton(original, plan)).conv_macs ==
+  RC_ASSERT(prices.given / costs_of(skeleton(original, plan)).repeated_macs ==
             plan.expected_factor.value_or(0));
 }
 

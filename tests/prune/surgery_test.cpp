@@ -31,8 +31,8 @@ Graph masked(Graph graph, const ChannelGroups& groups, const KeptChannels& kept)
   return graph;
 }
 
-RC_GTEST_PROP(Narrowing, EqualsMaskingTheChannels, (uint64_t seed)) {
-  const Graph graph = random_graph(seed);
+/// Between the network that lacks some channels, chosen at random, and the one that ignores them.
+double error_of_narrowing(const Graph& graph, uint64_t seed) {
   const ChannelGroups groups = find_channel_groups(graph);
   KeptChannels kept = groups.everything();
   Random random(seed);
@@ -43,8 +43,18 @@ RC_GTEST_PROP(Narrowing, EqualsMaskingTheChannels, (uint64_t seed)) {
     kept[group].resize(members.blocks * (1 + random.below(members.width / members.blocks)));
     std::sort(kept[group].begin(), kept[group].end());
   }
-  RC_ASSERT(relative_error(answer(narrowed(graph, groups, kept)),
-                           answer(masked(graph, groups, kept))) < 1e-5);
+  return relative_error(answer(narrowed(graph, groups, kept)), answer(masked(graph, groups, kept)));
+}
+
+RC_GTEST_PROP(Narrowing, EqualsMaskingTheChannels, (uint64_t seed)) {
+  RC_ASSERT(error_of_narrowing(random_graph(seed), seed) < 1e-5);
+}
+
+TEST(Narrowing, FollowsChannelsThroughTheOperatorsOfTensors) {
+  for (const auto& [name, graph] : tensor_operator_graphs()) {
+    for (uint64_t seed = 0; seed < 3; ++seed)
+      EXPECT_LT(error_of_narrowing(graph, seed), 1e-5) << name;
+  }
 }
 
 RC_GTEST_PROP(Folding, ChangesNoOutput, (uint64_t seed)) {

@@ -89,6 +89,76 @@ std::vector<Operator> unusual_operators() {
           Resize{Resize::Mode::floor, Resize::Grid::starts, {2, 2}}};
 }
 
+std::vector<std::pair<std::string, Graph>> tensor_operator_graphs() {
+  std::vector<std::pair<std::string, Graph>> graphs;
+  const auto around = [&](const std::function<ValueId(Graph&, ValueId)>& middle) {
+    Graph graph = graph_with_input({2, 3, 4});
+    const ValueId last = middle(graph, graph.append("first", Convolution{18, {}}, {0}));
+    const std::string name = type_name(graph.nodes.back().op) + std::to_string(graphs.size());
+    graph.append("last", Convolution{5, {}}, {last});
+    graphs.emplace_back(name, finished(graph));
+  };
+  const auto alone = [&](const Operator& op) {
+    around([&](Graph& graph, ValueId x) { return graph.append("op", op, {x}); });
+  };
+  const auto positive = [](Graph& graph, ValueId x) {
+    const ValueId soft = graph.append("soft", Function{Function::Kind::softplus}, {x});
+    return graph.append("positive", Activation{Activation::Kind::ramp, 0, {1, 0.5F}}, {soft});
+  };
+  for (int kind = 0; kind <= static_cast<int>(Function::Kind::swish); ++kind) {
+    using enum Function::Kind;
+    const Function op{static_cast<Function::Kind>(kind), 1.5F};
+    around([&](Graph& graph, ValueId x) {
+      return graph.append(
+          "op", op,
+          {contains(std::array{log, power, reciprocal, sqrt}, op.kind) ? positive(graph, x) : x});
+    });
+  }
+  for (int kind = 0; kind <= static_cast<int>(Arithmetic::Kind::where); ++kind) {
+    around([&](Graph& graph, ValueId x) {
+      const Arithmetic op{static_cast<Arithmetic::Kind>(kind)};
+      const ValueId other = graph.append(
+          "other", Convolution{kind % 2 == 0 ? 1 : 18, {{kind % 3 == 0 ? 3 : 1}, {}}}, {0});
+      std::vector inputs{positive(graph, x), positive(graph, other)};
+      if (op.kind == Arithmetic::Kind::where)
+        inputs.insert(inputs.begin(),
+                      graph.append("test", Arithmetic{Arithmetic::Kind::less}, inputs));
+      return graph.append("op", op, inputs);
+    });
+  }
+  for (int kind = 0; kind <= static_cast<int>(Reduce::Kind::l2); ++kind)
+    alone(Reduce{static_cast<Reduce::Kind>(kind),
+                 {(kind + 1) / 4 == 1, (kind + 1) / 2 % 2 == 1, kind % 2 == 0}});
+  for (const int axis : {kChannels, kRows, kColumns}) {
+    for (const Operator& op :
+         std::vector<Operator>{Softmax{axis}, Softmax{axis, true}, Pick{axis, {2, 0, 2, 1, 1}}})
+      alone(op);
+    around([&](Graph& graph, ValueId x) {
+      return graph.append("op", Concat{axis}, {x, graph.append("part", Pick{axis, {1}}, {x})});
+    });
+  }
+  alone(Slice{{{{3, 12}}}});
+  alone(Norm{});
+  alone(Norm{.centres = false});
+  for (const int size : {1, 6}) alone(Norm{Norm::Kind::group, size});
+  const Factor rows{kRows, 3};
+  const Factor columns{kColumns, 4};
+  alone(Rearrange{{{{{kChannels, 18}}, {}, {rows, columns}}}});
+  alone(Rearrange{{{{{kChannels, 3, 2}}, {rows, {kChannels, 3, 6}}, {columns, {kChannels, 2}}}}});
+  alone(Rearrange{{{{columns, {kRepeats, 2}}, {{kChannels, 18}}, {{kRepeats, 3}, rows}}}});
+  around([&](Graph& graph, ValueId x) {
+    const ValueId turned =
+        graph.append("turned", Rearrange{{{{{kChannels, 18}}, {columns}, {rows}}}}, {x});
+    return graph.append("op", MatrixProduct{},
+                        {x, graph.append("tanh", Activation{Activation::Kind::tanh}, {turned})});
+  });
+  around([&](Graph& graph, ValueId x) {
+    const ValueId grid = graph.append("grid", Literal{Tensor({1, 3, 4}, random_values(12))}, {x});
+    return graph.append("op", Arithmetic{Arithmetic::Kind::multiply}, {grid, x});
+  });
+  return graphs;
+}
+
 Graph graph_with_input(const Shape& input) {
   Graph graph;
   graph.inputs = {graph.add_value("data", input)};

@@ -22,6 +22,11 @@ Graph random_graph(uint64_t seed);
 /// Operators of one input that suit any shape of 2×3×3 or more, beyond those of a VGG.
 std::vector<Operator> unusual_operators();
 
+/// A small network for each kind of every operator that only ONNX has, with what to call it. In
+/// each, a convolution comes first, so that the operator meets a part-filled block of channels, and
+/// one comes last, which would show if it left a lane of that block infinite.
+std::vector<std::pair<std::string, Graph>> tensor_operator_graphs();
+
 /// Seeded values of mean 0 and variance 1.
 std::vector<float> random_values(int64_t count, uint64_t seed = 1);
 

@@ -193,21 +193,142 @@ struct Element {
     return op.kind == Eltwise::Kind::product ? product : peak;
   }
 
-  double operator()(const Concat&) const {
-    int channel = c;
-    size_t part = 0;
-    while (channel >= inputs[part].shape.c) channel -= inputs[part++].shape.c;
-    return inputs[part](channel, y, x);
+  /// The element of `part` here, but at `index` along one axis.
+  double along(const Planes& part, int axis, int index) const {
+    return part(axis == kChannels ? index : c, axis == kRows ? index : y,
+                axis == kColumns ? index : x);
   }
 
-  double operator()(const Softmax&) const {
+  double operator()(const Concat& op) const {
+    int index = std::array{c, y, x}[op.axis];
+    size_t part = 0;
+    while (index >= extents_of(inputs[part].shape)[op.axis])
+      index -= extents_of(inputs[part++].shape)[op.axis];
+    return along(inputs[part], op.axis, index);
+  }
+
+  double operator()(const Pick& op) const {
+    return along(in, op.axis, op.indices[std::array{c, y, x}[op.axis]]);
+  }
+
+  double operator()(const Softmax& op) const {
     double total = 0;
-    for (int k = 0; k < in.shape.c; ++k) total += std::exp(in(k, y, x) - own());
-    return 1 / total;
+    for (int k = 0; k < extents_of(in.shape)[op.axis]; ++k)
+      total += std::exp(along(in, op.axis, k) - own());
+    return op.logarithm ? -std::log(total) : 1 / total;
+  }
+
+  double operator()(const Rearrange& op) const {
+    std::array<int64_t, 5> source{};
+    for (int axis = 0; axis < 3; ++axis) {
+      int64_t index = std::array{c, y, x}[axis];
+      for (auto digit = op.axes[axis].rbegin(); digit != op.axes[axis].rend();
+           index /= digit++->extent)
+        source[digit->axis] += index % digit->extent * digit->stride;
+    }
+    return in.data[(source[0] * in.shape.h + source[1]) * in.shape.w + source[2]];
+  }
+
+  double operator()(const Function& op) const {
+    const double v = own();
+    const double soft = std::log(1 + std::exp(v));
+    switch (op.kind) {
+      using enum Function::Kind;
+      case abs: return std::abs(v);
+      case ceil: return std::ceil(v);
+      case celu: return std::max(v, 0.0) + std::min(op.alpha * (std::exp(v / op.alpha) - 1), 0.0);
+      case elu: return v < 0 ? op.alpha * (std::exp(v) - 1) : v;
+      case erf: return std::erf(v);
+      case exp: return std::exp(v);
+      case floor: return std::floor(v);
+      case gelu: return v * std::erfc(-v / std::sqrt(2)) / 2;
+      case gelu_tanh:
+        return v * (1 + std::tanh(std::sqrt(2 / M_PI) * (v + 0.044715 * v * v * v))) / 2;
+      case is_nan: return std::isnan(v) ? 1 : 0;
+      case log: return std::log(v);
+      case logical_not: return v == 0 ? 1 : 0;
+      case mish: return v * std::tanh(soft);
+      case power: return std::pow(v, op.alpha);
+      case reciprocal: return 1 / v;
+      case round: return v - std::remainder(v, 1);
+      case sign: return v == 0 ? 0 : std::copysign(1, v);
+      case softplus: return soft;
+      case softsign: return v / (1 + std::abs(v));
+      case sqrt: return std::sqrt(v);
+      case swish: return v / (1 + std::exp(-v));
+    }
+    return 0;
+  }
+
+  double operator()(const Arithmetic& op) const {
+    const auto operand = [&](size_t i) {
+      const Shape& shape = inputs[i].shape;
+      return inputs[i](c % shape.c, y % shape.h, x % shape.w);
+    };
+    const double a = operand(0);
+    const double b = operand(1);
+    if (op.kind == Arithmetic::Kind::where) return a != 0 ? b : operand(2);
+    const std::array numbers{a + b,          a - b,          a * b,         a / b,
+                             std::pow(a, b), std::max(a, b), std::min(a, b)};
+    const std::array truths{a == b, a<b, a <= b, a> b, a >= b, a != 0 && b != 0, a != 0 || b != 0};
+    const auto kind = static_cast<size_t>(op.kind);
+    return kind < numbers.size() ? numbers[kind] : truths[kind - numbers.size()] ? 1 : 0;
+  }
+
+  /// The elements whose places pass a test.
+  template <class Test>
+  std::vector<double> elements(Test test) const {
+    std::vector<double> found;
+    for (int i = 0; i < in.shape.size(); ++i) {
+      if (test(i / in.shape.w / in.shape.h, i / in.shape.w % in.shape.h, i % in.shape.w))
+        found.push_back(in.data[i]);
+    }
+    return found;
+  }
+
+  static double sum_of(const std::vector<double>& values, double power, double centre = 0) {
+    double sum = 0;
+    for (const double value : values) sum += std::pow(value - centre, power);
+    return sum;
+  }
+
+  double operator()(const Reduce& op) const {
+    std::vector<double> terms = elements([&](int k, int i, int j) {
+      return (op.over[0] || k == c) && (op.over[1] || i == y) && (op.over[2] || j == x);
+    });
+    for (double& term : terms) term = op.kind == Reduce::Kind::l1 ? std::abs(term) : term;
+    return std::array{
+        sum_of(terms, 1),           sum_of(terms, 1) / static_cast<double>(terms.size()),
+        std::ranges::max(terms),    std::ranges::min(terms),
+        sum_of(terms, 2),           sum_of(terms, 1),
+        std::sqrt(sum_of(terms, 2))}[static_cast<int>(op.kind)];
+  }
+
+  double operator()(const Norm& op) const {
+    const std::vector<double> set = elements([&](int k, int i, int j) {
+      return op.kind == Norm::Kind::layer ? i == y && j == x
+                                          : k / op.group_size == c / op.group_size;
+    });
+    const auto count = static_cast<double>(set.size());
+    const double mean = op.centres ? sum_of(set, 1) / count : 0;
+    return (own() - mean) / std::sqrt(sum_of(set, 2, mean) / count + op.epsilon) * parameter(0, c) +
+           parameter(1, c);
+  }
+
+  double operator()(const MatrixProduct&) const {
+    double sum = 0;
+    for (int k = 0; k < in.shape.w; ++k) sum += in(c, y, k) * inputs[1](c, k, x);
+    return sum;
+  }
+
+  double operator()(const Literal& op) const {
+    const Dims& dims = op.values.dims();
+    return op.values.data()[(c * dims[1] + y) * dims[2] + x];
   }
 
   double operator()(const Dropout&) const { return own(); }
   double operator()(const Flatten&) const { return in.data[c]; }
+  double operator()(const Borrowed&) const { return (*this)(Opaque{}); }
   double operator()(const Opaque&) const {
     throw std::logic_error("the oracle cannot run " + node.name);
   }

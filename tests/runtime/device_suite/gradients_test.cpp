@@ -107,6 +107,19 @@ TEST_P(DeviceTest, EveryOtherOperatorGoesBackward) {
   }
 }
 
+TEST_P(DeviceTest, TheOperatorsOfTensorsGoBackward) {
+  for (const auto& [name, graph] : tensor_operator_graphs()) {
+    SCOPED_TRACE(name);
+    expect_gradients(*device_, graph, GetParam().adjusted({2}), GetParam().tolerance);
+  }
+}
+
+TEST_P(DeviceTest, AFusedActivationGoesBackward) {
+  Graph graph = chain({2, 4, 3}, {Convolution{17, {}}, Activation{Activation::Kind::sigmoid}});
+  graph.append("silu", Eltwise{Eltwise::Kind::product, {}}, {1, 2});
+  expect_gradients(*device_, finished(graph), GetParam().adjusted({2}), GetParam().tolerance);
+}
+
 TEST_P(DeviceTest, GradientsAddUpWhereBranchesMeet) {
   for (const Operator& join : std::vector<Operator>{
            Eltwise{}, Eltwise{Eltwise::Kind::sum, {0.5F, 1, -2, 3}},

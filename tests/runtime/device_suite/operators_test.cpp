@@ -103,6 +103,30 @@ TEST_P(DeviceTest, ResamplesClampsAndPadsUnevenly) {
       always_matches_oracle(after_convolution(Deconvolution{19, Window::square(4, 2), 19})));
 }
 
+TEST_P(DeviceTest, RunsTheOperatorsOfTensors) {
+  for (const auto& [name, graph] : tensor_operator_graphs())
+    EXPECT_TRUE(always_matches_oracle(graph)) << name;
+}
+
+TEST_P(DeviceTest, FusesASpelledActivationOnlyIfItIsThatFunction) {
+  const auto ramp = [](Ramp settings) { return Activation{Activation::Kind::ramp, 0, settings}; };
+  for (const auto& [factor, highest, fuses] :
+       {std::tuple{0.5F, INFINITY, true}, {0.51F, INFINITY, false}, {0.5F, 100.0F, false}}) {
+    Graph graph = chain({3, 4, 5}, {Convolution{19, {}}, ramp({std::sqrt(0.5F)}),
+                                    Function{Function::Kind::erf}, ramp({1, 1})});
+    const ValueId half = graph.append("half", ramp({.slope = factor, .high = highest}), {1});
+    graph.append("gelu", Eltwise{Eltwise::Kind::product, {}}, {half, graph.outputs[0]});
+    graph = finished(graph);
+    EXPECT_TRUE(always_matches_oracle(graph));
+    const auto algorithm = [&] {
+      return device_->compile(graph, {graph.inputs, graph.outputs})->algorithm_of(5);
+    };
+    EXPECT_EQ(algorithm() == Program::kFused, fuses);
+    graph.outputs.push_back(half);
+    EXPECT_EQ(algorithm(), "");
+  }
+}
+
 TEST_P(DeviceTest, JoinsBranches) {
   const std::vector<Operator> joins{Eltwise{}, Eltwise{Eltwise::Kind::sum, {0.5F, -2, 3}},
                                     Eltwise{Eltwise::Kind::product, {}},

@@ -1,0 +1,265 @@
+#include "prune/latency/ort_library.h"
+
+#include "runtime/error.h"
+
+#ifdef PRUNE_ONNX_RUNTIME
+
+#include <dlfcn.h>
+#include <glob.h>
+#include <onnxruntime_c_api.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "proto/half.h"
+#include "runtime/random.h"
+#include "runtime/threads.h"
+#include "runtime/timing/stopwatch.h"
+
+namespace prune {
+namespace {
+
+/// Its table of functions only ever grows, so a newer header serves for this older version too.
+constexpr uint32_t kApiVersion = 11;
+
+/// The system's, then those of Python environments, the active ones first.
+std::vector<std::string> likely_libraries() {
+  if (const char* named = std::getenv("ORT_DYLIB_PATH")) return {named};
+  std::vector<std::string> files{"libonnxruntime.so", "libonnxruntime.so.1"};
+  std::vector<std::string> prefixes;
+  for (const auto& [variable, below] :
+       {std::pair{"VIRTUAL_ENV", ""}, {"CONDA_PREFIX", ""}, {"HOME", "/.local"}}) {
+    if (const char* value = std::getenv(variable)) prefixes.push_back(std::string(value) + below);
+  }
+  prefixes.emplace_back("/usr/local");
+  for (const std::string& prefix : prefixes) {
+    for (const char* folder : {"/lib", "/lib/python3*/*-packages/onnxruntime/capi"}) {
+      glob_t found{};
+      if (glob((prefix + folder + "/libonnxruntime.so*").c_str(), 0, nullptr, &found) == 0)
+        files.emplace_back(found.gl_pathv[0]);
+      globfree(&found);
+    }
+  }
+  return files;
+}
+
+const OrtApiBase& load_api() {
+  setenv("ORT_DISABLE_TELEMETRY", "1", 0);
+  std::string cause;
+  for (const std::string& file : likely_libraries()) {
+    void* library = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
+    // In a namespace of its own, it may have a newer C++ library than ours.
+    if (library == nullptr) library = dlmopen(LM_ID_NEWLM, file.c_str(), RTLD_NOW);
+    void* entry = library != nullptr ? dlsym(library, "OrtGetApiBase") : nullptr;
+    if (entry != nullptr) return *reinterpret_cast<decltype(&OrtGetApiBase)>(entry)();
+    cause = dlerror();
+  }
+  refuse(
+      "ONNX Runtime was not found: 'pip install onnxruntime' in the active environment, or set "
+      "ORT_DYLIB_PATH to its libonnxruntime.so ({})",
+      cause);
+}
+
+template <class Thing>
+using OrtHandle = std::unique_ptr<Thing, void (*)(Thing*)>;
+
+class OrtLibrary {
+ public:
+  /// The environment and its threads are the process's, and stay: two pools would spin against each
+  /// other.
+  OrtLibrary() {
+    const OrtApiBase& base = load_api();
+    version = base.GetVersionString();
+    api = base.GetApi(kApiVersion);
+    if (api == nullptr) refuse("ONNX Runtime {} is too old; 1.{} is needed", version, kApiVersion);
+    const auto threading = make(api->CreateThreadingOptions, api->ReleaseThreadingOptions);
+    check(api->SetGlobalIntraOpNumThreads(threading.get(), pool_size()));
+    check(api->SetGlobalInterOpNumThreads(threading.get(), 1));
+    starting_threads([&] {
+      check(api->CreateEnvWithGlobalThreadPools(ORT_LOGGING_LEVEL_FATAL, "prune", threading.get(),
+                                                &environment));
+    });
+    check(api->DisableTelemetryEvents(environment));
+    check(api->GetAllocatorWithDefaultOptions(&allocator));
+  }
+
+  void check(OrtStatus* status) const {
+    const OrtHandle<OrtStatus> owned(status, api->ReleaseStatus);
+    if (owned)
+      throw std::runtime_error(std::string("ONNX Runtime: ") + api->GetErrorMessage(status));
+  }
+
+  template <class Create, class Thing, class... Arguments>
+  OrtHandle<Thing> make(Create create, void (*release)(Thing*), Arguments... arguments) const {
+    Thing* made = nullptr;
+    check(create(arguments..., &made));
+    return {made, release};
+  }
+
+  std::string version;
+  const OrtApi* api = nullptr;
+  OrtEnv* environment = nullptr;
+  OrtAllocator* allocator = nullptr;
+};
+
+const OrtLibrary& ort_library() {
+  static const OrtLibrary kLibrary;
+  return kLibrary;
+}
+
+class OrtNetwork {
+ public:
+  OrtNetwork(const std::string& model, bool threaded) {
+    const auto options = library_.make(api_.CreateSessionOptions, api_.ReleaseSessionOptions);
+    library_.check(threaded ? api_.DisablePerSessionThreads(options.get())
+                            : api_.SetIntraOpNumThreads(options.get(), 1));
+    session_ = library_.make(api_.CreateSessionFromArray, api_.ReleaseSession, library_.environment,
+                             model.data(), model.size(), options.get());
+    input_names_ = names(api_.SessionGetInputCount, api_.SessionGetInputName);
+    output_names_ = names(api_.SessionGetOutputCount, api_.SessionGetOutputName);
+  }
+
+  /// In the type that the model declares for that input.
+  OrtHandle<OrtValue> input(size_t index, const Tensor& given) const {
+    const auto declared =
+        library_.make(api_.SessionGetInputTypeInfo, api_.ReleaseTypeInfo, session_.get(), index);
+    const OrtTensorTypeAndShapeInfo* description = nullptr;
+    library_.check(api_.CastTypeInfoToTensorInfo(declared.get(), &description));
+    const ONNXTensorElementDataType type = type_of(description);
+    auto tensor = library_.make(api_.CreateTensorAsOrtValue, api_.ReleaseValue, library_.allocator,
+                                given.dims().data(), given.dims().size(), type);
+    void* data = data_of(tensor.get());
+    if (type == ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT) {
+      std::ranges::copy(given.values(), static_cast<float*>(data));
+    } else if (type == ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT16) {
+      std::ranges::transform(given.values(), static_cast<uint16_t*>(data), to_half);
+    } else if (type == ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT8) {
+      std::ranges::transform(given.values(), static_cast<uint8_t*>(data), [](float value) {
+        return static_cast<uint8_t>(std::clamp(value, 0.0F, 255.0F));
+      });
+    } else {
+      refuse("ONNX Runtime is given only inputs of float, float16 or bytes");
+    }
+    return tensor;
+  }
+
+  Tensor output(OrtValue* value) const {
+    const auto description =
+        library_.make(api_.GetTensorTypeAndShape, api_.ReleaseTensorTypeAndShapeInfo, value);
+    if (type_of(description.get()) != ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT)
+      refuse("its output is not of floats");
+    size_t rank = 0;
+    library_.check(api_.GetDimensionsCount(description.get(), &rank));
+    Dims dims(rank);
+    library_.check(api_.GetDimensions(description.get(), dims.data(), rank));
+    const auto* data = static_cast<const float*>(data_of(value));
+    return {dims, {data, data + element_count(dims)}};
+  }
+
+  std::vector<OrtHandle<OrtValue>> run(const std::vector<OrtHandle<OrtValue>>& inputs) const {
+    std::vector<const OrtValue*> given;
+    given.reserve(inputs.size());
+    for (const auto& one : inputs) given.push_back(one.get());
+    std::vector<OrtValue*> made(output_names_.size());
+    library_.check(api_.Run(session_.get(), nullptr, input_names_.data(), given.data(),
+                            given.size(), output_names_.data(), made.size(), made.data()));
+    std::vector<OrtHandle<OrtValue>> outputs;
+    outputs.reserve(made.size());
+    for (OrtValue* one : made) outputs.emplace_back(one, api_.ReleaseValue);
+    return outputs;
+  }
+
+ private:
+  ONNXTensorElementDataType type_of(const OrtTensorTypeAndShapeInfo* description) const {
+    ONNXTensorElementDataType type{};
+    library_.check(api_.GetTensorElementType(description, &type));
+    return type;
+  }
+
+  void* data_of(OrtValue* tensor) const {
+    void* data = nullptr;
+    library_.check(api_.GetTensorMutableData(tensor, &data));
+    return data;
+  }
+
+  std::vector<const char*> names(decltype(OrtApi::SessionGetInputCount) get_count,
+                                 decltype(OrtApi::SessionGetInputName) get_name) {
+    size_t count = 0;
+    library_.check(get_count(session_.get(), &count));
+    std::vector<const char*> all;
+    while (all.size() < count) {
+      char* name = nullptr;
+      library_.check(get_name(session_.get(), all.size(), library_.allocator, &name));
+      held_.emplace_back(
+          name, [allocator = library_.allocator](char* text) { allocator->Free(allocator, text); });
+      all.push_back(name);
+    }
+    return all;
+  }
+
+  const OrtLibrary& library_ = ort_library();
+  const OrtApi& api_ = *library_.api;
+  std::shared_ptr<OrtSession> session_;
+  std::vector<std::shared_ptr<void>> held_;
+  std::vector<const char*> input_names_;
+  std::vector<const char*> output_names_;
+};
+
+}  // namespace
+
+std::string onnx_runtime_version() { return ort_library().version; }
+
+onnx::Session onnx_runtime_session(const std::string& model) {
+  return
+      [network = std::make_shared<OrtNetwork>(model, false)](const std::vector<Tensor>& tensors) {
+        std::vector<OrtHandle<OrtValue>> inputs;
+        inputs.reserve(tensors.size());
+        for (const Tensor& tensor : tensors)
+          inputs.push_back(network->input(inputs.size(), tensor));
+        std::vector<Tensor> outputs;
+        for (const auto& value : network->run(inputs))
+          outputs.push_back(network->output(value.get()));
+        return outputs;
+      };
+}
+
+Timed onnx_runtime_timer(const std::string& model, const std::vector<Dims>& inputs) {
+  const auto network = std::make_shared<OrtNetwork>(model, true);
+  const auto noise = std::make_shared<std::vector<OrtHandle<OrtValue>>>();
+  for (const Dims& dims : inputs) {
+    Tensor tensor(dims);
+    Random(noise->size()).fill(tensor.mutable_values());
+    noise->push_back(network->input(noise->size(), tensor));
+  }
+  return [network, noise](int repeats) {
+    const Stopwatch stopwatch;
+    for (int repeat = 0; repeat < repeats; ++repeat) network->run(*noise);
+    return stopwatch.milliseconds();
+  };
+}
+
+}  // namespace prune
+
+#else
+
+namespace prune {
+
+std::string onnx_runtime_version() {
+  refuse(
+      "the runtime onnxruntime was not built, for want of onnxruntime_c_api.h; scripts/build "
+      "fetches it");
+}
+
+onnx::Session onnx_runtime_session(const std::string&) {
+  onnx_runtime_version();
+  return {};
+}
+
+Timed onnx_runtime_timer(const std::string&, const std::vector<Dims>&) {
+  onnx_runtime_version();
+  return {};
+}
+
+}  // namespace prune
+
+#endif
