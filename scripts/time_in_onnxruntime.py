@@ -19,8 +19,10 @@ def open_session(path: str, batch: int) -> Callable[[], object]:
     # Otherwise one session's idle threads spin while the next is timed.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
-    source = session.get_inputs()[0]
-    feed = {source.name: np.random.randn(batch, *source.shape[1:]).astype(np.float32)}
+    feed = {
+        source.name: np.random.randn(batch, *source.shape[1:]).astype(np.float32)
+        for source in session.get_inputs()
+    }
     return lambda: session.run(None, feed)
 
 

@@ -43,6 +43,9 @@ class GroupFinder {
     for (const ValueId value : started_) {
       if (graph_.values[value].width_is_read) hold(value, "the model computes with their number");
     }
+    for (const int index : constants_)
+      hold(graph_.nodes[index].output(),
+           fmt::format("they meet the constant '{}'", graph_.nodes[index].name));
     make_groups();
     for (const int index : mixers_) add_mixer(index);
     for (const auto& [value, reason] : holds_) {
@@ -98,8 +101,7 @@ class GroupFinder {
       return stop_at(node, "has too many channels to follow");
     const ChannelFlow flow = definition_of(node.op).flow(site_of(graph_, node));
     if (flow.obstacle != nullptr) return stop_at(node, flow.obstacle);
-    if (flow.links.empty())
-      return hold(node.output(), fmt::format("they meet the constant of '{}'", node.name));
+    if (flow.links.empty()) return constants_.push_back(index);
     for (const auto& [input, from, to] : flow.links)
       link(node.inputs[input], from, node.output(), to);
     if (!flow.takes_more) unpadded_.insert(unpadded_.end(), {node.input(), node.output()});
@@ -200,6 +202,7 @@ class GroupFinder {
   std::vector<int> parents_;
   std::vector<ValueId> started_;
   std::vector<int> mixers_;
+  std::vector<int> constants_;
   std::vector<std::pair<ValueId, std::string>> holds_;
   std::vector<ValueId> unpadded_;
   ChannelGroups found_;

@@ -6,6 +6,7 @@
 
 #include "runtime/cpu/cpu_device.h"
 #include "runtime/cpu/direct_convolution.h"
+#include "runtime/cpu/tap_convolution.h"
 #include "runtime/timing/measure.h"
 
 namespace prune::cpu {
@@ -34,8 +35,10 @@ std::vector<Candidate> AlgorithmChoice::ordered(const kernels::ConvolutionProble
   }
 
   std::vector<Candidate> candidates;
-  candidates.reserve(rated.size() + 1);
+  candidates.reserve(rated.size() + 2);
   for (RatedCandidate& one : rated) candidates.push_back(std::move(one.candidate));
+  if (const std::optional<Candidate> by_tap = tap_candidate(device_, problem))
+    candidates.push_back(*by_tap);
   kernels::ConvolutionProblem plain = problem;
   if (problem.direction == Direction::forward)
     plain.input_layout = plain.output_layout = kernels::kChannelsFirst;

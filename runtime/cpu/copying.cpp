@@ -3,23 +3,10 @@
 #include <algorithm>
 
 #include "runtime/cpu/loops.h"
+#include "runtime/cpu/tap_range.h"
 
 namespace prune::cpu {
 namespace {
-
-struct Range {
-  int begin;
-  int end;
-};
-
-/// The output positions at which `tap` falls inside the input.
-Range inside(const WindowAxis& axis, int tap, int input, int output) {
-  const auto first_reaching = [&](int coordinate) {
-    return std::clamp((coordinate - axis.source(0, tap) + axis.stride - 1) / axis.stride, 0,
-                      output);
-  };
-  return {first_reaching(0), first_reaching(input)};
-}
 
 /// Calls visit(line of columns, line of the image, range of x) for each line of one channel and tap
 /// that lies in the image. The image's line is offset so that x · stride indexes it.
@@ -28,8 +15,8 @@ void for_each_line(const Window& window, const View& columns, const View& image,
                    Visit visit) {
   const int tap_x = row % window.x.size;
   const int tap_y = row / window.x.size % window.y.size;
-  const Range ys = inside(window.y, tap_y, image.shape.h, columns.shape.h);
-  const Range xs = inside(window.x, tap_x, image.shape.w, columns.shape.w);
+  const TapRange ys = tap_range(window.y, tap_y, image.shape.h, columns.shape.h);
+  const TapRange xs = tap_range(window.x, tap_x, image.shape.w, columns.shape.w);
   for (int y = ys.begin; y < ys.end; ++y) {
     visit(columns.plane(row) + y * columns.shape.w,
           image.plane(row / window.taps()) + window.y.source(y, tap_y) * image.shape.w +
@@ -82,7 +69,7 @@ bool run_quickly(const body::Unfold& unfold, const Views& views) {
   for (int row = 0; row < columns.planes(); ++row) {
     float* written = columns.plane(row);
     for_each_line(unfold.window, columns, views[1], row,
-                  [&](float* line, const float* source, Range xs) {
+                  [&](float* line, const float* source, TapRange xs) {
                     std::fill(written, line + xs.begin, 0.0F);
                     for (int x = xs.begin; x < xs.end; ++x) line[x] = source[x * stride];
                     written = line + xs.end;
@@ -102,7 +89,7 @@ bool run_quickly(const body::Fold& fold, const Views& views) {
     std::fill_n(image.plane(plane), image.plane_size(), 0.0F);
     for (int row = plane * taps; row < (plane + 1) * taps; ++row) {
       for_each_line(fold.window, views[1], image, row,
-                    [&](const float* line, float* target, Range xs) {
+                    [&](const float* line, float* target, TapRange xs) {
                       for (int x = xs.begin; x < xs.end; ++x) target[x * stride] += line[x];
                     });
     }

@@ -30,6 +30,7 @@ TEST_P(DeviceTest, ConvolvesWithEveryAlgorithmThatAcceptsTheLayer) {
       {"horizontal", {11, 7, 8}, {7, {{}, {3, 2, 1}}}},
       {"even kernel, leftover input", {6, 9, 8}, {5, Window::square(2, 3)}},
       {"dilated", {9, 11, 10}, {6, {{3, 1, 2, 2}, {3, 2, 1, 3}}}},
+      {"dilated past the input", {9, 5, 6}, {6, {{3, 1, 4, 4}, {3, 2, 12, 12}}}},
       {"pad beyond the kernel", {4, 4, 4}, {5, Window::square(3, 1, 5)}},
       {"kernel beyond the input", {20, 1, 1}, {20, Window::square(3, 1, 1)}},
       {"groups of whole blocks", {32, 5, 5}, {32, Window::square(3, 1, 1), 2}},
