@@ -84,7 +84,9 @@ class Net:
             self.tensors,
         )
         opsets = [helper.make_opsetid("", self.opset), helper.make_opsetid("local", 1)]
-        return helper.make_model(graph, opset_imports=opsets, functions=self.functions, ir_version=10)
+        return helper.make_model(
+            graph, opset_imports=opsets, functions=self.functions, ir_version=10
+        )
 
 
 # Each gives its outputs, and rules that narrow or split it.
@@ -211,7 +213,9 @@ def gates_and_masks(net):
 
 
 def shared_head(net):
-    tower, last = (net.constant(net.normal(*dims, 3, 3, fan_in=144)) for dims in [(16, 16), (6, 16)])
+    tower, last = (
+        net.constant(net.normal(*dims, 3, 3, fan_in=144)) for dims in [(16, 16), (6, 16)]
+    )
     x, rows = net.stem(), []
     for name in ("tower", None):
         hidden = net.op("Relu", net.op("Conv", x, tower, name=name, pads=[1] * 4))
@@ -234,11 +238,15 @@ def signal(net):
 
 def local_function(net):
     leak = helper.make_node("LeakyRelu", ["in"], ["leaked"])
-    leak.attribute.append(helper.make_attribute_ref("alpha", AttributeProto.FLOAT, ref_attr_name="rate"))
+    leak.attribute.append(
+        helper.make_attribute_ref("alpha", AttributeProto.FLOAT, ref_attr_name="rate")
+    )
     body = [leak, helper.make_node("Add", ["in", "leaked"], ["out"])]
     opsets = [helper.make_opsetid("", net.opset)]
     default = [helper.make_attribute("rate", -0.7)]
-    net.functions.append(helper.make_function("local", "Bend", ["in"], ["out"], body, opsets, [], default))
+    net.functions.append(
+        helper.make_function("local", "Bend", ["in"], ["out"], body, opsets, [], default)
+    )
     x = net.op("Bend", net.conv("x", 3, 16, "a"), domain="local", rate=0.4)
     return [net.head(net.op("Bend", x, domain="local"), 16)], {"a": {"keep": 8}}
 

@@ -26,8 +26,12 @@ class Graphs(InFolder):
         self.net = net
         model = net.model(*outputs)
         onnx.save(model, self.folder / "net.onnx")
-        for declared, array in zip(model.graph.output, self.answers("net.onnx", **self.feed(4)), strict=True):
-            declared.type.tensor_type.shape.dim.extend([onnx.TensorShapeProto.Dimension()] * array.ndim)
+        for declared, array in zip(
+            model.graph.output, self.answers("net.onnx", **self.feed(4)), strict=True
+        ):
+            declared.type.tensor_type.shape.dim.extend(
+                [onnx.TensorShapeProto.Dimension()] * array.ndim
+            )
         onnx.save(model, self.folder / "net.onnx")
 
     def feed(self, count):
@@ -41,7 +45,9 @@ class Graphs(InFolder):
         session = onnxruntime.InferenceSession(self.folder / model, options)
         step = 4 if isinstance(self.net.batch, str) else self.net.batch
         parts = [
-            session.run(None, {name: x[at : at + step].astype(self.net.dtype) for name, x in feed.items()})
+            session.run(
+                None, {name: x[at : at + step].astype(self.net.dtype) for name, x in feed.items()}
+            )
             for at in range(0, len(feed["x"]), step)
         ]
         return [np.concatenate(one).astype("f8") for one in zip(*parts, strict=True)]
@@ -65,16 +71,23 @@ class Graphs(InFolder):
         """The report measures the graph in memory, so this shows that the file is that graph."""
         feed = self.feed(8)
         recipe = {"model": "net.onnx", "outputs": "values", "timing": False, "refit": "all"}
-        recipe |= {"data": self.stored("fit", self.feed(40)), "test_data": self.stored("test", feed)}
+        recipe |= {
+            "data": self.stored("fit", self.feed(40)),
+            "test_data": self.stored("test", feed),
+        }
         (self.folder / "r.yaml").write_text(json.dumps(recipe | settings))
         self.prune("--recipe r.yaml --threads 1")
         before, after = (onnx.load(self.folder / name) for name in ("net.onnx", "out/pruned.onnx"))
         onnx.checker.check_model(after, full_check=True)
-        self.assertEqual((after.graph.input, after.graph.output), (before.graph.input, before.graph.output))
+        self.assertEqual(
+            (after.graph.input, after.graph.output), (before.graph.input, before.graph.output)
+        )
         report = json.loads((self.folder / "out/report.json").read_text())
         self.assertLess(report["compressed"]["total_macs"], report["original"]["total_macs"])
         found = error(self.answers("net.onnx", **feed), self.answers("out/pruned.onnx", **feed))
-        self.assertAlmostEqual(found, report["compressed"]["output_error"], delta=0.01 * found + 1e-5)
+        self.assertAlmostEqual(
+            found, report["compressed"]["output_error"], delta=0.01 * found + 1e-5
+        )
         return found
 
     def test_blocks_of_every_kind(self):
@@ -91,7 +104,9 @@ class Graphs(InFolder):
                     self.assert_runs_alike("out/pruned.onnx")
                     if "size" in form:
                         x = images(4, SIZE + 4)
-                        larger = [self.answers(name, x=x) for name in ("net.onnx", "out/pruned.onnx")]
+                        larger = [
+                            self.answers(name, x=x) for name in ("net.onnx", "out/pruned.onnx")
+                        ]
                         self.assertLess(error(*larger), 2 * found + 0.05)
 
     def test_a_plan_meets_its_target_and_gives_the_same_model_again(self):
@@ -102,7 +117,8 @@ class Graphs(InFolder):
                 self.assert_compresses_as_reported(target={"macs": 1.4}, round_to=2)
                 self.prune("--recipe out/plan.yaml --out again --threads 1")
                 first, again = (
-                    json.loads((self.folder / name / "report.json").read_text()) for name in ("out", "again")
+                    json.loads((self.folder / name / "report.json").read_text())
+                    for name in ("out", "again")
                 )
                 macs = first["compressed"]["repeated_macs"]
                 self.assertGreaterEqual(first["original"]["repeated_macs"] / macs, 1.4)
@@ -121,7 +137,9 @@ class Graphs(InFolder):
         self.save(net, outputs)
         self.assert_compresses_as_reported(layers=rules)
         weights = [one.dims for one in onnx.load(self.folder / "out/pruned.onnx").graph.initializer]
-        self.assertCountEqual([dims[:2] for dims in weights if len(dims) == 4], [[12, 3], [10, 12], [6, 10]])
+        self.assertCountEqual(
+            [dims[:2] for dims in weights if len(dims) == 4], [[12, 3], [10, 12], [6, 10]]
+        )
 
     def test_one_width_is_shared_out_among_a_layers_parts(self):
         net = Net()
@@ -134,8 +152,16 @@ class Graphs(InFolder):
             with self.subTest(opset=opset):
                 net = Net(opset=opset)
                 x = net.conv("x", 3, 16, "a")
-                x = net.op("Clip", x, min=0.0, max=1.5) if opset < 11 else net.op("Clip", x, 0.0, 1.5)
-                x = net.op("Concat", *reversed(net.op("Split", x, split=[6, 10], axis=1, outputs=2)), axis=1)
+                x = (
+                    net.op("Clip", x, min=0.0, max=1.5)
+                    if opset < 11
+                    else net.op("Clip", x, 0.0, 1.5)
+                )
+                x = net.op(
+                    "Concat",
+                    *reversed(net.op("Split", x, split=[6, 10], axis=1, outputs=2)),
+                    axis=1,
+                )
                 scales = np.array([1, 1, 2, 2], "f4")
                 if opset < 9:
                     x = net.op("Upsample", x, scales=scales, mode="linear")
@@ -198,7 +224,9 @@ def random_step(net, x, dims):
     match pick(11):
         case 0 | 1:
             order = net.random.permutation(len(dims)).tolist()
-            return net.op("Transpose", x, perm=[0, *(i + 1 for i in order)]), [dims[i] for i in order]
+            return net.op("Transpose", x, perm=[0, *(i + 1 for i in order)]), [
+                dims[i] for i in order
+            ]
         case 2 | 3:
             new, left = [], int(np.prod(dims))
             for _ in range(pick(1, 4)):
@@ -208,7 +236,9 @@ def random_step(net, x, dims):
         case 4:
             return net.op("Softmax", x, axis=axis + 1), dims
         case 5:
-            return net.op("Sub", x, net.op("ReduceMean", x, axes=[axis + 1])) if dims[axis] > 1 else x, dims
+            return net.op("Sub", x, net.op("ReduceMean", x, axes=[axis + 1])) if dims[
+                axis
+            ] > 1 else x, dims
         case 6 if dims[axis] > 2:
             return net.op("Slice", x, [1], [-1], [axis + 1]), resized(dims[axis] - 2)
         case 7:

@@ -50,7 +50,9 @@ def wrapped(case, inputs, fed, own_batch):
         end = start + inputs[i].size // rows
         constants |= {f"b{i}": [start], f"e{i}": [end], f"s{i}": np.array(inputs[i].shape, "i8")}
         if case.model.opset_import[0].version < 10:
-            cut = helper.make_node("Slice", ["all"], [f"p{i}"], starts=[start], ends=[end], axes=[1])
+            cut = helper.make_node(
+                "Slice", ["all"], [f"p{i}"], starts=[start], ends=[end], axes=[1]
+            )
         else:
             cut = helper.make_node("Slice", ["all", f"b{i}", f"e{i}", "second"], [f"p{i}"])
         kind = helper.np_dtype_to_tensor_dtype(inputs[i].dtype)
@@ -95,7 +97,9 @@ def trials():
         inputs, outputs = arrays[: len(inputs)], arrays[len(inputs) :]
         outputs = outputs if nodes[0].op_type == "Split" else outputs[:1]
         values = [i for i, one in enumerate(inputs) if is_data(one)]
-        if not values or any(one.dtype.kind not in "fb" or not np.isfinite(one).all() for one in outputs):
+        if not values or any(
+            one.dtype.kind not in "fb" or not np.isfinite(one).all() for one in outputs
+        ):
             continue
         for fed in {(values[0],), tuple(values)}:
             yield case, inputs, outputs, fed, False
@@ -124,10 +128,18 @@ class Nodes(InFolder):
     def test_is_right_or_refused_by_name(self):
         all_trials = list(trials())
         with ThreadPoolExecutor(2) as pool:
-            verdicts = list(pool.map(lambda pair: self.judge(pair[0], *pair[1]), enumerate(all_trials)))
+            verdicts = list(
+                pool.map(lambda pair: self.judge(pair[0], *pair[1]), enumerate(all_trials))
+            )
         judged = list(zip(all_trials, verdicts, strict=True))
         print(f"ONNX's node tests: {dict(Counter(verdicts))}", file=sys.stderr)
-        faults = [(trial[0].name, *trial[3:], verdict) for trial, verdict in judged if verdict not in ("right", "refused")]
+        faults = [
+            (trial[0].name, *trial[3:], verdict)
+            for trial, verdict in judged
+            if verdict not in ("right", "refused")
+        ]
         self.assertEqual(faults, [])
-        answered = {trial[0].model.graph.node[0].op_type for trial, verdict in judged if verdict == "right"}
+        answered = {
+            trial[0].model.graph.node[0].op_type for trial, verdict in judged if verdict == "right"
+        }
         self.assertEqual(set(ACCEPTED) - answered, NEVER_ANSWERED)
