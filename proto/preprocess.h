@@ -9,7 +9,18 @@ namespace prune {
 
 enum class Color { rgb, bgr, gray };
 
-/// Colour conversion, resizing, a centre crop, then (pixel - mean) / std.
+/// Scales a picture until it just fits, and fills the rest.
+struct Letterbox {
+  enum class Align { corner, centre };
+
+  // With 0, the network's own.
+  int height = 0;
+  int width = 0;
+  float fill = 114;
+  Align align = Align::corner;
+};
+
+/// Colour conversion, resizing and a centre crop or else a letterbox, then (pixel - mean) / std.
 struct Preprocess {
   /// With none: grey for a network of one channel, and Caffe's BGR for one of three.
   std::optional<Color> color{};
@@ -23,6 +34,7 @@ struct Preprocess {
   std::filesystem::path mean_file{};  ///< An image to subtract, in place of `mean`.
   /// Resizes and centres as Caffe's data layers do, and not as torchvision does.
   bool like_caffe = false;
+  std::optional<Letterbox> letterbox{};
 
   /// A file that holds a recipe's `preprocess` block. It is read with the recipes.
   static Preprocess load(const std::filesystem::path& file);

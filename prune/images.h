@@ -42,6 +42,10 @@ class Images {
   /// order. The labels are the first input's.
   static Images for_inputs(const std::vector<std::pair<std::string, Images>>& inputs);
 
+  /// The same, with the boxes or masks in a folder of YOLO text files or of PNG files, each named
+  /// after its image, or in a COCO JSON file.
+  Images with_labels(const std::filesystem::path& labels) const;
+
   // For the library's own use.
   struct Contents {
     std::filesystem::path path{};              ///< Empty for those in memory.
@@ -49,6 +53,7 @@ class Images {
     std::optional<Preprocess> preprocess{};
     std::string input{};
     std::vector<Contents> by_input{};  ///< In place of the rest.
+    std::filesystem::path labels{};
   };
   explicit Images(Contents contents) : contents_(std::move(contents)) {}
   const Contents* operator->() const { return &contents_; }

@@ -21,7 +21,7 @@ struct Options {
   std::filesystem::path test_data;
   std::filesystem::path preprocess;
   std::string input_shape;  ///< "3x224x224"
-  std::string outputs;      ///< "scores", "values" or "auto"
+  std::string outputs;      ///< "scores", "values", "detections", "masks" or "auto"
   std::string device;       ///< "cpu", "cuda" or "cuda:1"
   std::string memory;       ///< "4GB"
   std::string pin;          ///< The processors to run on: "0-3,8"
@@ -30,9 +30,11 @@ struct Options {
   std::optional<uint64_t> seed;
   /// Files that the caller will write. A command refuses to start if it would read one.
   std::vector<std::filesystem::path> reserved;
-  std::ostream* log = nullptr;   ///< For progress and warnings.
-  bool log_is_terminal = false;  ///< Whether progress may redraw its line.
-  bool strict = false;           ///< Whether to throw FellShort.
+  std::ostream* log = nullptr;     ///< For progress and warnings.
+  bool log_is_terminal = false;    ///< Whether progress may redraw its line.
+  bool strict = false;             ///< Whether to throw FellShort.
+  std::filesystem::path labels{};  ///< The boxes or masks of the images that are tested.
+  std::string detection_layout{};
 };
 
 /// What the commands that time a network take.

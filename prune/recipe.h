@@ -99,6 +99,11 @@ struct ModelSource {
   // In place of `data` and `test_data`.
   std::vector<InputData> data_by_input{};
   std::vector<InputData> test_data_by_input{};
+  /// In place of `outputs`. Those that it does not name are recognised.
+  std::vector<std::pair<std::string, Meaning>> outputs_by_name{};
+  std::string detection_layout{};  ///< Empty to recognise it.
+  /// The boxes or masks of the test images, or of the data if there are none.
+  std::filesystem::path labels{};
 
   bool has_data() const { return !data.empty() || !data_by_input.empty(); }
   bool has_test_data() const { return !test_data.empty() || !test_data_by_input.empty(); }

@@ -8,6 +8,7 @@
 #include <span>
 #include <vector>
 
+#include "runtime/annotations.h"
 #include "runtime/graph/tensor.h"
 
 namespace prune {
@@ -34,6 +35,20 @@ class ImageSource {
   /// The most memory that loading takes, going by the images that were loaded so far.
   virtual int64_t working_bytes() const { return 0; }
   void load(int index, std::span<float> values) const { load_varied(index, {}, values); }
+
+  /// Where the whole picture lies in the input: inside it if it is letterboxed, beyond it if
+  /// cropped.
+  virtual Box frame(int /*index*/) const { return {}; }
+  /// The same pictures, letterboxed into another shape. Null if they are not letterboxed.
+  virtual std::unique_ptr<ImageSource> letterboxed_at(const Shape& /*shape*/) const {
+    return nullptr;
+  }
+  /// For people to look at: red, green and blue from 0 to 255, with at most this side. Without
+  /// values if there is no such picture.
+  virtual Tensor picture(int /*index*/, int /*longest*/) const { return {}; }
+  virtual std::string name(int index) const { return std::to_string(index); }
+
+  std::shared_ptr<const Annotations> annotations;  ///< Null without any.
 };
 
 /// Each image is a vector of the values that every source has for it, in turn. The sources are

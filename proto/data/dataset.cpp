@@ -4,6 +4,7 @@
 #include "proto/data/image_files.h"
 #include "proto/data/image_list.h"
 #include "proto/data/lmdb.h"
+#include "proto/data/pictures.h"
 #include "runtime/error.h"
 
 namespace prune {
@@ -57,14 +58,44 @@ int PreprocessedImages::label(int index) const {
   return naming_image(*dataset_, index, [&] { return dataset_->label(index); });
 }
 
-void PreprocessedImages::load_varied(int index, const Variation& variation,
-                                     std::span<float> values) const {
+void PreprocessedImages::with_image(int index, const std::function<void(Image)>& use) const {
   gate_.pass([&] { return dataset_->name(index); },
              [&](const Admit& admit) {
                naming_image(*dataset_, index, [&] {
-                 preprocessor_.apply(dataset_->image(index, admit), values, variation);
+                 Image image = dataset_->image(index, admit);
+                 {
+                   const std::scoped_lock lock(noting_);
+                   stored_shapes_[index] = image.shape;
+                 }
+                 use(std::move(image));
                });
              });
+}
+
+void PreprocessedImages::load_varied(int index, const Variation& variation,
+                                     std::span<float> values) const {
+  with_image(index, [&](Image image) { preprocessor_.apply(std::move(image), values, variation); });
+}
+
+Box PreprocessedImages::frame(int index) const {
+  std::unique_lock lock(noting_);
+  if (!stored_shapes_.contains(index)) {
+    lock.unlock();
+    with_image(index, [](const Image&) {});
+    lock.lock();
+  }
+  return preprocessor_.frame(stored_shapes_.at(index));
+}
+
+std::unique_ptr<ImageSource> PreprocessedImages::letterboxed_at(const Shape& shape) const {
+  const std::optional<Preprocessor> other = preprocessor_.letterboxed_at(shape);
+  return other ? std::make_unique<PreprocessedImages>(dataset_, *other, memory_) : nullptr;
+}
+
+Tensor PreprocessedImages::picture(int index, int longest) const {
+  Tensor result;
+  with_image(index, [&](const Image& image) { result = thumbnail(image, longest); });
+  return result;
 }
 
 Image first_image(const Dataset& dataset, int64_t memory) {

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
+#include <unordered_map>
 
 #include "proto/data/decoding_gate.h"
 #include "proto/data/preprocess.h"
@@ -36,18 +38,31 @@ class PreprocessedImages final : public ImageSource {
   /// Decoding stays within `memory` bytes, or throws std::invalid_argument if one image cannot.
   PreprocessedImages(std::shared_ptr<const Dataset> dataset, Preprocessor preprocessor,
                      int64_t memory = INT64_MAX)
-      : dataset_(std::move(dataset)), preprocessor_(std::move(preprocessor)), gate_(memory) {}
+      : dataset_(std::move(dataset)),
+        preprocessor_(std::move(preprocessor)),
+        memory_(memory),
+        gate_(memory) {}
 
   int size() const override { return dataset_->size(); }
   Shape shape() const override { return preprocessor_.shape(); }
   int label(int index) const override;
   void load_varied(int index, const Variation& variation, std::span<float> values) const override;
   int64_t working_bytes() const override { return gate_.most_bytes(); }
+  Box frame(int index) const override;
+  std::unique_ptr<ImageSource> letterboxed_at(const Shape& shape) const override;
+  Tensor picture(int index, int longest) const override;
+  std::string name(int index) const override { return dataset_->name(index); }
 
  private:
+  /// Decodes an image, notes its shape, and gives it to `use`.
+  void with_image(int index, const std::function<void(Image)>& use) const;
+
   std::shared_ptr<const Dataset> dataset_;
   Preprocessor preprocessor_;
+  int64_t memory_;
   mutable DecodingGate gate_;
+  mutable std::mutex noting_;
+  mutable std::unordered_map<int, Shape> stored_shapes_;
 };
 
 /// The first image that can be decoded. If none of the first few can, it throws the first's error.

@@ -103,8 +103,11 @@ class JpegDecoder {
 /// Uses libpng's full interface, since its simple one applies gamma, which no training code does.
 class PngDecoder {
  public:
-  PngDecoder()
-      : png_(png_create_read_struct(PNG_LIBPNG_VER_STRING, this, fail,
+  /// With `raw`, it gives the numbers that are stored: a palette's indices, and bits that are
+  /// unscaled.
+  explicit PngDecoder(bool raw = false)
+      : raw_(raw),
+        png_(png_create_read_struct(PNG_LIBPNG_VER_STRING, this, fail,
                                     [](png_structp, png_const_charp) {})),
         info_(png_create_info_struct(png_)) {}
   ~PngDecoder() { png_destroy_read_struct(&png_, &info_, nullptr); }
@@ -137,7 +140,9 @@ class PngDecoder {
     png_set_read_fn(png_, this, supply);
     png_read_info(png_, info_);
     check_image_size(3, png_get_image_height(png_, info_), png_get_image_width(png_, info_), admit);
-    png_set_expand(png_);
+    if (raw_ && png_get_bit_depth(png_, info_) > 8)
+      png_error(png_, "a mask may have at most 8 bits");
+    raw_ ? png_set_packing(png_) : png_set_expand(png_);
     png_set_scale_16(png_);
     png_set_strip_alpha(png_);
     png_set_interlace_handling(png_);
@@ -150,6 +155,7 @@ class PngDecoder {
     return true;
   }
 
+  bool raw_;
   png_structp png_;
   png_infop info_;
   std::string_view unread_;
@@ -186,6 +192,11 @@ Image decode_image(std::string_view bytes, const Admit& admit) {
   if (is_webp(bytes)) return decode_webp(bytes, admit);
   if (is_tiff(bytes)) return decode_tiff(bytes, admit);
   refuse("it is {}", bytes.empty() ? "empty" : "not JPEG, PNG, BMP, WebP or TIFF");
+}
+
+Image decode_label_png(std::string_view file) {
+  if (!file.starts_with("\x89PNG")) refuse("it is not a PNG file");
+  return PngDecoder(true).decode(file, {});
 }
 
 bool looks_like_image(std::string_view head) {

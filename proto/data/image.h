@@ -26,6 +26,8 @@ using Admit = std::function<void(const Shape&)>;
 /// Decodes JPEG, PNG, BMP, WebP or TIFF, told apart by content, into upright grey or RGB. The
 /// errors name no file.
 Image decode_image(std::string_view bytes, const Admit& admit = {});
+/// The numbers that a PNG stores, which for a palette are its indices.
+Image decode_label_png(std::string_view file);
 Image decode_bmp(std::string_view file, const Admit& admit);
 Image decode_webp(std::string_view file, const Admit& admit);
 Image decode_tiff(std::string_view file, const Admit& admit);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <tuple>
 
 #include "proto/caffe/records.h"
 #include "proto/data/arrays.h"
@@ -11,7 +12,40 @@
 namespace prune {
 namespace {
 
+/// In pixels.
+struct Placing {
+  Shape size;
+  int top;
+  int left;
+};
+
+/// YOLOX, which fills a corner, rounds down, and YOLOv5, which centres, to the nearest.
+Placing letterboxed(const Letterbox& box, const Shape& picture) {
+  const bool centred = box.align == Letterbox::Align::centre;
+  const double ratio = std::min(1.0 * box.height / picture.h, 1.0 * box.width / picture.w);
+  const auto scaled = [&](int side, int most) {
+    return std::clamp(static_cast<int>(side * ratio + (centred ? 0.5 : 0)), 1, most);
+  };
+  const Shape size{picture.c, scaled(picture.h, box.height), scaled(picture.w, box.width)};
+  return {size, centred ? (box.height - size.h) / 2 : 0, centred ? (box.width - size.w) / 2 : 0};
+}
+
+Image in_letterbox(Image image, const Letterbox& box) {
+  const auto [size, top, left] = letterboxed(box, image.shape);
+  if (size != image.shape) image = resize(image, size.h, size.w, true);
+  Image whole{{size.c, box.height, box.width}, {}, image.order};
+  whole.pixels.assign(whole.shape.size(), box.fill);
+  for (int64_t c = 0; c < size.c; ++c) {
+    for (int y = 0; y < size.h; ++y)
+      std::copy_n(&image.pixels[(c * size.h + y) * size.w], size.w,
+                  &whole.pixels[(c * box.height + top + y) * box.width + left]);
+  }
+  return whole;
+}
+
 Shape resized_shape(const Preprocess& steps, Shape shape) {
+  if (steps.letterbox && steps.letterbox->height > 0)
+    return {shape.c, steps.letterbox->height, steps.letterbox->width};
   if (steps.stretch_height > 0 && steps.stretch_width > 0)
     return {shape.c, steps.stretch_height, steps.stretch_width};
   if (steps.resize == 0) return shape;
@@ -101,8 +135,14 @@ Preprocessor::Preprocessor(Preprocess preprocess, const Shape& input)
     : steps_(std::move(preprocess)), shape_(input) {
   if (!steps_.color && (input.c == 1 || input.c == 3))
     steps_.color = input.c == 1 ? Color::gray : Color::bgr;
+  if (auto& box = steps_.letterbox) {
+    if (steps_.crop > 0 || steps_.resize > 0 || steps_.stretch_height > 0)
+      refuse("preprocess: give letterbox, or resize and crop, not both");
+    if (box->height < 1 || box->width < 1)
+      std::tie(box->height, box->width) = std::pair{input.h, input.w};
+  }
   const Shape made = preprocessed_shape(steps_, input);
-  if (made.c != input.c || (steps_.crop > 0 && made != input)) {
+  if (made.c != input.c || ((steps_.crop > 0 || steps_.letterbox) && made != input)) {
     refuse("preprocess: it makes images of {}, but the network's input is {}", to_string(made),
            to_string(input));
   }
@@ -113,15 +153,39 @@ Preprocessor::Preprocessor(Preprocess preprocess, const Shape& input)
   if (!steps_.mean_file.empty()) mean_ = read_mean(steps_.mean_file, input);
 }
 
+Box Preprocessor::frame(const Shape& picture) const {
+  Placing placing{resized_shape(steps_, picture), 0, 0};
+  if (steps_.letterbox) {
+    placing = letterboxed(*steps_.letterbox, picture);
+  } else {
+    placing.top = (shape_.h - placing.size.h) / 2;
+    placing.left = (shape_.w - placing.size.w) / 2;
+  }
+  const auto share = [](int pixels, int of) {
+    return static_cast<float>(pixels) / static_cast<float>(of);
+  };
+  const auto [size, top, left] = placing;
+  return {share(left, shape_.w), share(top, shape_.h), share(left + size.w, shape_.w),
+          share(top + size.h, shape_.h)};
+}
+
+std::optional<Preprocessor> Preprocessor::letterboxed_at(const Shape& input) const {
+  if (!steps_.letterbox) return std::nullopt;
+  Preprocess steps = steps_;
+  steps.letterbox->height = 0;
+  return Preprocessor(steps, input);
+}
+
 void Preprocessor::apply(Image image, std::span<float> values, const Variation& variation) const {
   if (steps_.color) convert_color(image, *steps_.color);
+  if (steps_.letterbox) image = in_letterbox(std::move(image), *steps_.letterbox);
   const Shape size = resized_shape(steps_, image.shape);
   const bool fits = steps_.crop > 0 ? size.c == shape_.c && size.h >= shape_.h && size.w >= shape_.w
                                     : size == shape_;
   if (!fits) {
     refuse(
-        "the image is {}{}, but the network's input is {}; set resize and crop in the "
-        "preprocessing",
+        "the image is {}{}, but the network's input is {}; set resize and crop, or letterbox, in "
+        "the preprocessing",
         to_string(size), size == image.shape ? "" : " once resized", to_string(shape_));
   }
   if (size != image.shape) image = resize(image, size.h, size.w, !steps_.like_caffe);

@@ -19,6 +19,10 @@ class Preprocessor {
   const Shape& shape() const { return shape_; }
   /// Throws InputError, with no file name, if the image cannot be brought to the input's shape.
   void apply(Image image, std::span<float> values, const Variation& variation = {}) const;
+  /// Where a picture of this shape comes to lie in the input.
+  Box frame(const Shape& picture) const;
+  /// The same steps for another input. None unless they letterbox.
+  std::optional<Preprocessor> letterboxed_at(const Shape& input) const;
 
  private:
   Preprocess steps_;

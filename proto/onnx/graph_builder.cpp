@@ -97,8 +97,10 @@ class GraphBuilder {
         const Operand& operand = operands_.at(output.name());
         // ONNX models put their answer first.
         graph_.outputs.insert(graph_.outputs.begin(), operand.value);
-        std::optional<Form>& form = graph_.values[operand.value].form;
-        if (operand.shape.known() && !form) form = operand.form;
+        Value& value = graph_.values[operand.value];
+        if (!value.output_name.empty()) continue;
+        value.output_name = output.name();
+        if (operand.shape.known()) value.form = operand.form;
       } else if (!constants_.has(output.name())) {
         refuse("no layer writes its output '{}'", output.name());
       }
@@ -197,7 +199,10 @@ class GraphBuilder {
   void add_opaque(const NodeProto& source, const Opaque& op, const std::vector<Operand>& operands) {
     Node node{unique_name(name_of(source)), op, {}, {}, {}, source.SerializePartialAsString()};
     for (const std::string& name : names_read_by(source)) hold_widths_in(name);
-    for (const Operand& operand : operands) node.inputs.push_back(operand.value);
+    for (const Operand& operand : operands) {
+      node.inputs.push_back(operand.value);
+      if (operand.shape.known()) graph_.values[operand.value].form = operand.form;
+    }
     for (const std::string& name : source.output()) {
       if (!name.empty()) operands_[name] = {node.outputs.emplace_back(graph_.add_value(name))};
     }

@@ -44,7 +44,8 @@ class GraphWriter {
     // In-place layers share a name, and the last of them keeps it.
     for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
       for (const ValueId value : node->outputs) name(value);
-      is_literal_[node->output()] = node->is<Literal>() && !operands_.empty();
+      is_literal_[node->output()] =
+          node->is<Literal>() && !operands_.empty() && is_still_given(*node);
     }
   }
 
@@ -63,6 +64,14 @@ class GraphWriter {
  private:
   bool stands_for(const std::string& source_name, ValueId value) const {
     return operands_.contains(source_name) && operands_.at(source_name).value == value;
+  }
+
+  /// Whether the file's own constant serves for a Literal: it is unchanged, or is worked out from
+  /// the size of the input.
+  bool is_still_given(const Node& literal) {
+    if (literal.op == literal.source_op) return true;
+    const NodeProto* helper = assembly_.helper_of(source_of(literal).input(0));
+    return assembly_.has_open_size() && helper != nullptr && helper->op_type() != "Constant";
   }
 
   /// The form in which a name of the file would hold `value`.
@@ -201,7 +210,7 @@ class GraphWriter {
     const Node& node = graph_.nodes[index];
     const std::vector<std::string> was = operands_of(source);
     const std::vector<ValueId> inputs = values_read_by(node, was);
-    if (source.output().empty() || was.size() != inputs.size()) return 0;
+    if (source.output().empty() || was.size() != inputs.size() || node.is<Literal>()) return 0;
     if (node.is<Opaque>()) return 1;
     for (size_t i = 0; i < was.size(); ++i) {
       if (!form_of(was[i], inputs[i])) return 0;
@@ -263,6 +272,11 @@ class GraphWriter {
 
   /// The inputs as our spelling takes them, where the file does not say how it read them.
   std::vector<Named> usual_inputs(const Node& node) {
+    for (const ValueId value : node.inputs) {
+      if (!is_literal_[value]) continue;
+      is_literal_[value] = false;
+      spell_anew(graph_.nodes[graph_.producer(value)], {});
+    }
     const Named& first = named_[node.input()];
     const int type = is_floating(first.type) ? first.type : TensorProto::FLOAT;
     if (node.is<Rearrange>()) return {first};

@@ -26,6 +26,8 @@ int64_t affordable_rows(const Node& node, double operations, double fewest) {
 int variants_for(const Calibration& calibration, const Graph& graph, const Node& node,
                  int64_t rows_per_input) {
   constexpr double kMostMacs = 3e12;
+  // Few of a map's positions hold an object.
+  if (calibration.variants.makes_mosaics()) rows_per_input *= 8;
   const int64_t images = std::ssize(calibration.fitted);
   const int64_t positions = images * positions_of(graph, node).area();
   return static_cast<int>(std::min<int64_t>(
@@ -39,7 +41,31 @@ PositionSampler sampler_for(const Calibration& calibration, const Graph& graph, 
                         ? calibration.positions
                         : std::max(4, per_image(rows, calibration.fitted.size() * variants));
   return {Random(calibration.context.seed).fork(purpose).fork(node.name), positions_of(graph, node),
-          count, variants};
+          count, variants, calibration.objects};
+}
+
+/// Moves a share of the positions into the objects, each of which gets as many as its score is
+/// worth. They gather at its middle, where the anchors that find it are.
+void move_into(const std::vector<Object>& objects, const Shape& map, Random random,
+               std::span<Position> positions) {
+  constexpr float kMostShare = 0.6F;
+  constexpr float kScoreForMost = 3;
+  float total = 0;
+  for (const Object& object : objects) total += object.score;
+  const auto inside = [&](float from, float to, int extent) {
+    const float along = (random.uniform() + random.uniform()) / 2;
+    const float at =
+        std::lerp(from, to, along) * static_cast<float>(extent) + random.uniform() - 0.5F;
+    return std::clamp(static_cast<int>(at), 0, extent - 1);
+  };
+  for (Position& position : positions) {
+    float drawn = random.uniform() * std::max(total, kScoreForMost) / kMostShare;
+    const auto object =
+        std::ranges::find_if(objects, [&](const Object& one) { return (drawn -= one.score) < 0; });
+    if (object == objects.end()) continue;
+    position.y = inside(object->box.top, object->box.bottom, map.h);
+    position.x = inside(object->box.left, object->box.right, map.w);
+  }
 }
 
 /// Teams of 1, 2, 4 or 8 take whole eighths of the images, and so do the same float arithmetic.
@@ -63,13 +89,15 @@ std::pair<int, int> own_share(const Calibration& calibration) {
 }  // namespace
 
 Calibration::Calibration(Context& run_context, const ImageSource& image_source,
-                         std::vector<int> drawn, int positions_per_image, bool augments)
+                         std::vector<int> drawn, int positions_per_image, Augmentation augmentation)
     : context(run_context),
       source(image_source),
       fitted(std::move(drawn)),
       positions(positions_per_image),
-      variants(source, context.seed),
-      most_variants(augments && source.size() < INT32_MAX / kMostVariants ? kMostVariants : 1) {
+      variants(source, context.seed, augmentation),
+      most_variants(augmentation != Augmentation::none && source.size() < INT32_MAX / kMostVariants
+                        ? kMostVariants
+                        : 1) {
   if (fitted.size() < 2)
     refuse("calibration needs at least 2 images, and there is only {}", fitted.size());
   const auto first_held =
@@ -135,15 +163,17 @@ std::unique_ptr<Gram> Calibration::make_gram(int x_columns, int y_columns,
        [&team = *context.team](std::vector<float>& means) { team.broadcast(means); }});
 }
 
-PositionSampler::PositionSampler(Random random, const Shape& output, int per_image, int variants)
+PositionSampler::PositionSampler(Random random, const Shape& output, int per_image, int variants,
+                                 std::shared_ptr<const ObjectsByVariant> objects)
     : random_(random),
       output_(output),
       per_image_(static_cast<int>(std::min<int64_t>(per_image, output.area()))),
-      variants_(variants) {}
+      variants_(variants),
+      objects_(std::move(objects)) {}
 
 PositionSampler PositionSampler::as_dense_on(const Shape& output) const {
   const int64_t count = (per_image_ * output.area() + output_.area() - 1) / output_.area();
-  return {random_, output, static_cast<int>(count), variants_};
+  return {random_, output, static_cast<int>(count), variants_, objects_};
 }
 
 std::vector<Position> PositionSampler::in(std::span<const int> images) const {
@@ -153,6 +183,9 @@ std::vector<Position> PositionSampler::in(std::span<const int> images) const {
          random_.fork(images[slot]).choose(per_image_, static_cast<int>(output_.area()))) {
       positions.push_back({slot, at / output_.w, at % output_.w});
     }
+    if (objects_ && objects_->contains(images[slot]))
+      move_into(objects_->at(images[slot]), output_, random_.fork("objects").fork(images[slot]),
+                std::span(positions).last(per_image_));
   }
   return positions;
 }
@@ -177,7 +210,7 @@ PositionSampler held_out_sampler(const Calibration& calibration, const Graph& gr
                                  const Node& node) {
   const int64_t rows = std::min<int64_t>(4096, reservoir_rows(patch_size(node)) / 4 + 1);
   return {Random(calibration.context.seed).fork(node.name), positions_of(graph, node),
-          per_image(rows, calibration.held_out.size())};
+          per_image(rows, calibration.held_out.size()), 1, calibration.objects};
 }
 
 int64_t images_within(double macs, const Graph& graph) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "prune/calibrate/views.h"
 #include "prune/context/context.h"
 #include "prune/surgery/weights.h"
@@ -7,13 +9,16 @@
 
 namespace prune {
 
+/// By index among the variants: what a detector finds there, in fractions of its input.
+using ObjectsByVariant = std::map<int, std::vector<Object>>;
+
 /// The images that a compression is fitted to. Nothing is fitted to the held-out ones; they judge
 /// between fits. A team shares the images out, and what its members gather is brought together
 /// here.
 struct Calibration {
   /// Holds out a tenth of `drawn`, up to 256.
   Calibration(Context& run_context, const ImageSource& image_source, std::vector<int> drawn,
-              int positions_per_image, bool augments = false);
+              int positions_per_image, Augmentation augmentation = Augmentation::none);
 
   int images() const { return static_cast<int>(fitted.size() + held_out.size()); }
 
@@ -48,12 +53,15 @@ struct Calibration {
   int positions;  ///< For each image. 0 suits the number to each layer.
   AugmentedImages variants;
   int most_variants;  ///< 1 without augmentation.
+  /// If there are any, most rows are taken from within them.
+  std::shared_ptr<const ObjectsByVariant> objects{};
 };
 
 /// Picks a layer's output positions. They depend only on the seed, the layer and the image.
 class PositionSampler {
  public:
-  PositionSampler(Random random, const Shape& output, int per_image, int variants = 1);
+  PositionSampler(Random random, const Shape& output, int per_image, int variants = 1,
+                  std::shared_ptr<const ObjectsByVariant> objects = nullptr);
 
   int per_image() const { return per_image_; }
   /// How many variants of each image the layer needs, the image itself included.
@@ -68,6 +76,7 @@ class PositionSampler {
   Shape output_;
   int per_image_;
   int variants_;
+  std::shared_ptr<const ObjectsByVariant> objects_;
 };
 
 /// For the rows that a layer is fitted to. One that is `split` has fewer weights, and needs fewer.

@@ -51,9 +51,14 @@ class Command {
     path("--data", options.data,
          "Images: a folder, a 'path label' list, an LMDB, IDX or .npy file");
     path("--test-data", options.test_data, "Images to measure accuracy on");
-    path("--preprocess", options.preprocess, "A YAML file of color, resize, crop, mean and std");
+    path("--preprocess", options.preprocess,
+         "A YAML file of color, resize, crop, letterbox, mean and std");
     text("--outputs", options.outputs, "KIND",
-         "What the network gives: class scores, other values, or auto (the default)");
+         "What the network gives: scores, detections, masks, values, or auto (the default)");
+    text("--detection-layout", options.detection_layout, "NAME",
+         "yolox, yolov5, yolov8, ssd or nanodet, where it is not recognised");
+    path("--labels", options.labels,
+         "For the test images: a folder of YOLO text or PNG masks, or a COCO JSON file");
     text("--device", options.device, "NAME", "cpu (the default), cuda or cuda:N");
     count("--threads", options.threads, "Default: every available processor");
     text("--pin", options.pin, "CPUS", "Bind the threads to these processors, such as 0-3,8");

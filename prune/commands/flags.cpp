@@ -72,9 +72,15 @@ ModelSource with_flags(ModelSource source, const Options& options) {
   if (!options.outputs.empty()) {
     const auto found = std::ranges::find(kMeaningNames, options.outputs);
     if (found == kMeaningNames.end())
-      refuse("--outputs must be auto, scores or values, not '{}'", options.outputs);
+      refuse("--outputs must be auto, scores, detections, masks or values, not '{}'",
+             options.outputs);
     source.outputs = static_cast<Meaning>(found - kMeaningNames.begin());
+    source.outputs_by_name.clear();
   }
+  if (!options.detection_layout.empty())
+    source.detection_layout =
+        options.detection_layout == "auto" ? "" : lower_case(options.detection_layout);
+  if (!options.labels.empty()) source.labels = options.labels;
   return source;
 }
 
@@ -83,8 +89,8 @@ Recipe recipe_of(const CompressOptions& options) {
   std::vector<std::string> settings = options.set;
   // Cleared before the settings apply, so that those survive --model.
   if (!options.model.empty())
-    settings.insert(settings.begin(),
-                    {"weights=", "data=", "test_data=", "preprocess=", "input_shape=", "outputs="});
+    settings.insert(settings.begin(), {"weights=", "data=", "test_data=", "preprocess=",
+                                       "input_shape=", "outputs=", "detections=", "labels="});
   Recipe recipe = Recipe::load(options.recipe, settings);
   recipe.source = with_flags(recipe.source, options);
   recipe.seed = options.seed.value_or(recipe.seed);

@@ -104,17 +104,24 @@ Model Invocation::load(const ModelSource& source, Weights weights) {
   reads({model->source.model, model->source.weights});
   reads({model->data_files.begin(), model->data_files.end()});
   context.log.warn_all(model->warnings);
+  if (!model->recognised.empty()) context.log.note(model->recognised);
   return model;
 }
 
 Model Invocation::load_baseline(const Path& file, const Path& weights, const Model& model) {
-  Model baseline = load({.model = file,
-                         .weights = weights,
-                         .data = model->source.data,
-                         .test_data = model->source.test_data,
-                         .input_shape = model.input_shape(),
-                         .outputs = model->source.outputs},
-                        Weights::required);
+  ModelSource source = model->source;
+  source.model = file;
+  source.weights = weights;
+  source.preprocess.reset();
+  source.detection_layout = model->graph.detection_layout;
+  // Detectors of two sizes can be compared, so it runs at its own.
+  if (model->graph.is_detector() && model->declared_input.known() &&
+      format_of(file) == Format::onnx) {
+    source.input_shape = {};
+    source.preprocess = model->source.preprocess;
+    return load(source, Weights::required);
+  }
+  Model baseline = load(source, Weights::required);
   if (const Shape& own = baseline->declared_input;
       own.known() && own != model->declared_input && own != model.input_shape())
     context.log.warn(
@@ -129,6 +136,7 @@ Images Invocation::open(const ModelSource& source, Purpose purpose, const Model&
   Images images = open_data(testing ? source.test_data : source.data,
                             testing ? source.test_data_by_input : source.data_by_input,
                             source.preprocess, feeder);
+  if (testing || !source.has_test_data()) images = images.with_labels(source.labels);
   reads(files_of(images, feeder));
   return images;
 }

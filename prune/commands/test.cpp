@@ -7,6 +7,7 @@
 #include "prune/evaluate/confidence.h"
 #include "prune/evaluate/evaluate.h"
 #include "prune/inputs/images.h"
+#include "prune/inputs/outputs.h"
 #include "prune/report/json.h"
 #include "prune/report/tables.h"
 #include "runtime/error.h"
@@ -82,15 +83,19 @@ Result test_command(const TestOptions& options, Invocation& call) {
   warn_of_quality(results.back(), "the model", context.log);
   if (!baseline && results.back().labelled == 0)
     context.log.warn(
-        "there is no accuracy to measure without class labels; --baseline compares two models "
-        "without any");
+        "there is no accuracy to measure without labels; --baseline compares two models without "
+        "any");
+  if (baseline) context.log.warn_all(doubts_of_outputs((*baseline)->graph));
   if (!options.save_outputs.empty())
     write_npy(as_the_file_gives(model->graph.values[model->graph.outputs.back()],
                                 std::move(outputs), count),
               options.save_outputs);
   Json json = to_json(results.back());
   if (baseline) json["baseline"] = to_json(results.front());
-  return {quality_table(results).text(), json_document(json, context.log.warnings())};
+  const bool has_several = baseline && results.back().outputs.size() > 1;
+  return {quality_table(results).text() +
+              (has_several ? "\n" + output_table(results.back()).text() : ""),
+          json_document(json, context.log.warnings())};
 }
 
 }  // namespace

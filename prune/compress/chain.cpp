@@ -2,9 +2,11 @@
 
 #include "prune/compress.h"
 #include "prune/compress/checkpoints.h"
+#include "prune/compress/illustrations.h"
 #include "prune/compress/max_drop.h"
 #include "prune/compress/timing_memory.h"
 #include "prune/compress/verdict.h"
+#include "prune/inputs/outputs.h"
 #include "prune/measure/network_timer.h"
 #include "prune/surgery/fold.h"
 #include "prune/surgery/resize.h"
@@ -80,7 +82,10 @@ void assess(Run& run, const Graph& unfinetuned, const Job& job, const Meter& met
                            {TestSet::Origin::calibration, job.images, job.calibration->held_out},
                            context)
                   .back();
-    run.target->held_out_divergence = held_out.kl.value_or(0) + held_out.output_error.value_or(0);
+    run.target->held_out_divergence =
+        original.is_detector() && unfinetuned.fed_shape() != original.fed_shape()
+            ? 1 - held_out.detection_agreement.value_or(100) / 100
+            : held_out.divergence;
     share_out(*run.target->held_out_divergence, run.methods);
     if (job.target().counts_time() || !job.target().runtime.empty())
       time_for_target(run, job, meter);
@@ -88,6 +93,7 @@ void assess(Run& run, const Graph& unfinetuned, const Job& job, const Meter& met
   run.original_quality = qualities.front();
   run.quality = qualities.back();
   if (run.trained) run.before_finetuning = qualities[1];
+  run.illustrations = illustrations_of(run.model->graph, run.quality, job, *context.device);
   run.file_bytes = file_bytes_of(run.model);
   if (!job.recipe.timing) return;
   run.timings = time_networks({&original, &run.model->graph}, report_timing(job), context);
@@ -104,9 +110,12 @@ Run run_job(const Job& job, const Settings& settings, Context& context) {
   Run run = compressed(job, meter, settings, context);
   const Model unfinetuned = run.model;
   if (job.finetuning) {
-    run.trained = distil(job.original.graph, in_place_of(job.original.graph, unfinetuned->graph),
-                         *job.finetuning, *job.recipe.finetune, finetuning_snapshot(settings),
-                         settings.resume, context);
+    const Graph student = comparable_with(job.original.graph, unfinetuned->graph);
+    const bool is_smaller = student.fed_shape() != job.original.graph.fed_shape();
+    run.trained =
+        distil(is_smaller ? resized(job.original.graph, student.fed_shape()) : job.original.graph,
+               student, *job.finetuning, *job.recipe.finetune, finetuning_snapshot(settings),
+               settings.resume, context);
     run.model = with_graph(job.model,
                            with_parameters(unfinetuned->graph, parameters_of(run.trained->graph)));
   }
@@ -171,9 +180,10 @@ Outcome compress(const Model& model, const Images& images, const Recipe& recipe,
            to_string(shape), to_string(model.input_shape()));
   Context context(settings);
   context.log.warn_all(model->warnings);
-  const Job job =
-      job_of(with_outputs(*model, recipe.source.outputs), std::nullopt, images,
-             settings.test_images, recipe, deployed_execution(*context.device, 1), context);
+  const Model known = with_outputs(*model, recipe.source);
+  if (!known->recognised.empty()) context.log.note(known->recognised);
+  const Job job = job_of(known, std::nullopt, images, settings.test_images, recipe,
+                         deployed_execution(*context.device, 1), context);
   return run_job(job, settings, context);
 }
 

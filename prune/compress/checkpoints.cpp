@@ -23,6 +23,7 @@ uint64_t fingerprint_of(const Job& job, const std::vector<double>& values) {
   Recipe fitting = job.recipe;
   fitting.source.test_data.clear();
   fitting.source.test_data_by_input.clear();
+  fitting.source.labels.clear();
   fitting.finetune.reset();
   fitting.timing = true;
   const Target target = std::exchange(fitting.target, {}).value_or(Target{});

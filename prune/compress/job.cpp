@@ -5,6 +5,7 @@
 #include "prune/evaluate/answers.h"
 #include "prune/evaluate/evaluate.h"
 #include "prune/inputs/images.h"
+#include "prune/inputs/outputs.h"
 #include "prune/recipe/checked.h"
 #include "prune/surgery/resize.h"
 #include "runtime/error.h"
@@ -16,8 +17,12 @@ namespace {
 void require_compressible(const Recipe& recipe, const Graph& graph) {
   const Answers answers = answers_of(graph);
   graph.schedule(graph.fed_inputs(), answers.values);
-  if (recipe.target && recipe.target->kind == Target::Kind::max_drop && !answers.is_classifier())
-    refuse("{}: target.max_drop counts top-1, and the model is no classifier", recipe.name);
+  if (recipe.target && recipe.target->kind == Target::Kind::max_drop && !answers.is_classifier() &&
+      answers.pictured() == nullptr)
+    refuse(
+        "{}: target.max_drop counts top-1, mAP or IoU, and the model is no classifier, detector or "
+        "segmenter: see 'outputs'",
+        recipe.name);
 }
 
 void add_calibration(Job& job, bool augments, Context& context) {
@@ -45,7 +50,10 @@ void add_calibration(Job& job, bool augments, Context& context) {
       bytes_text(std::min(context.memory, job.memory.most() + cache))));
   job.images_fingerprint = drawn.fingerprint;
   job.calibration.emplace(context, *job.images, std::move(drawn.indices), job.recipe.positions,
-                          augments);
+                          !augments ? Augmentation::none
+                          : answers_of(job.original.graph).pictured() != nullptr
+                              ? Augmentation::mosaics
+                              : Augmentation::crops);
 }
 
 /// Wrong preprocessing shows on a few images, before any time is spent.
@@ -71,23 +79,26 @@ Job job_of(const Model& model, const std::optional<Model>& baseline, const Image
   source.data_by_input = input_data_of(images);
   source.test_data_by_input = test_images ? input_data_of(*test_images) : std::vector<InputData>();
   source.preprocess = images->preprocess;
+  source.labels = test_images.value_or(images)->labels;
   if (job.target().batch > 0) job.execution.batch = job.target().batch;
   context.seed = recipe.seed;
   if (!baseline) {
     job.dials = dials_of(job.recipe, job.original);
     require_compressible(job.recipe, job.original.graph);
-    const Rules rules(job.recipe, job.original);
-    add_resolutions(job.outlines, rules, context.log);
-    add_blocks(job.outlines, rules);
   }
+  context.log.warn_all(doubts_of_outputs(job.original.graph));
 
   const Model& feeder = baseline ? feeder_of(model, *baseline) : model;
   job.images = as_inputs(images, feeder, context);
   if (test_images) job.test.source = as_inputs(*test_images, feeder, context);
-  if (!baseline)
+  if (!baseline) {
+    const Rules rules(job.recipe, job.original);
+    add_resolutions(job.outlines, rules, *job.images, context.log);
+    add_blocks(job.outlines, rules);
     add_calibration(
         job, feeder->graph.fed == 1 && recipe.augment.value_or(are_photographs(images, feeder)),
         context);
+  }
   if (recipe.finetune)
     job.finetuning.emplace(*job.images, *recipe.finetune,
                            job.calibration ? job.calibration->fitted : std::vector<int>(), context);
@@ -120,7 +131,7 @@ std::vector<Quality> qualities_of(const std::vector<const Graph*>& networks, con
   fed.reserve(networks.size());
   std::vector<const Graph*> all{&original};
   for (const Graph* network : networks)
-    all.push_back(&fed.emplace_back(in_place_of(original, *network)));
+    all.push_back(&fed.emplace_back(comparable_with(original, *network)));
   return evaluate(all, *test.source, test.images, calibration_batch(original), context);
 }
 

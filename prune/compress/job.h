@@ -46,8 +46,7 @@ Job job_of(const Model& model, const std::optional<Model>& baseline, const Image
            const std::optional<Images>& test_images, const Recipe& recipe, Execution execution,
            Context& context);
 
-/// The original's and then these networks'. One that takes a smaller input gets it by a linear
-/// resize.
+/// The original's and then these networks'. One that takes a smaller input gets the images resized.
 std::vector<Quality> qualities_of(const std::vector<const Graph*>& networks, const Job& job,
                                   const TestSet& test, Context& context);
 

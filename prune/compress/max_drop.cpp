@@ -4,7 +4,9 @@
 
 #include <cmath>
 
+#include "prune/evaluate/confidence.h"
 #include "prune/evaluate/evaluate.h"
+#include "runtime/error.h"
 
 namespace prune {
 namespace {
@@ -43,10 +45,15 @@ Planned fastest_within_drop(const Job& job, const Meter& meter, FitStore& store,
           rebuild(*job.calibration, job.original, planned.plan, store, job.rebuild_cache);
     const bool passes = context.agreed([&] {
       const std::vector<Quality> both = qualities_of({&planned.rebuilt->graph}, job, test, context);
-      const bool labelled = both[0].top1 && !is_near_chance(original, both[0]);
-      const double drop = labelled ? *both[0].top1 - *both[1].top1 : 100 - *both[1].agreement;
+      const bool labelled = !is_near_chance(original, both[0]);
+      const std::optional<Drop> lost = drop_of(both[1], labelled);
+      if (!lost)
+        refuse(
+            "{}: target.max_drop has nothing to count: the original finds nothing in these images",
+            job.recipe.name);
+      const double drop = lost->points;
       context.log.note(fmt::format("At {:.2f}x it loses {:.2f} points of {} on {} images.", factor,
-                                   drop, labelled ? "top-1" : "agreement", test.images.size()));
+                                   drop, dropped_measure(both[1], labelled), test.images.size()));
       return drop <= job.target().value;
     });
     (passes ? passed : failed) = factor;

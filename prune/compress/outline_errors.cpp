@@ -11,15 +11,12 @@
 namespace prune {
 namespace {
 
-/// A change that does nothing on these few images still costs something.
-double usable(double divergence) { return std::fmin(divergence + 1e-12, 1e30); }
-
 /// From the highest, to the first that is cheap enough with no other method.
 ///
 /// A classifier expects objects of a certain size in pixels (Touvron et al., arXiv 1906.06423), so
 /// a zoom can win back more than the edges were worth. The best zoom grows as the resolution falls.
 std::vector<LowerResolution> resolution_errors(const Job& job, const Prices& prices, double factor,
-                                               Probe& probe, Log& log) {
+                                               Judge& judge, Log& log) {
   constexpr double kZoomStep = 0.125;
   constexpr double kWorthwhile = 0.97;
   const Graph& graph = job.original.graph;
@@ -37,7 +34,7 @@ std::vector<LowerResolution> resolution_errors(const Job& job, const Prices& pri
   for (LowerResolution& resolution : resolutions) {
     const Graph network = resized(graph, resolution.input);
     const auto error_at = [&](double tried) {
-      return usable(probe.divergence_before_refit(in_place_of(graph, network, tried)));
+      return judge.divergence_before_refit(network, tried);
     };
     resolution.error = error_at(zoom);
     // At most half of what the resolution has lost.
@@ -123,14 +120,14 @@ std::vector<double> block_errors(const Job& job, double temperature, Context& co
 }  // namespace
 
 OutlineErrors outline_errors(const Job& job, const Prices& prices, double factor,
-                             double temperature, std::optional<Probe>& held_out, Context& context) {
+                             double temperature, std::optional<Judge>& judge, Context& context) {
   const auto& [given, inputs, blocks, may_zoom] = job.outlines;
   OutlineErrors errors{given};
   if (!inputs.empty()) {
     const auto measure = [&] {
       std::vector<std::pair<double, double>> found;
       for (const auto& [input, error, zoom] :
-           resolution_errors(job, prices, factor, *held_out, context.log))
+           resolution_errors(job, prices, factor, *judge, context.log))
         found.emplace_back(error, zoom);
       return found;
     };

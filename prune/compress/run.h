@@ -1,5 +1,6 @@
 #pragma once
 
+#include "prune/compress/illustrations.h"
 #include "prune/compress/meter.h"
 #include "prune/measure/timing.h"
 #include "prune/plan/mixture.h"
@@ -42,6 +43,7 @@ struct Run : Outcome {
   std::optional<Trained> trained{};
   std::optional<Quality> before_finetuning{};
   std::vector<NetworkTiming> timings{};  ///< The original's and the result's, if they were timed.
+  std::vector<Illustration> illustrations{};
 
   Costs costs() const { return costs_of(model->graph); }
 };

@@ -52,18 +52,12 @@ Search::Search(const Job& job, const Meter& meter, double most_factor, Context& 
       survey_(survey_of(job.recipe, job.original, job.dials, *job.calibration, job.survey_cache)),
       outlines_{job.outlines.given} {
   if (!job.outlines.is_open()) return;
-  constexpr size_t kEnoughImages = 150;
   // Time falls more slowly than the maps shrink.
   constexpr double kTimeMargin = 1.6;
-  const std::vector<int>& images = job.calibration->held_out;
-  context.once([&] {
-    held_out_.emplace(*job.calibration, job.original.graph,
-                      job.calibration->with_variants(images, images.size() < kEnoughImages ? 2 : 1),
-                      survey_.temperature, 0);
-  });
+  context.once([&] { judge_.emplace(job, survey_.temperature); });
   outlines_ = outline_errors(job, meter.prices,
                              most_factor * (job.target().counts_time() ? kTimeMargin : 1),
-                             survey_.temperature, held_out_, context);
+                             survey_.temperature, judge_, context);
 }
 
 Plan Search::roughly(const Mixing& mixing, double most) const {
@@ -98,14 +92,15 @@ std::vector<Search::Candidate> Search::candidates(double factor) {
   double least = INFINITY;
   for (auto& [candidate, index] : by_table) {
     // Errors seldom come to less together than apart.
-    if (candidate.expected(kUnrepaired) <= (candidate.is_pure ? 3 : 1) * least) {
+    if (Judge::goes_by_detections(job_)
+            ? candidate.lasting <= least || candidate.is_pure
+            : candidate.expected(kUnrepaired) <= (candidate.is_pure ? 3 : 1) * least) {
       const Plan& plan = plans[index];
       if (candidate.repairable > 0) {
         const Graph trial =
             outlined(joint_trial(survey_, plan, job_.recipe, original), original, plan.outline);
-        const double whole = held_out_->divergence_before_refit(
-            in_place_of(original.graph, trial, plan.outline.zoom));
-        candidate.repairable = std::max(std::fmin(whole, 1e30) - candidate.lasting, 0.0);
+        const double whole = judge_->divergence_before_refit(trial, plan.outline.zoom);
+        candidate.repairable = std::max(whole - candidate.lasting, 0.0);
       }
       least = std::min(least, candidate.expected(kUnrepaired));
       found.push_back(candidate);
@@ -173,11 +168,13 @@ Plan Search::likeliest(double factor) {
 std::pair<Planned, double> Search::judged(Plan plan, FitStore& store) {
   const Original& original = job_.original;
   Rebuilt rebuilt = rebuild(*job_.calibration, original, plan, store, job_.rebuild_cache);
-  const double divergence = context_.agreed([&] {
-    return std::fmin(held_out_->divergence(in_place_of(original.graph, rebuilt.graph), 0), 1e30);
-  });
-  context_.log.note(fmt::format("With {}, the divergence on held-out images is {:.4f}.",
-                                mixture_text(plan, original), divergence));
+  const double divergence = context_.agreed([&] { return judge_->divergence(rebuilt.graph); });
+  const bool by_detections = Judge::goes_by_detections(job_);
+  if (by_detections) share_out_beyond_lasting(divergence, plan);
+  context_.log.note(fmt::format(
+      "With {}, the {} is {:.4f}.", mixture_text(plan, original),
+      by_detections ? "disagreement of the detections" : "divergence on held-out images",
+      divergence));
   return {{std::move(plan), std::move(rebuilt)}, divergence};
 }
 

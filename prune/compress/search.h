@@ -49,7 +49,7 @@ class Search {
   const Meter& meter_;
   Context& context_;
   Survey survey_;
-  std::optional<Probe> held_out_;
+  std::optional<Judge> judge_;
   OutlineErrors outlines_;
 };
 

@@ -67,9 +67,12 @@ void warn_of(const Run& run, const std::string& name, Log& log) {
   const Verdict verdict = verdict_of(run);
   warn_of_quality(run.quality, name, log);
   if (const Shape& was = run.plan.source.input_shape; run.model.input_shape() != was)
-    log.warn(fmt::format(
-        "{} takes an input of {}, not {}: scale the resize and the crop of whatever feeds it", name,
-        to_string(run.model.input_shape()), to_string(was)));
+    log.warn(fmt::format("{} takes an input of {}, not {}: {}", name,
+                         to_string(run.model.input_shape()), to_string(was),
+                         run.model->graph.is_detector()
+                             ? "change the size in the code that feeds it, and in the code that "
+                               "decodes and scales its boxes"
+                             : "scale the resize and the crop of whatever feeds it"));
   if (verdict.speed == Speed::too_noisy)
     log.warn("the machine was too busy for timing, so the speed-up is unknown");
   if (verdict.speed == Speed::slower) log.warn(name + " runs slower than the original");

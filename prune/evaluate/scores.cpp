@@ -24,17 +24,17 @@ double log_sum_exp(std::span<const float> scores, size_t first, size_t step) {
 
 class ScoresTally final : public Tally {
  public:
-  void add(const Compared& batch) override {
-    for (size_t slot = 0; slot < batch.images(); ++slot) {
-      const double kl =
-          kl_divergence(batch.image(slot).wanted, batch.image(slot).given, batch.shape.area());
-      sum_ += kl;
-      squares_ += kl * kl;
-      ++count_;
-    }
+  void add(const Tested& image) override {
+    if (image.wanted.empty()) return;
+    const double kl = kl_divergence(image.wanted, image.given, image.shape.area());
+    sum_ += kl;
+    squares_ += kl * kl;
+    ++count_;
   }
 
   void report(Quality& quality) const override {
+    if (count_ == 0) return;
+    quality.divergence += sum_ / quality.images;
     quality.kl = sum_ / quality.images;
     quality.kl_margin =
         kZ95 * std::sqrt(std::max(squares_ - sum_ * sum_ / count_, 0.0)) / quality.images;
@@ -49,21 +49,10 @@ class ScoresTally final : public Tally {
 /// Class scores, at one position or at each. They are compared by KL divergence after a softmax.
 class Scores final : public OutputKind {
  public:
-  ValueId claim(const Graph& graph, const Node& last) const override {
-    const Value& output = graph.values[last.output()];
-    const bool closes = last.is_class_softmax() && graph.is_output(last.output());
-    if (output.shape.c < 2 ||
-        !(output.meaning == Meaning::scores || (closes && output.meaning == Meaning::unknown)))
-      return -1;
-    return closes ? last.input() : last.output();
-  }
+  std::string name() const override { return "scores"; }
 
   double divergence(const Compared& images, double temperature, int) const override {
-    std::vector<float> unused(images.shape.size());
-    double sum = 0;
-    for (size_t slot = 0; slot < images.images(); ++slot)
-      sum += loss(images.image(slot), temperature, 1, unused);
-    return sum / static_cast<double>(images.images());
+    return mean_loss(*this, images, temperature);
   }
 
   /// The divergence with both sets of scores divided by the temperature T, times T².
@@ -98,9 +87,21 @@ class Scores final : public OutputKind {
 
 }  // namespace
 
-const OutputKind& scores_kind() {
-  static const Scores kKind;
+const std::shared_ptr<const OutputKind>& scores_kind() {
+  static const std::shared_ptr<const OutputKind> kKind = std::make_shared<Scores>();
   return kKind;
+}
+
+std::vector<Answer> claim_scores(const Graph& graph, std::vector<ValueId>& leaving) {
+  return claim_each(leaving, [&](ValueId value) -> std::optional<Answer> {
+    const Value& output = graph.values[value];
+    const Node& last = graph.nodes[graph.producer(value)];
+    const bool closes = last.is_class_softmax() && graph.is_output(value);
+    if (output.shape.c < 2 ||
+        !(output.meaning == Meaning::scores || (closes && output.meaning == Meaning::unknown)))
+      return std::nullopt;
+    return answer_at(graph, value, closes ? last.input() : value, scores_kind());
+  });
 }
 
 std::vector<float> softmax(std::span<const float> raw_scores, int64_t positions,

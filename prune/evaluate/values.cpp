@@ -8,7 +8,11 @@ namespace {
 
 class SquaredError final : public Tally {
  public:
-  void add(const Compared& batch) override {
+  void add(const Tested& image) override {
+    if (!image.wanted.empty()) add(Compared{image.wanted, image.given, image.shape});
+  }
+
+  void add(const Compared& batch) {
     for (size_t slot = 0; slot < batch.images(); ++slot) {
       const Compared image = batch.image(slot);
       images_.emplace_back(-error_, -size_);
@@ -26,7 +30,9 @@ class SquaredError final : public Tally {
 
   /// PSNR is against the largest wanted value.
   void report(Quality& quality) const override {
+    if (images_.empty()) return;
     quality.output_error = relative();
+    quality.divergence += relative();
     double spread = 0;  // Of a ratio of sums: Σ(e - r s)².
     for (const auto& [error, size] : images_) spread += std::pow(error - relative() * size, 2);
     quality.output_error_margin = kZ95 * std::sqrt(spread) / divisor();
@@ -47,7 +53,7 @@ class SquaredError final : public Tally {
 /// Any output at all. It is compared by ‖given - wanted‖² / ‖wanted‖².
 class Values final : public OutputKind {
  public:
-  ValueId claim(const Graph&, const Node& last) const override { return last.output(); }
+  std::string name() const override { return "values"; }
 
   double divergence(const Compared& images, double, int outputs) const override {
     SquaredError error;
@@ -77,9 +83,14 @@ class Values final : public OutputKind {
 
 }  // namespace
 
-const OutputKind& values_kind() {
-  static const Values kKind;
+const std::shared_ptr<const OutputKind>& values_kind() {
+  static const std::shared_ptr<const OutputKind> kKind = std::make_shared<Values>();
   return kKind;
+}
+
+std::vector<Answer> claim_values(const Graph& graph, std::vector<ValueId>& leaving) {
+  return claim_each(leaving,
+                    [&](ValueId value) { return answer_at(graph, value, value, values_kind()); });
 }
 
 }  // namespace prune

@@ -8,6 +8,7 @@
 
 #include "proto/caffe/snapshots.h"
 #include "prune/calibrate/draw.h"
+#include "prune/calibrate/views.h"
 #include "prune/context/fingerprint.h"
 #include "prune/evaluate/answers.h"
 #include "prune/evaluate/evaluate.h"
@@ -34,6 +35,7 @@ class Distillation final : public Task {
       : teacher_(teacher),
         student_(student),
         data_(data),
+        images_(data.source, teacher.fed_shape(), 1, teacher.is_detector()),
         settings_(settings),
         labelled_(labelled),
         context_(context),
@@ -48,7 +50,7 @@ class Distillation final : public Task {
   std::vector<ValueId> outputs() const override { return given_.values; }
 
   Batch batch(int64_t number, int first, int count) const override {
-    const Shape shape = data_.source.shape();
+    const Shape shape = images_.shape();
     const size_t size = shape.size();
     Batch batch{std::vector<float>(count * size), decltype(Batch::labels)(count)};
     std::vector<int> indices(settings_.batch);
@@ -57,15 +59,19 @@ class Distillation final : public Task {
     in_parallel(count, decoding_workers(), [&](int i) {
       Random random = random_.fork(number).fork(first + i);
       const std::span<float> target(&batch.images[i * size], size);
+      if (settings_.augment && wanted_.pictured() != nullptr && teacher_.fed == 1) {
+        if (labelled_) batch.labels[i].emplace_back(images_.label(indices[first + i]), 1);
+        return load_for_places(indices[first + i], random, target);
+      }
       const float other_weight =
           settings_.augment && random.uniform() < kMixedShare ? random.uniform() / 2 : 0;
       std::vector<float> image(size);
       for (const auto& [index, weight] : {std::pair{indices[first + i], 1 - other_weight},
                                           {indices[random.below(settings_.batch)], other_weight}}) {
         if (weight == 0) continue;
-        data_.source.load(index, settings_.augment ? image : target);
+        images_.load(index, settings_.augment ? image : target);
         if (settings_.augment) add_jittered(image, shape, weight, random, target);
-        if (labelled_) batch.labels[i].emplace_back(data_.source.label(index), weight);
+        if (labelled_) batch.labels[i].emplace_back(images_.label(index), weight);
       }
     });
     return batch;
@@ -78,13 +84,13 @@ class Distillation final : public Task {
   CurvePoint test(const Graph& graph, int iteration) {
     const auto program =
         context_.device->compile(graph, {graph.fed_inputs(), given_.values, {share_}});
-    BatchReader reader(data_.source, data_.held_out, share_);
+    BatchReader reader(images_, data_.held_out, share_);
     CurvePoint point{iteration};
     for (int number = 0; number < reader.batches(); ++number) {
       Batch batch{reader.read(number), {}};
       for (const int index : reader.indices(number)) {
         auto& labels = batch.labels.emplace_back();
-        if (labelled_) labels.emplace_back(data_.source.label(index), 1);
+        if (labelled_) labels.emplace_back(images_.label(index), 1);
       }
       feed(*program, graph, batch.images);
       program->run();
@@ -95,30 +101,37 @@ class Distillation final : public Task {
   }
 
  private:
+  /// Two pictures laid over each other would hide each other's objects, so this makes mosaics.
+  void load_for_places(int index, Random& random, std::span<float> target) const {
+    std::vector<float> image(target.size());
+    images_.load(index, image);
+    if (random.uniform() < kMixedShare)
+      return fill_with_mosaic(image, images_.shape(), images_.frame(index), random, target);
+    add_jittered(image, images_.shape(), 1, random, target);
+  }
+
   double compare(Program& program, const Batch& batch, double weight, bool learning) {
     feed(*teaching_, teacher_, batch.images);
     teaching_->run();
     double total = 0;
-    for (size_t k = 0; k < given_.values.size(); ++k) {
-      const Shape& shape = student_.shape(given_.values[k]);
+    for (size_t k = 0; k < given_.all.size(); ++k) {
+      const Shape& shape = given_.all[k].shape;
       const size_t size = shape.size();
-      std::vector<float> wanted(batch.labels.size() * size);
-      std::vector<float> given(wanted.size());
+      std::vector<float> wanted =
+          read_answer(*teaching_, teacher_, wanted_.all[k], batch.labels.size());
+      std::vector<float> given = read_answer(program, student_, given_.all[k], batch.labels.size());
       std::vector<float> gradient(wanted.size());
-      teaching_->read(wanted_.values[k], wanted);
-      program.read(given_.values[k], given);
       for (size_t i = 0; i < batch.labels.size(); ++i) {
         const auto of = [&](std::vector<float>& all) {
           return std::span(all).subspan(i * size, size);
         };
-        total += wanted_.kind_of(wanted_.values[k])
-                     .loss({of(wanted), of(given), shape}, learning ? kTemperature : 1, weight,
-                           of(gradient));
-        if (wanted_.values[k] != wanted_.classes) continue;
+        total += wanted_.all[k].kind->loss({of(wanted), of(given), shape},
+                                           learning ? kTemperature : 1, weight, of(gradient));
+        if (wanted_.all[k].values.front() != wanted_.classes) continue;
         for (const auto& [label, share] : batch.labels[i])
           total += cross_entropy(of(given), label, kLabelWeight * share * weight, of(gradient));
       }
-      if (learning) program.write_gradient(given_.values[k], gradient);
+      if (learning) write_answer_gradient(program, student_, given_.all[k], gradient);
     }
     return total;
   }
@@ -126,6 +139,7 @@ class Distillation final : public Task {
   const Graph& teacher_;
   const Graph& student_;
   const DistillationData& data_;
+  ResizedImages images_;
   const Finetuning& settings_;
   bool labelled_;
   Context& context_;
@@ -161,7 +175,8 @@ bool has_useful_labels(const Graph& teacher, const Graph& student, const Distill
   const auto is_class = [&](int index) {
     return data.source.label(index) >= 0 && data.source.label(index) < classes;
   };
-  return accuracy.labelled == accuracy.images && !is_near_chance(teacher, accuracy) &&
+  return accuracy.top1 && accuracy.labelled == accuracy.images &&
+         !is_near_chance(teacher, accuracy) &&
          std::all_of(data.training.begin(), data.training.end(), is_class);
 }
 

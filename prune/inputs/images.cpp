@@ -5,6 +5,7 @@
 #include "proto/data/dataset.h"
 #include "proto/data/in_memory.h"
 #include "prune/evaluate/evaluate.h"
+#include "prune/inputs/annotations.h"
 #include "prune/inputs/doubts.h"
 #include "runtime/error.h"
 #include "runtime/memory.h"
@@ -74,8 +75,10 @@ std::shared_ptr<const ImageSource> as_first_input(const Images& images, const Mo
     log.warn(missing);
     preprocess.mean_file.clear();
   }
-  return std::make_shared<PreprocessedImages>(
-      std::move(dataset), Preprocessor(preprocess, model.input_shape()), memory);
+  auto source = std::make_shared<PreprocessedImages>(
+      dataset, Preprocessor(preprocess, model.input_shape()), memory);
+  source->annotations = annotations_of(*dataset, images->labels, model->graph, log);
+  return source;
 }
 
 }  // namespace
@@ -100,6 +103,13 @@ Images Images::for_inputs(const std::vector<std::pair<std::string, Images>>& inp
   for (const auto& [name, images] : inputs)
     all.by_input.emplace_back(images.contents_).input = name;
   return Images(all);
+}
+
+Images Images::with_labels(const Path& labels) const {
+  Contents contents = contents_;
+  contents.labels = labels;
+  for (Contents& input : contents.by_input) input.labels = labels;
+  return Images(std::move(contents));
 }
 
 Images open_data(const Path& path, const std::vector<InputData>& by_input,
@@ -149,7 +159,7 @@ std::vector<Path> files_of(const Images& images, const Model& model) {
   std::vector<Path> files;
   for (const Images& one : images_for_each_input(images, *model)) {
     std::ranges::move(dataset_of(one, *model)->files(), std::back_inserter(files));
-    files.insert(files.end(), {one->dataset ? one->path : data_layer_source(*model),
+    files.insert(files.end(), {one->dataset ? one->path : data_layer_source(*model), one->labels,
                                preprocess_of(one->preprocess, *model).mean_file});
   }
   return files;
@@ -162,7 +172,8 @@ bool are_photographs(const Images& images, const Model& model) {
 }
 
 const Model& feeder_of(const Model& model, const Model& baseline) {
-  return !model->data_layer && baseline->data_layer ? baseline : model;
+  const bool is_smaller = model.input_shape() != baseline.input_shape();
+  return is_smaller || (!model->data_layer && baseline->data_layer) ? baseline : model;
 }
 
 Shape guess_input_shape(const Model::Contents& model) {
@@ -180,7 +191,8 @@ Shape guess_input_shape(const Model::Contents& model) {
                             ? caffe::find_data_layer(model.graph, caffe::Phase::train)
                             : std::nullopt;
   if (preprocess.crop == 0 && training) preprocess.crop = training->preprocess.crop;
-  if (preprocess.crop == 0 && preprocess.stretch_height == 0) {
+  if (preprocess.crop == 0 && preprocess.stretch_height == 0 &&
+      !(preprocess.letterbox && preprocess.letterbox->height > 0)) {
     refuse("{}: neither it nor its data says how large its input is: give --input-shape CxHxW",
            model.name());
   }

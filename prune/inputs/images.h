@@ -20,7 +20,8 @@ std::shared_ptr<const ImageSource> as_inputs(const Images& images, const Model& 
 /// The files that `as_inputs` reads for them.
 std::vector<Path> files_of(const Images& images, const Model& model);
 
-/// Whose data layer says how to feed both. A pruned deploy file has none, so it is the baseline's.
+/// Whose data layer says how to feed both. A pruned deploy file has none, so it is the baseline's,
+/// as it is for a detector that takes a smaller input.
 const Model& feeder_of(const Model& model, const Model& baseline);
 
 /// From the data, for a model that does not declare it.

@@ -5,6 +5,7 @@
 #include "proto/onnx/writer.h"
 #include "proto/text.h"
 #include "prune/inputs/images.h"
+#include "prune/inputs/outputs.h"
 #include "prune/latency/ort_library.h"
 #include "runtime/error.h"
 #include "runtime/graph/costs.h"
@@ -110,7 +111,6 @@ Model load_model(ModelSource source, Weights weights, uint64_t seed) {
   if (format_of(file) == Format::onnx && !source.weights.empty() &&
       source.weights != kRandomWeights)
     refuse("{}: an ONNX model has its own weights; leave out --weights", file.string());
-  const Meaning meaning = source.outputs;
   Model::Contents model = read_definition(file, format_of(file), std::move(source));
   if (model.format == Format::caffe && weights != Weights::unread) {
     if (model.source.weights.empty()) model.source.weights = weights_beside(file, weights);
@@ -122,23 +122,17 @@ Model load_model(ModelSource source, Weights weights, uint64_t seed) {
     if (stored != kRandomWeights) model.file_bytes = static_cast<int64_t>(file_size(stored));
   }
   if (model.has_random_weights()) randomise_parameters(model.graph, seed);
-  return with_outputs(std::move(model), meaning);
-}
-
-Model with_outputs(Model::Contents model, Meaning meaning) {
-  if (meaning != Meaning::unknown) {
-    model.source.outputs = meaning;
-    for (const ValueId output : model.graph.outputs) model.graph.values[output].meaning = meaning;
-  }
-  return Model(std::move(model));
+  return with_outputs(std::move(model), {});
 }
 
 Model with_graph(const Model& model, Graph graph) {
-  return Model(
-      {{.input_shape = graph.shape(graph.inputs.front()), .outputs = model->source.outputs},
-       model->format,
-       std::move(graph),
-       model->data_layer});
+  return Model({{.input_shape = graph.shape(graph.inputs.front()),
+                 .outputs = model->source.outputs,
+                 .outputs_by_name = model->source.outputs_by_name,
+                 .detection_layout = model->source.detection_layout},
+                model->format,
+                std::move(graph),
+                model->data_layer});
 }
 
 Model::Model(Contents contents) : contents_(std::make_shared<Contents>(std::move(contents))) {}

@@ -16,7 +16,8 @@ struct Model::Contents {
   std::set<Path> data_files{};  ///< An ONNX model's external data.
   /// Of the ONNX file with its data, or of the caffemodel, if it was read from one.
   std::optional<int64_t> file_bytes{};
-  Shape declared_input{};  ///< Unknown if the file leaves it open.
+  Shape declared_input{};    ///< Unknown if the file leaves it open.
+  std::string recognised{};  ///< Says what its outputs were taken for, if nobody said.
 
   bool has_random_weights() const { return source.weights == kRandomWeights; }
   /// For errors.
@@ -40,9 +41,6 @@ Model load_model(ModelSource source, Weights weights, uint64_t seed);
 
 /// Finds the input's shape if need be, and from it every other.
 void settle_shapes(Model::Contents& model);
-
-/// The model with its outputs taken for `meaning`, unless that is unknown.
-Model with_outputs(Model::Contents model, Meaning meaning);
 
 /// What became of `model`. It has no file yet.
 Model with_graph(const Model& model, Graph graph);

@@ -4,6 +4,7 @@
 #include "prune/context/log.h"
 #include "prune/methods/rules.h"
 #include "prune/surgery/outline.h"
+#include "runtime/images.h"
 
 namespace prune {
 
@@ -20,7 +21,7 @@ struct Outlines {
 // Each throws InputError for a key that cannot be followed.
 
 /// The log is told why there is no choice.
-void add_resolutions(Outlines& outlines, const Rules& rules, Log& log);
+void add_resolutions(Outlines& outlines, const Rules& rules, const ImageSource& images, Log& log);
 void add_blocks(Outlines& outlines, const Rules& rules);
 
 }  // namespace prune

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 
+#include "prune/evaluate/answers.h"
 #include "prune/methods/outlines.h"
 #include "prune/surgery/resize.h"
 #include "runtime/error.h"
@@ -14,6 +15,8 @@ namespace {
 /// Empty if the model's format can shrink an image as we do.
 std::string obstacle_to_resize(const Graph& graph) {
   constexpr int kFirstOpsetThatCan = 11;
+  if (graph.is_detector())
+    return "a detector's anchors cannot be resized, so a lower resolution needs 'input: shrink'";
   if (graph.opset >= kFirstOpsetThatCan) return "";
   return fmt::format("{}, so a lower resolution needs 'input: shrink'",
                      graph.opset == 0 ? "Caffe has no layer that resizes"
@@ -29,13 +32,20 @@ Shape with_shorter_side(const Shape& full, int side, int step) {
   return {full.c, scaled(full.h), scaled(full.w)};
 }
 
+void require_resizable(const Graph& graph, const Shape& input) {
+  const Graph small = resized(graph, input);
+  if (graph.is_detector() && answers_of(small).pictured() == nullptr)
+    refuse("at {}, its outputs no longer have the layout '{}'", to_string(input),
+           graph.detection_layout);
+}
+
 Shape given_input(const Graph& graph, const Resolution& resolution) {
   const Shape& full = graph.shape(graph.inputs.front());
   const auto [height, width] = resolution;
   if (width > 0 ? height > full.h || width > full.w : height > std::min(full.h, full.w))
     refuse("it is larger than the model's input of {}", to_string(full));
   const Shape input = width > 0 ? Shape{full.c, height, width} : with_shorter_side(full, height, 1);
-  resized(graph, input);
+  require_resizable(graph, input);
   return input == full ? Shape() : input;
 }
 
@@ -46,9 +56,59 @@ std::string obstacle_to_zoom(const Graph& graph, const Recipe& recipe) {
   return std::ranges::any_of(graph.outputs, is_map) ? "an output is a map of the whole image" : "";
 }
 
+/// From the largest, to a quarter of each side.
+std::vector<Shape> proportional_inputs(const Shape& full) {
+  const int side = std::min(full.h, full.w);
+  // Steps of a power of two include every size that all the strides divide.
+  const int step = static_cast<int>(std::bit_floor(std::max(side / 12U, 1U)));
+  std::vector<Shape> inputs;
+  for (int size = (side - 1) / step * step; 4 * size >= side; size -= step)
+    inputs.push_back(with_shorter_side(full, size, step));
+  return inputs;
+}
+
+constexpr int kCoarsestStride = 32;
+
+/// A letterbox of the pictures' own proportions wastes less on its margins. These are the shapes
+/// that show the pictures largest for their area, on the geometric mean, from the largest down.
+std::vector<Shape> letterbox_inputs(const Shape& full, const ImageSource& images) {
+  constexpr int kMostImages = 200;
+  constexpr double kLeastSaving = 0.93;
+  std::vector<Box> frames;
+  for (int i = 0; i < images.size(); i += images.size() / kMostImages + 1) {
+    try {
+      frames.push_back(images.frame(i));
+    } catch (const InputError&) {
+      continue;  // Calibration reports it.
+    }
+  }
+  std::vector<std::pair<Shape, double>> scales;
+  for (int h = full.h; 4 * h >= full.h; h -= kCoarsestStride) {
+    for (int w = full.w; 4 * w >= full.w; w -= kCoarsestStride) {
+      double sum = 0;
+      for (const Box& frame : frames)
+        sum +=
+            std::log(std::min(1.0 * h / full.h / frame.height(), 1.0 * w / full.w / frame.width()));
+      scales.emplace_back(Shape{full.c, h, w},
+                          sum / static_cast<double>(std::max<size_t>(frames.size(), 1)));
+    }
+  }
+  // Of shapes that cost about the same, the one whose pixels show most.
+  const auto yield = [](const auto& one) { return 2 * one.second - std::log(one.first.area()); };
+  std::vector<Shape> inputs;
+  for (auto most = static_cast<double>(full.area()) - 1;;) {
+    std::erase_if(scales,
+                  [&](const auto& one) { return static_cast<double>(one.first.area()) > most; });
+    if (scales.empty()) return inputs;
+    const auto best =
+        std::ranges::max(scales, {}, [&](const auto& one) { return one.second + yield(one); });
+    most = kLeastSaving * static_cast<double>(inputs.emplace_back(best.first).area());
+  }
+}
+
 }  // namespace
 
-void add_resolutions(Outlines& outlines, const Rules& rules, Log& log) {
+void add_resolutions(Outlines& outlines, const Rules& rules, const ImageSource& images, Log& log) {
   const Recipe& recipe = rules.recipe;
   const Graph& graph = rules.original.graph;
   outlines.given.keeps_input = recipe.input == Input::keep;
@@ -72,13 +132,14 @@ void add_resolutions(Outlines& outlines, const Rules& rules, Log& log) {
       recipe.target->kind == Target::Kind::parameters)
     return;
   const Shape& full = graph.shape(graph.inputs.front());
-  const int side = std::min(full.h, full.w);
-  // Steps of a power of two include every size that all the strides divide.
-  const int step = static_cast<int>(std::bit_floor(std::max(side / 12U, 1U)));
-  for (int size = (side - 1) / step * step; is_writable && 4 * size >= side; size -= step) {
+  const bool may_reshape = graph.is_detector() && full.h % kCoarsestStride == 0 &&
+                           full.w % kCoarsestStride == 0 && images.letterboxed_at(full);
+  for (const Shape& input : !is_writable  ? std::vector<Shape>()
+                            : may_reshape ? letterbox_inputs(full, images)
+                                          : proportional_inputs(full)) {
     try {
-      resized(graph, with_shorter_side(full, size, step));
-      outlines.inputs.push_back(with_shorter_side(full, size, step));
+      require_resizable(graph, input);
+      outlines.inputs.push_back(input);
     } catch (const InputError& error) {
       if (obstacle.empty()) obstacle = error.what();
     }

@@ -136,6 +136,16 @@ double lasting_divergence(const Plan& plan) {
   return found == plan.expected_by_method.end() ? 0 : found->second;
 }
 
+void share_out_beyond_lasting(double divergence, Plan& plan) {
+  const double lasting = lasting_divergence(plan);
+  const double rest = plan.expected_divergence.value_or(0) - lasting;
+  if (rest <= 0) return;
+  for (auto& [method, own] : plan.expected_by_method) {
+    if (method != kResolution) own *= std::max(divergence - lasting, 0.0) / rest;
+  }
+  plan.expected_divergence = std::max(divergence, lasting);
+}
+
 Outline smallest(const Outlines& outlines) {
   Outline outline = outlines.given;
   if (!outlines.inputs.empty()) outline.input = outlines.inputs.back();

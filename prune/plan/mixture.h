@@ -43,6 +43,9 @@ Plan best_mixture(const Mixing& mixing, const OutlineErrors& errors, const Origi
 /// The part of a plan's expected divergence that no refit repairs: that of its resolution.
 double lasting_divergence(const Plan& plan);
 
+/// Scales the other methods' expected divergences, so that the plan's comes to this one.
+void share_out_beyond_lasting(double divergence, Plan& plan);
+
 /// The least outline, with no errors, for finding what can be reached.
 Outline smallest(const Outlines& outlines);
 

@@ -14,6 +14,7 @@
 #include "prune/surgery/narrow.h"
 #include "prune/surgery/resize.h"
 #include "prune/surgery/weights.h"
+#include "prune/survey/objects.h"
 #include "runtime/graph/costs.h"
 #include "runtime/graph/shapes.h"
 #include "runtime/memory.h"
@@ -91,7 +92,8 @@ class Rebuilder {
         groups_(original.groups),
         plan_(plan),
         head_(plan.outline.input.known() ? head_of(original.graph) : INT_MAX),
-        images_(calibration.variants, original_.fed_shape(), plan.outline.zoom),
+        images_(calibration.variants, original_.fed_shape(), plan.outline.zoom,
+                original.graph.is_detector()),
         result_(
             unfitted(outlined(narrowed(original.graph, groups_, plan.kept), original, plan.outline),
                      original_)),
@@ -378,7 +380,11 @@ class Rebuilder {
 
 Rebuilt rebuild(const Calibration& calibration, const Original& original, const Plan& plan,
                 FitStore& store, int64_t cache_bytes) {
-  return Rebuilder(calibration, original, plan, store, cache_bytes).run();
+  const Calibration attending =
+      plan.refitted.empty()
+          ? calibration
+          : attending_to_objects(calibration, at_resolution(original, plan.outline));
+  return Rebuilder(attending, original, plan, store, cache_bytes).run();
 }
 
 }  // namespace prune

@@ -13,7 +13,9 @@ inline const std::vector<std::string> kSelectionNames{"greedy", "lasso", "magnit
 inline const std::vector<std::string> kTargetNames{"macs", "parameters", "latency", "max_drop"};
 inline const std::vector<std::string> kRefitNames{"changed", "all"};
 inline const std::vector<std::string> kInputNames{"keep", "shrink"};
-inline const std::vector<std::string> kMeaningNames{"auto", "scores", "values"};
+inline const std::vector<std::string> kMeaningNames{"auto", "scores", "values", "detections",
+                                                    "masks"};
+inline const std::vector<std::string> kAlignmentNames{"corner", "centre"};
 
 inline const std::vector<std::pair<std::string, bool Methods::*>> kMethodNames{
     {"spatial", &Methods::spatial},

@@ -23,9 +23,32 @@ Resolution to_resolution(const Field& field) {
   return {sides[0].integer(1), sides.size() == 2 ? sides[1].integer(1) : 0};
 }
 
+bool is_auto(const Field& field) { return !field || lower_case(field.text()) == "auto"; }
+
+std::optional<Letterbox> to_letterbox(const Field& block) {
+  Letterbox box;
+  if (block.is_scalar()) return block.flag() ? std::optional(box) : std::nullopt;
+  block.allow({"size", "fill", "align"});
+  if (block["size"]) {
+    const auto [height, width] = to_resolution(block["size"]);
+    box.height = height;
+    box.width = width > 0 ? width : height;
+  }
+  if (block["fill"]) box.fill = static_cast<float>(block["fill"].number());
+  if (const Field align = block["align"]) {
+    box.align = lower_case(align.text()) == "center"
+                    ? Letterbox::Align::centre
+                    : static_cast<Letterbox::Align>(align.one_of(kAlignmentNames));
+  }
+  return box;
+}
+
 Preprocess to_preprocess(const Field& block) {
-  block.allow({"color", "resize", "crop", "mean", "std", "mean_file"});
+  block.allow({"color", "resize", "crop", "letterbox", "mean", "std", "mean_file"});
   Preprocess preprocess;
+  if (block["letterbox"]) preprocess.letterbox = to_letterbox(block["letterbox"]);
+  if (preprocess.letterbox && (block["resize"] || block["crop"]))
+    block.fail("give letterbox, or resize and crop, not both");
   if (block["color"]) preprocess.color = static_cast<Color>(block["color"].one_of(kColorNames));
   if (const Field resize = block["resize"]) {
     const auto [height, width] = to_resolution(resize);
@@ -59,8 +82,9 @@ std::vector<InputData> to_input_data(const Field& map) {
 
 ModelSource to_source(const Field& root) {
   ModelSource source;
-  for (const auto& [key, path] :
-       {std::pair{"model", &source.model}, {"weights", &source.weights}}) {
+  for (const auto& [key, path] : {std::pair{"model", &source.model},
+                                  {"weights", &source.weights},
+                                  {"labels", &source.labels}}) {
     if (root[key]) *path = root[key].path();
   }
   for (const auto& [key, path, by_input] :
@@ -75,7 +99,15 @@ ModelSource to_source(const Field& root) {
   }
   if (root["weights"] && root["weights"].text() == kRandomWeights) source.weights = kRandomWeights;
   if (root["preprocess"]) source.preprocess = to_preprocess(root["preprocess"]);
-  if (root["outputs"]) source.outputs = static_cast<Meaning>(root["outputs"].one_of(kMeaningNames));
+  if (const Field outputs = root["outputs"]; outputs && outputs.is_map()) {
+    for (const auto& [name, kind] : outputs.entries())
+      source.outputs_by_name.emplace_back(name, static_cast<Meaning>(kind.one_of(kMeaningNames)));
+  } else if (outputs) {
+    source.outputs = static_cast<Meaning>(outputs.one_of(kMeaningNames));
+  }
+  root["detections"].allow({"layout"});
+  if (const Field layout = root["detections"]["layout"]; !is_auto(layout))
+    source.detection_layout = lower_case(layout.text());
   if (const Field shape = root["input_shape"]) {
     const std::string text = shape.text();
     try {
@@ -112,8 +144,6 @@ Target to_target(const Field& block) {
     block["table"].fail("it goes with latency or max_drop");
   return target;
 }
-
-bool is_auto(const Field& field) { return !field || lower_case(field.text()) == "auto"; }
 
 Methods to_methods(const Field& list) {
   Methods methods;
@@ -173,11 +203,12 @@ Recipe Recipe::load(const Path& file, const std::vector<std::string>& settings) 
   if (root["format_version"] && root["format_version"].integer(1) > kRecipeFormatVersion) {
     root["format_version"].fail("this file is from a newer version of prune");
   }
-  root.allow({"format_version", "model",      "weights", "data",     "test_data",   "input_shape",
-              "preprocess",     "target",     "methods", "select",   "refit",       "weighted",
-              "swaps",          "relu_aware", "fold",    "round_to", "calibration", "seed",
-              "layers",         "finetune",   "outputs", "timing",   "resolution",  "input",
-              "remove",         "zoom"});
+  root.allow({"format_version", "model",       "weights",    "data",       "test_data",
+              "input_shape",    "preprocess",  "target",     "methods",    "select",
+              "refit",          "weighted",    "swaps",      "relu_aware", "fold",
+              "round_to",       "calibration", "seed",       "layers",     "finetune",
+              "outputs",        "timing",      "resolution", "input",      "remove",
+              "zoom",           "detections",  "labels"});
   Recipe recipe;
   recipe.name = found.string();
   recipe.source = to_source(root);

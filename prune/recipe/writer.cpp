@@ -108,6 +108,18 @@ class RecipeWriter {
     data_by_input("test_data", source.test_data_by_input);
     if (source.input_shape.known()) out_ << "input_shape" << to_string(source.input_shape);
     if (source.outputs != Meaning::unknown) named("outputs", kMeaningNames, source.outputs);
+    if (!source.outputs_by_name.empty()) {
+      out_ << "outputs" << YAML::BeginMap;
+      for (const auto& [name, meaning] : source.outputs_by_name) {
+        quoted(name);
+        out_ << kMeaningNames[static_cast<int>(meaning)];
+      }
+      out_ << YAML::EndMap;
+    }
+    if (!source.detection_layout.empty())
+      out_ << "detections" << YAML::Flow << YAML::BeginMap << "layout" << source.detection_layout
+           << YAML::EndMap;
+    path("labels", source.labels);
     if (source.preprocess) preprocess(*source.preprocess);
   }
 
@@ -118,6 +130,13 @@ class RecipeWriter {
     if (steps.stretch_height > 0)
       out_ << "resize" << std::vector{steps.stretch_height, steps.stretch_width};
     size("crop", steps.crop);
+    if (const auto& box = steps.letterbox) {
+      out_ << "letterbox" << YAML::BeginMap;
+      if (box->height > 0) out_ << "size" << std::vector{box->height, box->width};
+      out_ << "fill" << shortest(box->fill);
+      named("align", kAlignmentNames, box->align);
+      out_ << YAML::EndMap;
+    }
     numbers("mean", steps.mean);
     numbers("std", steps.std);
     path("mean_file", steps.mean_file);

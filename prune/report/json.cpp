@@ -30,15 +30,34 @@ Json to_json(const Quality& quality) {
     const auto [low, high] = share_interval(*percent, images);
     return Json{low, high};
   };
-  return {{"images", quality.images},
-          {"top1", or_null(quality.top1)},
-          {"top5", or_null(quality.top5)},
-          {"agreement", or_null(quality.agreement)},
-          {"kl", or_null(quality.kl)},
-          {"output_error", or_null(quality.output_error)},
-          {"psnr", or_null(quality.psnr)},
-          {"top1_interval", interval(quality.top1, quality.labelled)},
-          {"agreement_interval", interval(quality.agreement, quality.images)}};
+  const std::optional<Drop> disagreement =
+      quality.agreement ? std::nullopt : drop_of(quality, false);
+  const Json overlap_interval =
+      disagreement ? Json{100 - disagreement->interval.high, 100 - disagreement->interval.low}
+                   : Json();
+  Json json{
+      {"images", quality.images},
+      {"top1", or_null(quality.top1)},
+      {"top5", or_null(quality.top5)},
+      {"agreement", or_null(quality.agreement)},
+      {"kl", or_null(quality.kl)},
+      {"output_error", or_null(quality.output_error)},
+      {"psnr", or_null(quality.psnr)},
+      {"top1_interval", interval(quality.top1, quality.labelled)},
+      {"agreement_interval", interval(quality.agreement, quality.images)},
+      {"detection_agreement", or_null(quality.detection_agreement)},
+      {"detection_agreement_interval", quality.detection_agreement ? overlap_interval : Json()},
+      {"map50", or_null(quality.map50)},
+      {"map", or_null(quality.map)},
+      {"mask_iou", or_null(quality.mask_iou)},
+      {"mask_iou_interval", quality.detection_agreement ? Json() : overlap_interval},
+      {"mean_iou", or_null(quality.mean_iou)}};
+  for (const Quality& output : quality.outputs) {
+    Json own{{"name", output.output}, {"kind", output.kind}};
+    own.update(to_json(output));
+    json["outputs"].push_back(std::move(own));
+  }
+  return json;
 }
 
 Json to_json(const Costs& costs, int64_t file_bytes, const Quality& quality) {

@@ -15,6 +15,7 @@ th, td { padding: 2px 10px; text-align: left; border-bottom: 1px solid #e3e6ec }
 td:nth-child(-n+2) { white-space: nowrap }
 .verdict { font-size: 1.15em; background: #eef4fc; border-left: 4px solid #1f6fd0; padding: .7em 1em }
 .heat { display: inline-block; max-width: 100%; vertical-align: top; margin: 0 14px 12px 0 }
+figure { margin: 0 0 1em; overflow-wrap: anywhere } figure svg { width: 49%; margin: 0 .5% 0 0 }
 svg { font-size: 12px; max-width: 100%; margin: 4px 6px 4px 0 }
 )";
 

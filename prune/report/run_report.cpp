@@ -6,6 +6,7 @@
 #include "prune/recipe/names.h"
 #include "prune/recipe/yaml.h"
 #include "prune/report/explanation.h"
+#include "prune/report/illustrations.h"
 #include "prune/report/json.h"
 #include "prune/report/tables.h"
 #include "prune/report/timing_json.h"
@@ -102,6 +103,12 @@ Documents documents_of(const Run& run, const std::string& title, const Log& log)
   page.paragraph(method_text(run));
   for (const std::string& warning : log.warnings()) page.paragraph("Warning: " + warning);
   std::string text = verdict + "\n\n";
+  if (run.quality.outputs.size() > 1) {
+    page.heading("Outputs");
+    page.add_html(output_table(run.quality).html());
+    text += output_table(run.quality).text() + "\n";
+  }
+  add_illustrations(run.illustrations, page);
   if (!run.methods.empty()) {
     page.heading("Methods");
     page.add_html(method_table(run).html());

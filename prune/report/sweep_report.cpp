@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "prune/evaluate/confidence.h"
 #include "prune/recipe/names.h"
 #include "prune/report/json.h"
 #include "prune/report/plot.h"
@@ -31,25 +32,30 @@ void SweepReport::add(const Run& run, const std::string& folder) {
 Documents SweepReport::documents(const Warnings& warnings) const {
   const TargetOutcome& first = entries_[0].target;
   const std::string& kind = kTargetNames[static_cast<int>(first.target.kind)];
-  const bool classifies = entries_[0].quality.kl.has_value();
-  const bool labelled = original_quality_.top1.has_value();
-  const std::string divergence = classifies ? "KL" : "Output error";
+  const Quality& sample = entries_[0].quality;
+  const bool labelled = accuracy_of(original_quality_).has_value();
+  const std::string accuracy = sample.map50 ? "mAP50" : sample.mean_iou ? "Mean IoU" : "Top-1";
+  const bool is_pictured = sample.detection_agreement || sample.mask_iou;
+  const std::string divergence = is_pictured ? "Disagreement" : sample.kl ? "KL" : "Output error";
   const std::string speed = first.timing ? "Measured speed-up" : "Predicted speed-up";
   const bool has_speeds =
       speed_up_of(first) && std::ranges::all_of(entries_, is_steady, &Entry::target);
   const std::string across = has_speeds ? speed : "Factor on " + kind;
-  Table table({"Model", ">Fewer MACs", ">Smaller file", ">" + speed, ">Top-1 %", ">Agreement %",
-               ">" + divergence});
-  table.add({"original", "", "", "", decimal_text(original_quality_.top1, 2)});
-  Plot loss{
-      labelled ? "Top-1 lost" : "Agreement lost", across, "points", {{kind, Series::Style::both}}};
+  Table table({"Model", ">Fewer MACs", ">Smaller file", ">" + speed, ">" + accuracy + " %",
+               ">Agreement %", ">" + divergence});
+  table.add({"original", "", "", "", decimal_text(accuracy_of(original_quality_), 2)});
+  Plot loss{labelled ? accuracy + " lost" : "Agreement lost",
+            across,
+            "points",
+            {{kind, Series::Style::both}}};
   Plot distance{
       divergence + " from the original", across, divergence, {{kind, Series::Style::both}}};
   Json json{{"target", kind},
             {"tested_on", name_of(tested_on_)},
             {"original", to_json(original_costs_, original_file_bytes_, original_quality_)}};
   for (const auto& [folder, outcome, costs, file_bytes, quality] : entries_) {
-    const double error = classifies ? *quality.kl : *quality.output_error;
+    const double error = is_pictured ? 1 - agreement_of(quality).value_or(0) / 100
+                                     : quality.kl.value_or(quality.output_error.value_or(0));
     const std::optional<double> speed_up = speed_up_of(outcome);
     const double x = (has_speeds ? speed_up : outcome.expected_factor).value_or(1);
     table.add({folder, ratio_text(original_costs_.repeated_macs, costs.repeated_macs),
@@ -57,12 +63,14 @@ Documents SweepReport::documents(const Warnings& warnings) const {
                !is_steady(outcome) ? "too noisy"
                : speed_up          ? ratio_text(*speed_up, 1)
                                    : "-",
-               decimal_text(quality.top1, 2), decimal_text(quality.agreement, 2),
+               decimal_text(accuracy_of(quality), 2), decimal_text(agreement_of(quality), 2),
                decimal_text(error, 4)});
-    if (quality.agreement)
-      loss.series[0].points.push_back(
-          {x, labelled ? *original_quality_.top1 - *quality.top1 : 100 - *quality.agreement,
-           folder});
+    if (agreement_of(quality))
+      loss.series[0].points.push_back({x,
+                                       labelled
+                                           ? *accuracy_of(original_quality_) - *accuracy_of(quality)
+                                           : 100 - *agreement_of(quality),
+                                       folder});
     distance.series[0].points.push_back({x, error, folder});
     Json entry{{"target", outcome.target.value},
                {"folder", folder},

@@ -11,6 +11,34 @@
 
 namespace prune {
 
+namespace {
+
+struct Measure {
+  const char* name;
+  std::optional<double> Quality::* member;
+  int decimals;
+};
+
+/// Those that say something of this model. Raw values say nothing of boxes or masks.
+std::vector<Measure> measures_of(const Quality& quality) {
+  std::vector<Measure> measures{{"Top-1 %", &Quality::top1, 2},
+                                {"Top-5 %", &Quality::top5, 2},
+                                {"mAP50 %", &Quality::map50, 2},
+                                {"mAP50-95 %", &Quality::map, 2},
+                                {"Mean IoU %", &Quality::mean_iou, 2},
+                                {"Agreement %", &Quality::agreement, 2},
+                                {"Detection agreement %", &Quality::detection_agreement, 2},
+                                {"Mask IoU %", &Quality::mask_iou, 2},
+                                {"KL divergence", &Quality::kl, 5}};
+  if (has_raw_values(quality) || quality.kind == "values")
+    measures.insert(measures.end(),
+                    {{"Output error", &Quality::output_error, 6}, {"PSNR dB", &Quality::psnr, 1}});
+  std::erase_if(measures, [&](const Measure& one) { return !(quality.*one.member); });
+  return measures;
+}
+
+}  // namespace
+
 const char* name_of(TestSet::Origin origin) {
   return std::array{"test images", "held-out calibration images",
                     "held-out training images"}[static_cast<int>(origin)];
@@ -40,21 +68,13 @@ Table comparison_table(const Run& run) {
     count("MACs repeated over positions", &Costs::repeated_macs);
   count("Convolution parameters", &Costs::conv_parameters);
   count("Dense parameters", &Costs::dense_parameters);
-  const auto measure = [&](const char* name, std::optional<double> Quality::* member,
-                           int decimals) {
+  for (const auto& [name, member, decimals] : measures_of(run.quality)) {
     const auto& before = run.original_quality.*member;
     const auto& after = run.quality.*member;
-    if (after)
-      table.add({name, decimal_text(before, decimals), decimal_text(after, decimals),
-                 before ? fmt::format("{:+.2f}", *after - *before) : "",
-                 before_finetuning ? decimal_text((*before_finetuning).*member, decimals) : ""});
-  };
-  measure("Top-1 %", &Quality::top1, 2);
-  measure("Top-5 %", &Quality::top5, 2);
-  measure("Agreement %", &Quality::agreement, 2);
-  measure("KL divergence", &Quality::kl, 4);
-  measure("Output error", &Quality::output_error, 6);
-  measure("PSNR dB", &Quality::psnr, 1);
+    table.add({name, decimal_text(before, decimals), decimal_text(after, decimals),
+               before ? fmt::format("{:+.2f}", *after - *before) : "",
+               before_finetuning ? decimal_text((*before_finetuning).*member, decimals) : ""});
+  }
   if (has_steady_times(run)) {
     const Timing timing = timing_of(run.timings[0].forward, run.timings[1].forward);
     table.add({"Measured ms", milliseconds_text(timing.original_ms), milliseconds_text(timing.ms),
@@ -66,18 +86,35 @@ Table comparison_table(const Run& run) {
 }
 
 Table quality_table(const std::vector<Quality>& results) {
-  Table table(
-      {"", ">Images", ">Top-1 %", ">Top-5 %", ">Agreement %", ">KL", ">PSNR dB", "95% interval"});
+  const std::vector<Measure> measures = measures_of(results.back());
+  std::vector<std::string> headings{"", ">Images"};
+  for (const Measure& measure : measures) headings.push_back(fmt::format(">{}", measure.name));
+  headings.emplace_back("95% interval");
+  Table table(headings);
   for (const Quality& a : results) {
-    std::string interval;
-    if (a.top1 || a.agreement) {
-      const auto [low, high] =
-          a.top1 ? share_interval(*a.top1, a.labelled) : share_interval(*a.agreement, a.images);
-      interval = fmt::format("{} {:.1f} to {:.1f}", a.top1 ? "top-1" : "agreement", low, high);
+    std::vector<std::string> cells{&a == &results.back() ? "Model" : "Baseline",
+                                   with_commas(a.images)};
+    for (const auto& [name, member, decimals] : measures)
+      cells.push_back(decimal_text(a.*member, decimals));
+    if (a.top1) {
+      const auto [low, high] = share_interval(*a.top1, a.labelled);
+      cells.push_back(fmt::format("top-1 {:.1f} to {:.1f}", low, high));
+    } else if (const auto drop = drop_of(a, false)) {
+      cells.push_back(fmt::format("{} {:.1f} to {:.1f}", dropped_measure(a, false),
+                                  100 - drop->interval.high, 100 - drop->interval.low));
     }
-    table.add({&a == &results.back() ? "Model" : "Baseline", with_commas(a.images),
-               decimal_text(a.top1, 2), decimal_text(a.top5, 2), decimal_text(a.agreement, 2),
-               decimal_text(a.kl, 5), decimal_text(a.psnr, 1), interval});
+    table.add(cells);
+  }
+  return table;
+}
+
+Table output_table(const Quality& quality) {
+  Table table({"Output", "Kind", "Figures"});
+  for (const Quality& output : quality.outputs) {
+    std::vector<std::string> figures;
+    for (const auto& [name, member, decimals] : measures_of(output))
+      figures.push_back(fmt::format("{} {}", name, decimal_text(output.*member, decimals)));
+    table.add({output.output, output.kind, fmt::format("{}", fmt::join(figures, ", "))});
   }
   return table;
 }

@@ -14,6 +14,8 @@ bool has_steady_times(const Run& run);
 Table comparison_table(const Run& run);
 /// Of a model, after that of its baseline if it has one.
 Table quality_table(const std::vector<Quality>& results);
+/// Each output's own figures.
+Table output_table(const Quality& quality);
 /// What each method gave and cost.
 Table method_table(const Run& run);
 

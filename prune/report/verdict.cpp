@@ -25,22 +25,31 @@ std::string accuracy_text(const Run& run) {
         quality.images > 1 ? interval_text({std::max(mean - margin, 0.0), mean + margin}, 4)
                            : "(with no interval)"));
   };
-  if (const auto drop = drop_of(quality, true); drop && quality.top1 && run.original_quality.top1)
-    parts.push_back(fmt::format("top-1 is {:.1f}% against {:.1f}%, a loss of {:.1f} points {}",
-                                *quality.top1, *run.original_quality.top1, drop->points,
+  if (const auto drop = drop_of(quality, true);
+      drop && accuracy_of(quality) && accuracy_of(run.original_quality))
+    parts.push_back(fmt::format("{} is {:.1f}% against {:.1f}%, a loss of {:.1f} points {}",
+                                dropped_measure(quality, true), *accuracy_of(quality),
+                                *accuracy_of(run.original_quality), drop->points,
                                 interval_text(drop->interval, 1)));
+  const bool is_pictured = quality.detection_agreement || quality.mask_iou;
+  if (const auto drop = drop_of(quality, false); is_pictured && !quality.agreement)
+    parts.push_back(fmt::format(
+        "its {} the original's by {:.1f}% {}",
+        quality.detection_agreement ? "detections agree with" : "masks overlap", 100 - drop->points,
+        interval_text({100 - drop->interval.high, 100 - drop->interval.low}, 1)));
   if (quality.agreement)
     parts.push_back(
         fmt::format("it agrees with the original on {:.1f}% {}", *quality.agreement,
                     interval_text(share_interval(*quality.agreement, quality.images), 1)));
-  if (!quality.agreement && quality.kl)
+  if (!quality.agreement && !is_pictured && quality.kl)
     add_mean("its KL divergence from the original", *quality.kl, quality.kl_margin);
-  if (quality.output_error)
+  if (quality.output_error && (!is_pictured || has_raw_values(quality)))
     add_mean("its relative squared error", *quality.output_error, quality.output_error_margin);
   return fmt::format(
       "On {} {}{}, {}.", with_commas(quality.images), name_of(run.tested_on),
       run.original_costs.layers_not_run > 0 ? ", and as far as the model can be run" : "",
-      fmt::join(parts, ", and "));
+      fmt::join(parts.empty() ? std::vector<std::string>{"nothing could be compared"} : parts,
+                ", and "));
 }
 
 std::string target_text(const Verdict& verdict) {
@@ -113,8 +122,9 @@ std::string verdict_text(const Run& run) {
     speed += fmt::format(", at batch {}{}", run.batch,
                          run.target && run.target->timing ? " in the target's runtime" : "");
   if (const Shape& was = run.plan.source.input_shape; run.model.input_shape() != was)
-    speed += fmt::format(".\nIt takes an input of {}, where the original takes {}",
-                         to_string(run.model.input_shape()), to_string(was));
+    speed += fmt::format(
+        ".\nIt takes an input of {}, where the original takes {}: your own code must follow",
+        to_string(run.model.input_shape()), to_string(was));
   return fmt::format("{}{}.\n{}\nIts file has {}, and the original's {}.\n{}Next: {}.",
                      verdict.damaged ? "The model is badly damaged.\n" : "", speed,
                      accuracy_text(run), bytes_text(run.file_bytes),

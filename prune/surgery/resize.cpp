@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "prune/surgery/anchors.h"
 #include "prune/surgery/names.h"
 #include "runtime/error.h"
 #include "runtime/graph/shapes.h"
@@ -20,23 +21,39 @@ bool covers_its_input(const Pooling& op, const Shape& input) {
 }
 
 /// Whether it names no row or column but by its distance from an edge.
-bool suits_any_size(const Slice& op, const Shape& input) {
-  const auto suits = [](const Slice::Range& range, int extent) {
-    return range.parts > 1 || (range.begin <= range.step && (range.end < 0 || range.end >= extent));
-  };
-  return suits(op.axes[1], input.h) && suits(op.axes[2], input.w);
+bool suits_any_size(const Slice::Range& range, int extent) {
+  return range.parts > 1 || (range.begin <= range.step && (range.end < 0 || range.end >= extent));
 }
 
-/// Empty if nothing ties the node to the size of the map that it reads.
-std::string tie_of(const Graph& graph, const Node& node, const Shape& input) {
+/// Empty if nothing ties the node to the size of the map that it reads, which was and now is so.
+std::string tie_of(const Graph& graph, const Node& node, const Shape& was, const Shape& now) {
   if (!is_runnable(graph, node)) return "it cannot be run, and may need maps of this size";
   if (node.is<Flatten>() || node.is<Dense>())
-    return fmt::format("it flattens a map of {}", to_string(input));
-  if ((node.is<Slice>() && !suits_any_size(*node.as<Slice>(), input)) ||
-      (node.is<Pick>() && node.as<Pick>()->axis != kChannels))
-    return "it picks fixed rows or columns";
-  if (node.is<Rearrange>()) return fmt::format("it reshapes a map of {}", to_string(input));
+    return fmt::format("it flattens a map of {}", to_string(was));
+  for (int axis = 0; axis < 3; ++axis) {
+    const int extent = extents_of(was)[axis];
+    if (extent != extents_of(now)[axis] &&
+        ((node.is<Slice>() && !suits_any_size(node.as<Slice>()->axes[axis], extent)) ||
+         (node.is<Pick>() && node.as<Pick>()->axis == axis)))
+      return "it picks fixed rows or columns";
+  }
+  if (node.is<Rearrange>() && !graph.is_detector())
+    return fmt::format("it reshapes a map of {}", to_string(was));
   return "";
+}
+
+/// Whether each axis that has changed is whole in the form, which then follows it.
+bool follow(Form& form, const Shape& was, const Shape& now) {
+  for (Factors& axis : form.axes) {
+    for (Factor& factor : axis) {
+      if (factor.axis >= kImages || extents_of(was)[factor.axis] == extents_of(now)[factor.axis])
+        continue;
+      if (factor.extent != extents_of(was)[factor.axis]) return false;
+      factor.extent = extents_of(now)[factor.axis];
+    }
+    axis = merged(axis);
+  }
+  return true;
 }
 
 /// Whether the model gives an output's rows and columns as they are.
@@ -110,13 +127,14 @@ Graph resized(const Graph& graph, const Shape& input) {
   if (graph.fed > 1) refuse("the model has several inputs, whose sizes may be tied");
   Graph result = graph;
   result.values[graph.inputs.front()].shape = input;
+  AnchorTracker anchors(graph, result);
   for (int index = 0; index < std::ssize(graph.nodes); ++index) {
     Node& node = result.nodes[index];
     const auto changed = std::ranges::find_if(
         node.inputs, [&](ValueId value) { return graph.shape(value) != result.shape(value); });
     if (changed == node.inputs.end()) continue;
     const Shape& was = graph.shape(*changed);
-    if (const std::string tie = tie_of(graph, node, was); !tie.empty())
+    if (const std::string tie = tie_of(graph, node, was, result.shape(*changed)); !tie.empty())
       refuse("layer '{}' ties the input's size: {}", node.name, tie);
     if (auto* pooling = std::get_if<Pooling>(&node.op); pooling && covers_its_input(*pooling, was))
       *pooling = {pooling->kind, {}, true};
@@ -125,10 +143,19 @@ Graph resized(const Graph& graph, const Shape& input) {
     // A file may work these out from the input's size, and would then differ from what is measured.
     if (node.is<Pooling>() || node.is<Resize>() || node.is<Pad>() || node.is<Slice>())
       node.source_op.reset();
-    infer_node_shapes(result, node);
+    if (graph.is_detector()) {
+      naming(fmt::format("layer '{}' ties the input's size", node.name),
+             [&] { anchors.adapt(index); });
+    } else {
+      infer_node_shapes(result, node);
+    }
   }
   for (const ValueId output : graph.outputs) {
-    if (result.shape(output) != graph.shape(output) && !is_given_as_map(graph.values[output]))
+    Value& now = result.values[output];
+    if (now.shape == graph.shape(output)) continue;
+    now.form = graph.values[output].form;
+    if (graph.is_detector() ? now.form && !follow(*now.form, graph.shape(output), now.shape)
+                            : !is_given_as_map(graph.values[output]))
       refuse("'{}' ties the input's size: it is reshaped on its way out",
              graph.values[output].name);
   }

@@ -13,6 +13,11 @@ Graph resized(const Graph& graph, const Shape& input);
 /// is resized to that much more, and a Slice takes the middle.
 Graph in_place_of(const Graph& original, Graph graph, double zoom = 1);
 
+/// `in_place_of`, but for a detector, whose anchors cannot be resized. That stays as it is.
+inline Graph comparable_with(const Graph& original, Graph graph, double zoom = 1) {
+  return original.is_detector() ? std::move(graph) : in_place_of(original, std::move(graph), zoom);
+}
+
 /// `shape` enlarged by about `zoom`, with equal margins on opposite sides.
 Shape zoomed(const Shape& shape, double zoom);
 

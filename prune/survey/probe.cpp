@@ -26,14 +26,13 @@ Probe::Probe(const Calibration& calibration, const Graph& original, const std::v
 std::vector<std::vector<float>> Probe::run(const Graph& graph, int first_change) {
   if (first_change < std::exchange(cached_at_, first_change)) activations_.forget();
   activations_.begin_pass(graph, answers_.values, cut_before(original_, first_change));
-  std::vector<std::vector<float>> answers(answers_.values.size());
+  std::vector<std::vector<float>> answers(answers_.all.size());
   for (int batch = 0; batch < activations_.batches(); ++batch) {
     Program& program = activations_.run(batch);
     for (size_t i = 0; i < answers.size(); ++i) {
-      const size_t size =
-          activations_.images(batch).size() * graph.shape(answers_.values[i]).size();
-      answers[i].resize(answers[i].size() + size);
-      program.read(answers_.values[i], std::span(answers[i]).last(size));
+      const std::vector<float> values =
+          read_answer(program, graph, answers_.all[i], activations_.images(batch).size());
+      answers[i].insert(answers[i].end(), values.begin(), values.end());
     }
   }
   activations_.end_pass();
@@ -63,9 +62,9 @@ double Probe::divergence_before_refit(const Graph& changed) {
 double Probe::divergence_of(const std::vector<std::vector<float>>& actual) const {
   double sum = 0;
   for (size_t i = 0; i < actual.size(); ++i) {
-    const OutputKind& kind = answers_.kind_of(answers_.values[i]);
-    sum += kind.divergence({expected_[i], actual[i], original_.shape(answers_.values[i])},
-                           temperature_, static_cast<int>(answers_.of_kind(kind).size()));
+    const auto& [name, values, shape, kind] = answers_.all[i];
+    sum += kind->divergence({expected_[i], actual[i], shape}, temperature_,
+                            static_cast<int>(answers_.of_kind(kind).size()));
   }
   return sum;
 }

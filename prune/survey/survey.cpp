@@ -4,6 +4,7 @@
 #include <set>
 
 #include "prune/surgery/weights.h"
+#include "prune/survey/objects.h"
 #include "prune/survey/probe.h"
 #include "prune/survey/side_by_side.h"
 #include "prune/survey/weighting.h"
@@ -156,7 +157,15 @@ Survey survey_of(const Recipe& recipe, const Original& original, const std::vect
           std::max(kFewestWeighed, images_within(kMostWeighedMacs, original.graph))),
       original.graph, recipe.weighted ? layers_of(dials, false) : std::vector<int>(),
       survey.temperature);
-  survey.statistics = gather_statistics(calibration, original.graph, layers_of(dials, true));
+  const std::vector<int> surveyed = layers_of(dials, true);
+  // Every variant must first be searched for objects, and a survey gains little from more.
+  constexpr int kMostMosaics = 4;
+  Calibration fewer = calibration;
+  if (original.graph.is_detector())
+    fewer.most_variants = std::min(fewer.most_variants, kMostMosaics);
+  survey.statistics =
+      gather_statistics(surveyed.empty() ? fewer : attending_to_objects(fewer, original.graph),
+                        original.graph, surveyed);
   for (size_t node = 0; node < weightings.size(); ++node) {
     survey.statistics[node].metric = std::move(weightings[node].metric);
     if (weightings[node].scale > 0) survey.statistics[node].importance = weightings[node].scale;

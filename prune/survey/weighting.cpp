@@ -7,6 +7,7 @@
 #include "prune/calibrate/activations.h"
 #include "prune/evaluate/answers.h"
 #include "prune/evaluate/scores.h"
+#include "prune/survey/gradients.h"
 #include "runtime/graph/shapes.h"
 
 namespace prune {
@@ -19,7 +20,7 @@ class GradientSums {
         shape_(graph.shape(output_)),
         positions_(positions_of(graph, node).area()),
         sampler_(Random(calibration.context.seed).fork("gradients").fork(node.name), shape_,
-                 kPositions) {
+                 gradient_positions(calibration)) {
     // A metric is on the channels, and a deconvolution is fitted by channel and tap.
     if (shape_.c <= kMaxMetricWidth && !node.is<Deconvolution>())
       gram_ = calibration.make_gram(shape_.c, 0, sampler_.per_image());
@@ -47,9 +48,6 @@ class GradientSums {
   }
 
  private:
-  /// Gradients are sparse, so they need more rows than patches do.
-  static constexpr int kPositions = 64;
-
   ValueId output_;
   Shape shape_;
   int64_t positions_;
@@ -94,35 +92,16 @@ std::vector<Weighting> measure_weightings(const Calibration& calibration, const 
                                           const std::vector<int>& nodes, double temperature) {
   std::vector<Weighting> weightings(graph.nodes.size());
   if (nodes.empty()) return weightings;
-  const Answers answers = answers_of(graph);
-  ProgramSpec spec{graph.fed_inputs(), answers.values, {gradient_batch(graph)}, {answers.values}};
+  std::vector<ValueId> outputs;
   std::vector<GradientSums> sums;
   for (const int index : nodes) {
-    spec.gradients.to.push_back(graph.nodes[index].output());
+    outputs.push_back(graph.nodes[index].output());
     sums.emplace_back(calibration, graph, graph.nodes[index]);
   }
-  const auto program = calibration.context.device->compile(graph, spec);
-  BatchReader reader(calibration.source, calibration.own_images(), spec.execution.batch);
-  Stage stage(calibration.context.log, "Weigh", reader.batches());
-  for (int batch = 0; batch < reader.batches(); ++batch) {
-    const std::span<const int> images = reader.indices(batch);
-    feed(*program, graph, reader.read(batch));
-    program->run();
-    for (const ValueId value : answers.values) {
-      const Shape& shape = graph.shape(value);
-      std::vector<float> values(images.size() * shape.size());
-      program->read(value, values);
-      for (size_t slot = 0; slot < images.size(); ++slot) {
-        answers.kind_of(value).draw_direction(
-            std::span(values).subspan(slot * shape.size(), shape.size()), shape, temperature,
-            Random(calibration.context.seed).fork("directions").fork(value).fork(images[slot]));
-      }
-      program->write_gradient(value, values);
-    }
-    program->backward();
-    for (GradientSums& layer : sums) layer.add(*program, images);
-    stage.advance();
-  }
+  for_each_gradient(calibration, graph, outputs, false, temperature,
+                    [&](Program& program, std::span<const int> images) {
+                      for (GradientSums& layer : sums) layer.add(program, images);
+                    });
   for (size_t i = 0; i < nodes.size(); ++i)
     weightings[nodes[i]] = sums[i].finish(calibration, graph.nodes[nodes[i]]);
   return weightings;

@@ -22,8 +22,9 @@ struct Value {
   Meaning meaning = Meaning::unknown;
   /// Which of the file's channels remain. Empty if it was never narrowed.
   std::vector<int> origins{};
-  /// How the file gives an output, if it says.
+  /// How the file gives an output, or a value that a layer which cannot be run reads.
   std::optional<Form> form{};
+  std::string output_name{};  ///< What it calls that output.
 };
 
 struct Parameter {
@@ -75,9 +76,11 @@ struct Graph {
   std::vector<ValueId> outputs;  ///< The last is the network's answer.
   /// The network as its file had it, without the nodes' parameters.
   std::shared_ptr<const std::string> source;
-  int opset = 0;  ///< Of that file, if it is ONNX.
-  int fed = 1;    ///< How many of the inputs, from the first, take the user's data.
+  std::string detection_layout{};  ///< Of the outputs that mean detections.
+  int opset = 0;                   ///< Of that file, if it is ONNX.
+  int fed = 1;  ///< How many of the inputs, from the first, take the user's data.
 
+  bool is_detector() const { return !detection_layout.empty(); }
   std::vector<ValueId> fed_inputs() const { return {inputs.begin(), inputs.begin() + fed}; }
   /// Of one image's data: the input's, or else a vector of each fed input's values in turn.
   Shape fed_shape() const;

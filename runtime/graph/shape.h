@@ -19,6 +19,6 @@ struct Shape {
 };
 
 /// What an output holds, where the model or its user says so.
-enum class Meaning { unknown, scores, values };
+enum class Meaning { unknown, scores, values, detections, masks };
 
 }  // namespace prune

@@ -39,7 +39,7 @@ TEST_F(Outputs, EveryHeadIsAnAnswerAndOnlyASoftmaxMakesScores) {
 TEST(OutputKinds, GradientsAreThoseOfFiniteDifferences) {
   const Shape shape{4, 2, 3};
   const std::vector<float> wanted = random_values(shape.size(), 1);
-  for (const OutputKind* kind : {&scores_kind(), &values_kind()}) {
+  for (const OutputKind* kind : {scores_kind().get(), values_kind().get()}) {
     const std::vector<float> given = random_values(shape.size(), 2);
     std::vector<float> gradient(given.size());
     kind->loss({wanted, given, shape}, 2, 3, gradient);
@@ -52,6 +52,59 @@ TEST(OutputKinds, GradientsAreThoseOfFiniteDifferences) {
       EXPECT_NEAR(gradient[i], (loss_at(0.01F) - loss_at(-0.01F)) / 0.02, 1e-3);
     }
   }
+}
+
+/// Of a network whose one output has this meaning and shape.
+Answer answer_for(Meaning meaning, const Shape& shape) {
+  Graph graph;
+  graph.inputs = {graph.add_value("x", {3, 32, 32})};
+  const ValueId map = graph.append("map", Resize{.size = {shape.h, shape.w}}, graph.inputs);
+  graph.outputs = {graph.append("y", Convolution{shape.c, Window::square(1)}, {map})};
+  Value& output = graph.values[graph.outputs[0]];
+  output.meaning = meaning;
+  output.form = Form::channels_first(1, shape).transposed({0, 2, 3, 1});
+  if (meaning == Meaning::detections) graph.detection_layout = "yolox";
+  return *answers_of(graph).pictured();
+}
+
+TEST(OutputKinds, BoxesAndMasksHaveTheGradientsOfFiniteDifferences) {
+  for (const auto& [name, values, shape, kind] :
+       {answer_for(Meaning::detections, {7, 1, 21}), answer_for(Meaning::masks, {3, 4, 5}),
+        answer_for(Meaning::masks, {1, 4, 5})}) {
+    const std::vector<float> wanted = random_values(shape.size(), 1);
+    std::vector<float> given = random_values(shape.size(), 2);
+    for (size_t i = 0; i < given.size(); ++i) given[i] = wanted[i] + 0.3F * given[i];
+    std::vector<float> gradient(given.size());
+    EXPECT_GT(kind->loss({wanted, given, shape}, 1, 1, gradient), 0);
+    for (size_t i = 0; i < given.size(); ++i) {
+      std::vector<float> above = given;
+      std::vector<float> below = given;
+      above[i] += 0.004F;
+      below[i] -= 0.004F;
+      const double slope = (kind->divergence({wanted, above, shape}, 1, 1) -
+                            kind->divergence({wanted, below, shape}, 1, 1)) /
+                           0.008;
+      EXPECT_NEAR(gradient[i], slope, 1e-3 + 0.01 * std::abs(slope)) << kind->name() << " " << i;
+    }
+  }
+}
+
+TEST(OutputKinds, TheBoxOfAnEmptyAnchorCountsForNothingAndASmallObjectForMuch) {
+  const Answer boxes = answer_for(Meaning::detections, {7, 1, 21});
+  const std::vector<float> empty(boxes.shape.size(), -12);
+  std::vector<float> moved = empty;
+  std::fill_n(moved.begin(), 4 * 21, 3);
+  EXPECT_EQ(boxes.kind->divergence({empty, moved, boxes.shape}, 1, 1), 0);
+
+  const Answer masks = answer_for(Meaning::masks, {1, 10, 10});
+  std::vector<float> wanted(100, -4);
+  wanted[0] = wanted[1] = 4;
+  const auto flipping = [&](int pixel) {
+    std::vector<float> given = wanted;
+    given[pixel] *= -1;
+    return masks.kind->divergence({wanted, given, masks.shape}, 1, 1);
+  };
+  EXPECT_NEAR(flipping(0) / flipping(50), 49, 0.1);
 }
 
 TEST_F(Outputs, ThePlannerSacrificesNoHead) {

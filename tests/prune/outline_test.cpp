@@ -197,7 +197,7 @@ TEST_F(Variants, AreMadeOnlyForLayersWithTooFewRows) {
   Context context;
   const auto images = inputs();
   const Calibration plain(context, *images, first_indices(100), 0);
-  const Calibration augmented(context, *images, first_indices(100), 0, true);
+  const Calibration augmented(context, *images, first_indices(100), 0, Augmentation::crops);
   const auto variants = [&](const Calibration& calibration, const char* layer) {
     return fitting_sampler(calibration, net_, net_.nodes[net_.find(layer)], false).variants();
   };

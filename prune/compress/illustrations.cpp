@@ -1,0 +1,45 @@
+#include "prune/compress/illustrations.h"
+
+#include <algorithm>
+
+#include "prune/evaluate/evaluate.h"
+#include "prune/surgery/resize.h"
+
+namespace prune {
+
+std::vector<Illustration> illustrations_of(const Graph& graph, const Quality& quality,
+                                           const Job& job, Device& device) {
+  constexpr size_t kOfEachSort = 3;
+  constexpr int kLongestSide = 440;
+  const ImageSource& source = *job.test.source;
+  std::vector<std::pair<float, int>> ranked;
+  for (size_t i = 0; i < quality.agreement_by_image.size(); ++i) {
+    if (quality.agreement_by_image[i] >= 0)
+      ranked.emplace_back(quality.agreement_by_image[i], job.test.images[i]);
+  }
+  std::ranges::sort(ranked);
+  const size_t worst = std::min(kOfEachSort, ranked.size() / 2);
+  const size_t typical = std::min(kOfEachSort, ranked.size() - worst);
+  const size_t first_typical = std::max(worst, (ranked.size() - typical) / 2);
+  std::vector<Illustration> chosen;
+  std::vector<int> images;
+  for (size_t k = 0; k < typical + worst; ++k) {
+    const auto [agreement, image] = ranked[k < typical ? first_typical + k : k - typical];
+    Tensor picture = source.picture(image, kLongestSide);
+    if (!picture.has_values()) continue;
+    chosen.push_back({source.name(image), std::move(picture), agreement, k >= typical});
+    images.push_back(image);
+  }
+  if (images.empty()) return {};
+  const Graph& original = job.original.graph;
+  std::vector<Reading> before = readings_of(original, source, images, device);
+  std::vector<Reading> after =
+      readings_of(comparable_with(original, graph), source, images, device);
+  for (size_t k = 0; k < chosen.size(); ++k) {
+    chosen[k].original = std::move(before[k]);
+    chosen[k].compressed = std::move(after[k]);
+  }
+  return chosen;
+}
+
+}  // namespace prune

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "prune/evaluate/output_kind.h"
+
+namespace prune {
+
+/// Agreement with the original's confident detections, and precision against labels.
+std::unique_ptr<Tally> detection_tally();
+
+}  // namespace prune

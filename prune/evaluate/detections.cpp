@@ -1,0 +1,272 @@
+// Each anchor says whether there is an object, and if so, of which classes and where. The loss is
+// the KL divergence of that statement: each score is a Bernoulli variable, and each edge of the box
+// a normal one. So the classes and box of an anchor count as far as the original sees an object
+// there.
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "prune/evaluate/detection_tally.h"
+#include "prune/evaluate/layouts/layout.h"
+#include "prune/evaluate/precision.h"
+
+namespace prune {
+namespace {
+
+/// Of an edge, as a share of the box's side. An IoU of 0.5 allows each edge about this much.
+constexpr float kEdgeDeviation = 0.15F;
+/// Below this, an anchor is neither reported nor has its box compared.
+constexpr float kLeastConfidence = 0.01F;
+constexpr float kLeastProbability = 1e-6F;
+
+using Edges = std::array<float, 4>;
+
+float bernoulli_divergence(float p, float q) {
+  return p * std::log(p / q) + (1 - p) * std::log((1 - p) / (1 - q));
+}
+
+class Detections final : public OutputKind {
+ public:
+  /// `starts` says where each value's numbers begin in an answer.
+  Detections(const Head& head, const std::map<ValueId, int64_t>& starts, const Shape& input)
+      : box_(head.box),
+        input_(input),
+        box_columns_(head.levels[0].box.count),
+        classes_(head.levels[0].scores.count),
+        has_objectness_(head.levels[0].objectness.has_value()),
+        has_logits_(!head.levels[0].scores.table.is_probability(head.levels[0].scores.first)) {
+    for (const auto& [box, scores, objectness] : head.levels) {
+      for (int row = 0; row < box.table.rows; ++row, ++anchors_) {
+        const auto add = [&](const Columns& columns) {
+          const int64_t start = starts.at(columns.table.value);
+          for (int i = 0; i < columns.count; ++i)
+            places_.push_back(static_cast<int>(start + columns.table.at(row, columns.first + i)));
+        };
+        add(box);
+        add(scores);
+        if (objectness) add(*objectness);
+      }
+    }
+  }
+
+  std::string name() const override { return "detections"; }
+  bool is_pictured() const override { return true; }
+  int classes() const override { return classes_; }
+  std::unique_ptr<Tally> tally() const override { return detection_tally(); }
+
+  Reading read(std::span<const float> answer, const Shape&, const Box& frame) const override {
+    const Decoder decoder = decoder_for(answer);
+    const bool in_pixels = gives_pixels(answer, decoder);
+    const auto x = [&](float at) {
+      return (at / (in_pixels ? static_cast<float>(input_.w) : 1) - frame.left) / frame.width();
+    };
+    const auto y = [&](float at) {
+      return (at / (in_pixels ? static_cast<float>(input_.h) : 1) - frame.top) / frame.height();
+    };
+    std::vector<Object> candidates;
+    for (int anchor = 0; anchor < anchors_; ++anchor) {
+      const auto [score, label] = best_class(answer, anchor);
+      if (score <= kLeastConfidence) continue;
+      const Box box = box_at(answer, anchor, decoder);
+      candidates.push_back({{x(box.left), y(box.top), x(box.right), y(box.bottom)}, label, score});
+    }
+    std::ranges::stable_sort(candidates, std::greater(), &Object::score);
+    Reading reading{without_duplicates(candidates), {}, frame};
+    for (Object& object : reading.objects) {
+      for (float* edge : {&object.box.left, &object.box.top, &object.box.right, &object.box.bottom})
+        *edge = std::clamp(*edge, 0.0F, 1.0F);
+    }
+    return reading;
+  }
+
+  double divergence(const Compared& images, double, int) const override {
+    return mean_loss(*this, images, 1);
+  }
+
+  double loss(const Compared& image, double, double weight,
+              std::span<float> gradient) const override {
+    double sum = 0;
+    for_each_score(image.wanted, [&](int place, float share) {
+      const float p = probability(image.wanted[place]);
+      const float q = probability(image.given[place]);
+      if (std::max(p, q) < 100 * kLeastProbability) return;
+      sum += share * bernoulli_divergence(p, q);
+      gradient[place] += static_cast<float>(weight) * share * (q - p) * logit_rate(q);
+    });
+    const Decoder decoder = decoder_for(image.wanted);
+    for_each_box(image.wanted, decoder, [&](int anchor, float confidence, const Box& wanted) {
+      // Beyond one deviation the loss grows only linearly, so that a wild box cannot rule it.
+      Edges pulls = deviations(box_at(image.given, anchor, decoder), wanted);
+      for (float& pull : pulls) {
+        const float within = std::clamp(pull, -1.0F, 1.0F);
+        sum += confidence * within * (pull - within / 2);
+        pull = static_cast<float>(weight) * confidence * within;
+      }
+      add_box_gradient(image.given, anchor, decoder, wanted, pulls, gradient);
+    });
+    return weight * std::max(sum, 0.0);
+  }
+
+  void draw_direction(std::span<float> answer, const Shape&, double, Random random) const override {
+    std::vector<float> direction(answer.size());
+    for_each_score(answer, [&](int place, float share) {
+      const float p = probability(answer[place]);
+      direction[place] = random.sign() * std::sqrt(share * p * (1 - p)) * logit_rate(p);
+    });
+    const Decoder decoder = decoder_for(answer);
+    for_each_box(answer, decoder, [&](int anchor, float confidence, const Box& wanted) {
+      Edges pulls{};
+      for (float& pull : pulls) pull = random.sign() * std::sqrt(confidence);
+      add_box_gradient(answer, anchor, decoder, wanted, pulls, direction);
+    });
+    std::ranges::copy(direction, answer.begin());
+  }
+
+ private:
+  using Decoder = decltype(Head::box);
+
+  /// The box's columns, the classes, and any objectness.
+  std::span<const int> places_of(int anchor) const {
+    const size_t count = places_.size() / anchors_;
+    return {&places_[anchor * count], count};
+  }
+
+  float probability(float number) const {
+    return std::clamp(has_logits_ ? 1 / (1 + std::exp(-number)) : number, kLeastProbability,
+                      1 - kLeastProbability);
+  }
+
+  /// How fast the logit changes with the number that the model gives.
+  float logit_rate(float p) const { return has_logits_ ? 1 : 1 / (p * (1 - p)); }
+
+  float objectness(std::span<const float> answer, int anchor) const {
+    return has_objectness_ ? probability(answer[places_of(anchor).back()]) : 1;
+  }
+
+  /// Its score, and the class.
+  std::pair<float, int> best_class(std::span<const float> answer, int anchor) const {
+    const float object = objectness(answer, anchor);
+    if (object <= kLeastConfidence) return {0, 0};
+    const std::span<const int> scores = places_of(anchor).subspan(box_columns_, classes_);
+    const auto best =
+        std::ranges::max_element(scores, {}, [&](int place) { return answer[place]; });
+    return {object * probability(answer[*best]), static_cast<int>(best - scores.begin())};
+  }
+
+  /// Calls visit(place, how much it counts).
+  template <class Visit>
+  void for_each_score(std::span<const float> wanted, Visit visit) const {
+    for (int anchor = 0; anchor < anchors_; ++anchor) {
+      if (has_objectness_) visit(places_of(anchor).back(), 1.0F);
+      const float object = objectness(wanted, anchor);
+      if (object < kLeastConfidence / 10) continue;
+      for (const int place : places_of(anchor).subspan(box_columns_, classes_))
+        visit(place, object);
+    }
+  }
+
+  /// Calls visit(anchor, confidence, box) wherever the original sees anything.
+  template <class Visit>
+  void for_each_box(std::span<const float> wanted, const Decoder& decoder, Visit visit) const {
+    for (int anchor = 0; anchor < anchors_; ++anchor) {
+      const float confidence = best_class(wanted, anchor).first;
+      if (confidence <= kLeastConfidence) continue;
+      const Box box = box_at(wanted, anchor, decoder);
+      if (box.width() > 0 && box.height() > 0) visit(anchor, confidence, box);
+    }
+  }
+
+  /// Taken for corners, most boxes that are a centre and a size would be inside out.
+  Decoder decoder_for(std::span<const float> answer) const {
+    if (box_) return std::cref(box_);
+    int inside_out = 0;
+    for (int anchor = 0; anchor < anchors_; ++anchor)
+      inside_out += answer[places_of(anchor)[2]] < answer[places_of(anchor)[0]] ? 1 : 0;
+    if (4 * inside_out > anchors_) return from_centre_and_size;
+    return [](int, std::span<const float> n) { return Box{n[0], n[1], n[2], n[3]}; };
+  }
+
+  /// Otherwise it gives fractions of the input, and the middles of most boxes are below 1.
+  bool gives_pixels(std::span<const float> answer, const Decoder& decoder) const {
+    int votes = 0;
+    for (int anchor = 0; anchor < anchors_; anchor += anchors_ / 32 + 1) {
+      const Box box = box_at(answer, anchor, decoder);
+      votes += std::max(box.left + box.right, box.top + box.bottom) > 4 ? 1 : -1;
+    }
+    return votes > 0;
+  }
+
+  std::vector<float> box_numbers(std::span<const float> answer, int anchor) const {
+    std::vector<float> numbers;
+    for (const int place : places_of(anchor).first(box_columns_)) numbers.push_back(answer[place]);
+    return numbers;
+  }
+
+  Box box_at(std::span<const float> answer, int anchor, const Decoder& decoder) const {
+    return decoder(anchor, box_numbers(answer, anchor));
+  }
+
+  static Edges deviations(const Box& box, const Box& wanted) {
+    const float across = kEdgeDeviation * wanted.width();
+    const float down = kEdgeDeviation * wanted.height();
+    return {(box.left - wanted.left) / across, (box.top - wanted.top) / down,
+            (box.right - wanted.right) / across, (box.bottom - wanted.bottom) / down};
+  }
+
+  /// Of Σ pull · deviation, by central differences, so that a layout need only decode.
+  void add_box_gradient(std::span<const float> answer, int anchor, const Decoder& decoder,
+                        const Box& wanted, const Edges& pulls, std::span<float> gradient) const {
+    constexpr float kStep = 1.0F / 32;
+    std::vector<float> numbers = box_numbers(answer, anchor);
+    for (int i = 0; i < box_columns_; ++i) {
+      const float own = numbers[i];
+      for (const float sign : {-1.0F, 1.0F}) {
+        numbers[i] = own + sign * kStep;
+        const Edges moved = deviations(decoder(anchor, numbers), wanted);
+        gradient[places_of(anchor)[i]] +=
+            sign * std::inner_product(moved.begin(), moved.end(), pulls.begin(), 0.0F) /
+            (2 * kStep);
+      }
+      numbers[i] = own;
+    }
+  }
+
+  Decoder box_;
+  Shape input_;
+  int box_columns_;
+  int classes_;
+  bool has_objectness_;
+  bool has_logits_;
+  int anchors_ = 0;
+  std::vector<int> places_;  ///< In an answer, anchor by anchor.
+};
+
+}  // namespace
+
+std::vector<Answer> claim_detections(const Graph& graph, std::vector<ValueId>& leaving) {
+  std::vector<ValueId> meant = leaving;
+  std::erase_if(meant,
+                [&](ValueId value) { return graph.values[value].meaning != Meaning::detections; });
+  const std::optional<Head> head = head_in(graph.detection_layout, graph, meant);
+  if (!head) return {};
+  Answer answer{"", {}, {0, 1, 1}, nullptr};
+  std::map<ValueId, int64_t> starts;
+  for (const Anchors& level : head->levels) {
+    for (const ValueId value : {level.box.table.value, level.scores.table.value}) {
+      if (!starts.try_emplace(value, answer.shape.c).second) continue;
+      answer.name +=
+          (answer.name.empty() ? "" : "+") + answer_at(graph, value, value, nullptr).name;
+      answer.values.push_back(value);
+      answer.shape.c += static_cast<int>(graph.shape(value).size());
+    }
+  }
+  answer.kind = std::make_shared<Detections>(*head, starts, graph.shape(graph.inputs.front()));
+  // An NMS may also read what is worked out from these, such as each anchor's best score.
+  std::erase_if(leaving, [&](ValueId value) {
+    return starts.contains(value) || (contains(meant, value) && !graph.is_output(value));
+  });
+  return {answer};
+}
+
+}  // namespace prune

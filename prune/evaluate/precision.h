@@ -1,0 +1,56 @@
+#pragma once
+// Average precision, as COCO defines it.
+
+#include <map>
+
+#include "prune/evaluate/jackknife.h"
+#include "runtime/annotations.h"
+
+namespace prune {
+
+float intersection_over_union(const Box& a, const Box& b);
+
+/// The best of `candidates`, which come best first, without any that overlaps a better one of its
+/// class.
+std::vector<Object> without_duplicates(const std::vector<Object>& candidates);
+
+/// The detections that a user would act on.
+std::vector<Object> confident(std::vector<Object> detections);
+
+/// Detections matched to the true objects, image after image.
+class Matches {
+ public:
+  /// COCO's ten thresholds of IoU, from 0.5 to 0.95.
+  static constexpr int kThresholds = 10;
+
+  /// `detections` come best first.
+  void add(const std::vector<Object>& detections, const std::vector<Object>& truths);
+
+  size_t images() const { return images_; }
+  // In percent, and none if the images that count have no true object.
+  /// The mean over the classes that have any.
+  std::optional<double> mean_average_precision(int threshold,
+                                               const Counted& counted = every_image) const;
+  /// With all the classes in one ranking, which is steadier on a few images.
+  std::optional<double> pooled_average_precision() const;
+
+ private:
+  struct Detection {
+    float score;
+    size_t image;
+    // A bit for each threshold.
+    unsigned hits;
+    unsigned ignored;
+  };
+  struct Class {
+    std::vector<Detection> detections;
+    std::vector<size_t> truths;  ///< The image of each.
+  };
+
+  static std::optional<double> average_precision(Class one, int threshold, const Counted& counted);
+
+  std::map<int, Class> classes_;
+  size_t images_ = 0;
+};
+
+}  // namespace prune

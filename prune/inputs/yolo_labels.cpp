@@ -1,0 +1,66 @@
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <sstream>
+
+#include "proto/text.h"
+#include "prune/inputs/annotations.h"
+#include "runtime/error.h"
+
+namespace prune {
+namespace {
+
+std::vector<float> numbers_in(std::string line) {
+  std::ranges::replace(line, ',', ' ');
+  std::istringstream words(line.substr(0, line.find('#')));
+  std::vector<float> numbers;
+  for (std::string word; words >> word;) {
+    const auto [end, error] =
+        std::from_chars(word.data(), word.data() + word.size(), numbers.emplace_back());
+    if (error != std::errc() || end != word.data() + word.size() || !std::isfinite(numbers.back()))
+      refuse("'{:.40}' is not a number", word);
+  }
+  return numbers;
+}
+
+Object object_of(const std::vector<float>& numbers, int classes) {
+  constexpr float kMostOverhang = 0.05F;
+  if (numbers.size() < 5 || numbers.size() % 2 == 0)
+    refuse(
+        "expected a class and then a box's centre and size, or a polygon's points, and found {} "
+        "numbers",
+        numbers.size());
+  if (numbers[0] != std::floor(numbers[0]) || numbers[0] < 0 ||
+      numbers[0] >= static_cast<float>(classes))
+    refuse("the class is {:g}, and the model's are from 0 to {}", numbers[0], classes - 1);
+  for (const float number : std::span(numbers).subspan(1)) {
+    if (number < -kMostOverhang || number > 1 + kMostOverhang)
+      refuse("{:g} is not a fraction of the image's width or height", number);
+  }
+  Box box = Box::around(numbers[1], numbers[2], numbers[3], numbers[4]);
+  if (numbers.size() > 5) {
+    box = {1, 1, 0, 0};
+    for (size_t i = 1; i < numbers.size(); i += 2)
+      box = {std::min(box.left, numbers[i]), std::min(box.top, numbers[i + 1]),
+             std::max(box.right, numbers[i]), std::max(box.bottom, numbers[i + 1])};
+  }
+  if (box.width() < 0 || box.height() < 0) refuse("the box's size is negative");
+  return {box, static_cast<int>(numbers[0])};
+}
+
+}  // namespace
+
+std::vector<Object> read_yolo_labels(const Path& file, int classes) {
+  std::istringstream lines(read_text(file, 16));
+  std::vector<Object> objects;
+  int number = 0;
+  for (std::string line; std::getline(lines, line);) {
+    naming(fmt::format("{}:{}", file.string(), ++number), [&] {
+      if (const std::vector<float> numbers = numbers_in(line); !numbers.empty())
+        objects.push_back(object_of(numbers, classes));
+    });
+  }
+  return objects;
+}
+
+}  // namespace prune
