@@ -16,6 +16,16 @@ else()
   message(WARNING "onnxruntime_c_api.h was not found, so models cannot be timed in ONNX Runtime")
 endif()
 
+find_path(OPENVINO_HEADERS openvino/c/openvino.h HINTS ${PROJECT_SOURCE_DIR}/build/headers)
+if(OPENVINO_HEADERS)
+  target_include_directories(prune_core_options SYSTEM INTERFACE ${OPENVINO_HEADERS})
+  target_compile_definitions(prune_core_options INTERFACE PRUNE_OPENVINO)
+else()
+  message(WARNING "openvino/c/openvino.h was not found, so models cannot be timed in OpenVINO")
+endif()
+# Those headers define names as short as OK.
+set_source_files_properties(latency/openvino.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
 prune_sources(sources commands recipe report)
 add_library(prune_unhurried OBJECT ${sources})
 target_link_libraries(prune_unhurried PRIVATE prune_core_options)

@@ -98,6 +98,7 @@ struct ExplainOptions : MeasureOptions {
   std::filesystem::path baseline;
   std::filesystem::path baseline_weights;
   std::filesystem::path out = "explain";
+  std::string runtime{};  ///< For a quantised model: "onnxruntime", the default, or "openvino".
 };
 
 struct ConvertOptions : Options {

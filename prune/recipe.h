@@ -25,6 +25,7 @@ struct LayerRule {
   std::string where = "the recipe";  ///< The file and line, for errors.
   /// In place of `keep`, for a layer whose channels go separate ways, as before a Split.
   std::vector<int> keep_by_part{};
+  std::optional<bool> int8{};
 
   bool sets_width() const { return keep > 0 || !keep_by_part.empty(); }
 };
@@ -37,6 +38,10 @@ struct Target {
   std::string runtime{};
   int batch = 0;
   std::filesystem::path table{};
+  // For the runtime "command".
+  std::vector<std::string> command{};  ///< A program and its arguments.
+  std::string pattern{};               ///< Finds the milliseconds in its output.
+  double timeout = 600;                ///< In seconds, for each time that it is run.
 
   bool counts_time() const { return kind == Kind::latency || kind == Kind::max_drop; }
 };
@@ -47,6 +52,16 @@ struct Methods {
   bool prune = true;
   bool resolution = false;
   bool depth = false;
+  bool int8 = false;
+};
+
+struct Int8 {
+  /// With 7, no sum overflows on a processor without VNNI. 0 is that, or 8 if `symmetric`.
+  int weight_bits = 0;
+  bool symmetric = false;  ///< Whether activations are signed, around zero, as TensorRT needs.
+  /// Whether the method is left out if there is no target of time. Otherwise every layer then takes
+  /// it.
+  bool only_for_time = false;
 };
 
 /// The size at which the network works. With no width, `height` is the shorter side.
@@ -132,6 +147,7 @@ struct Recipe {
   Input input = Input::keep;
   std::vector<std::string> remove;  ///< Residual blocks.
   std::optional<bool> augment;      ///< Of calibration. With none: if the images are photographs.
+  Int8 int8{};
 
   /// A file, or a shipped recipe's name. `settings` are KEY=VALUE overrides with dotted keys.
   static Recipe load(const std::filesystem::path& file,

@@ -8,6 +8,7 @@ test_data: example/test-images-idx3-ubyte.gz
 preprocess: {color: gray, mean: 73, std: 90}
 
 target: {latency: 2, runtime: auto}
-methods: [resolution, depth, prune, spatial, channel]
+methods: [resolution, depth, prune, spatial, channel, int8]
+int8: {only_for_time: true}
 input: keep
 round_to: 4

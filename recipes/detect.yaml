@@ -3,6 +3,7 @@
 # and your code must follow. --set input=keep forbids that.
 outputs: detections
 target: {latency: 2, runtime: auto}
-methods: [resolution, depth, prune, spatial, channel]
+methods: [resolution, depth, prune, spatial, channel, int8]
+int8: {only_for_time: true}
 input: shrink
 round_to: 8

@@ -3,6 +3,7 @@
 #include "reconstruct/factorisation.h"
 #include "reconstruct/least_squares.h"
 #include "reconstruct/rectified.h"
+#include "reconstruct/rounding.h"
 
 namespace prune {
 namespace {
@@ -65,9 +66,18 @@ class Fitter {
     if (fit_.errors.without_refit < error_) take(request_.original);
   }
 
+  /// The bias then takes up the mean of all that rounding has changed, here and before.
+  void take_rounded(const Matrix& xx, std::span<const double> x_mean,
+                    std::span<const double> y_mean) {
+    RoundedWeight rounded = round_weight(best_.weight, xx, request_.levels);
+    fit_.weights.scales = std::move(rounded.scales);
+    take(through_means(std::move(rounded.weight), x_mean, y_mean));
+  }
+
   void fit_in_dual() {
     const DualRefit dual(std::exchange(evidence_.kept, {}), request_.original.weight);
     search_ridge([&](double ridge) { return dual.solve(ridge); });
+    if (request_.levels > 0) take_rounded({}, dual.x_mean(), dual.y_mean());
     if (request_.channel_rank == 0) return;
     split_ = split_channels(best_.weight, covariance(product(dual.centred_x(), best_.weight)),
                             request_.channel_rank, request_.metric);
@@ -77,6 +87,7 @@ class Fitter {
   void fit_from_moments() {
     Moments& moments = evidence_.moments;
     search_ridge([&](double ridge) { return refit(moments, request_.original.weight, ridge); });
+    if (request_.levels > 0) take_rounded(moments.xx, moments.x_mean, moments.y_mean);
     if (request_.spatial_rank > 0) split_spatially();
     if (request_.channel_rank > 0)
       take(through_means(constrain(best_.weight, moments.xx, split_), moments.x_mean,

@@ -19,6 +19,9 @@ struct FitRequest {
   int channel_rank = 0;
   bool rectified = false;  ///< Whether only a ReLU reads the outputs.
   Metric metric{};
+  /// If it is not 0, the weight is rounded to so many steps on each side of zero. Such a layer is
+  /// neither split nor rectified.
+  int levels = 0;
 };
 
 /// Weights, inputs by outputs, for up to three layers in a row. The last has the bias.
@@ -27,6 +30,7 @@ struct LayerWeights {
   FloatMatrix main{};
   FloatMatrix pointwise{};
   std::vector<float> bias{};
+  std::vector<float> scales{};  ///< Of a weight that was rounded.
 };
 
 /// Relative squared errors on the held-out rows.

@@ -39,13 +39,13 @@ def speed_ups(
         script = SCRIPTS / "time_in_caffe.py"
         return list(output_of(args.caffe_python, script, batch, ROUNDS, args.model, *models))
 
-    if runtime == "onnxruntime":
+    if runtime in ("onnxruntime", "openvino"):
         files = [model.with_suffix(".onnx") for model in models]
         files.insert(0, args.model if args.model.suffix == ".onnx" else args.out / "original.onnx")
         for model, file in zip([args.model, *models], files, strict=True):
             if not file.exists():
                 output_of(args.prune, "convert", "--model", model, "--out", file, "--json", "-")
-        script = SCRIPTS / "time_in_onnxruntime.py"
+        script = SCRIPTS / f"time_in_{runtime}.py"
         return list(output_of(sys.executable, script, batch, ROUNDS, *files))
 
     def milliseconds(model: Path) -> float:
@@ -66,7 +66,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", type=Path, required=True)
     parser.add_argument("--caffe-python", help="a Python that has pycaffe")
-    parser.add_argument("--runtimes", default="native,caffe,onnxruntime")
+    parser.add_argument("--runtimes", default="native,caffe,onnxruntime,openvino")
     parser.add_argument("--batches", default="1,32")
     parser.add_argument("--no-rivals", action="store_true", help="leave out the MAC sweep")
     parser.add_argument("--prune", default=PRUNE)

@@ -49,6 +49,17 @@ fetch_onnx_runtime_headers() {
     rm -rf "$work"
 }
 
+# Puts OpenVINO's C headers in build/headers. Debian does not package them, and its makers' wheel has them.
+fetch_openvino_headers() {
+  local work=$PWD/build/headers/pip
+  need_packages python3-venv &&
+    python3 -m venv --clear "$work" &&
+    "$work/bin/pip" install --quiet --disable-pip-version-check --no-deps --no-compile --target "$work/wheel" openvino==2026.5.1 &&
+    mkdir -p build/headers/openvino &&
+    mv "$work/wheel/openvino/include/openvino/c" build/headers/openvino &&
+    rm -rf "$work"
+}
+
 # Builds the targets $3... with the build type $1 in the folder $2. Each is one translation unit,
 # which is quickest to compile, and shows any clash of private names that a batch could meet.
 build_with_clang() {

@@ -137,6 +137,14 @@ std::string Assembly::integers(const std::string& stem, const Dims& values) {
   return stored.name();
 }
 
+std::string Assembly::narrow_integers(const std::string& stem, int type, const Dims& dims,
+                                      std::span<const int32_t> values) {
+  TensorProto& stored = add_initializer(stem, type, dims);
+  type == TensorProto::INT32 ? stored.set_raw_data(values.data(), values.size_bytes())
+                             : stored.set_raw_data(std::string(values.begin(), values.end()));
+  return stored.name();
+}
+
 void Assembly::drop_unwritten() {
   std::map<std::string, std::string> real_names;
   google::protobuf::RepeatedPtrField<NodeProto> nodes;

@@ -48,6 +48,9 @@ class Assembly {
   std::string floats(const std::string& stem, const Tensor& tensor, int type = TensorProto::FLOAT,
                      bool shared = false);
   std::string integers(const std::string& stem, const Dims& values);
+  /// Of INT8, UINT8 or INT32.
+  std::string narrow_integers(const std::string& stem, int type, const Dims& dims,
+                              std::span<const int32_t> values);
 
   schema::ModelProto finish() &&;
 

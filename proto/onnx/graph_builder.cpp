@@ -4,6 +4,7 @@
 
 #include "proto/onnx/borrowing.h"
 #include "proto/onnx/dependence.h"
+#include "proto/onnx/qdq.h"
 #include "runtime/error.h"
 #include "runtime/graph/parameters.h"
 #include "runtime/graph/shapes.h"
@@ -197,6 +198,8 @@ class GraphBuilder {
   }
 
   void add_opaque(const NodeProto& source, const Opaque& op, const std::vector<Operand>& operands) {
+    if (source.op_type() == "QuantizeLinear" || find_attribute(source, kScalesAttribute) != nullptr)
+      refuse("it is quantised, and cannot be run: {}", op.reason);
     Node node{unique_name(name_of(source)), op, {}, {}, {}, source.SerializePartialAsString()};
     for (const std::string& name : names_read_by(source)) hold_widths_in(name);
     for (const Operand& operand : operands) {
@@ -291,6 +294,7 @@ class GraphBuilder {
               step.inputs,
               {graph_.add_value(name)}};
     for (const Tensor& tensor : step.parameters) node.parameters.push_back({tensor});
+    take_scales(source, node);
     count_weights(node);
     infer_node_shapes(graph_, node);
     if (node.is<BatchNorm>() && !all_finite(channel_affine(node).factor))

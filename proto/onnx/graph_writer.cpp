@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "proto/onnx/opsets.h"
 #include "proto/onnx/spelling.h"
 #include "proto/onnx/translation.h"
 #include "runtime/graph/shapes.h"
@@ -210,7 +211,10 @@ class GraphWriter {
     const Node& node = graph_.nodes[index];
     const std::vector<std::string> was = operands_of(source);
     const std::vector<ValueId> inputs = values_read_by(node, was);
-    if (source.output().empty() || was.size() != inputs.size() || node.is<Literal>()) return 0;
+    if (source.output().empty() || was.size() != inputs.size() || node.is<Literal>() ||
+        node.is<Quantise>() ||
+        (assembly_.opset() > graph_.opset && changes_meaning(source, graph_.opset)))
+      return 0;
     if (node.is<Opaque>()) return 1;
     for (size_t i = 0; i < was.size(); ++i) {
       if (!form_of(was[i], inputs[i])) return 0;
@@ -279,7 +283,7 @@ class GraphWriter {
     }
     const Named& first = named_[node.input()];
     const int type = is_floating(first.type) ? first.type : TensorProto::FLOAT;
-    if (node.is<Rearrange>()) return {first};
+    if (node.is<Rearrange>() || node.is<Quantise>()) return {first};
     if (const auto* slice = node.as<Slice>()) {
       const auto is_apart = [&](int axis) {
         return slice->axes[axis] == Slice::Range{} ||

@@ -7,6 +7,7 @@
 
 #include "proto/onnx/graph_builder.h"
 #include "proto/onnx/local_functions.h"
+#include "proto/onnx/qdq.h"
 #include "runtime/error.h"
 #include "runtime/graph/shapes.h"
 
@@ -21,13 +22,6 @@ void require_readable(const schema::ModelProto& model) {
     refuse("its opset is {}; convert it to {} or later with onnx.version_converter",
            opset_of(model), kOldestOpset);
   if (model.graph().node_size() > kMaxNodes) refuse("it is over the limit of {} nodes", kMaxNodes);
-  for (const NodeProto& node : model.graph().node()) {
-    const std::string& type = node.op_type();
-    if (type.ends_with("uantizeLinear") || type.starts_with("QLinear") ||
-        type.ends_with("Integer") || type == "MatMulNBits")
-      refuse("it is already quantised ('{}' is a {}): give the float model that it was made from",
-             name_of(node), type);
-  }
 }
 
 /// Removes the nodes that moved, and the constants that only became their parameters.
@@ -72,6 +66,7 @@ Graph read_model(const InputFile& file, const std::function<Shape(const Shape&)>
   std::vector<DeclaredInput> inputs = naming(path, [&] {
     inline_functions(model, kMaxNodes);
     require_readable(model);
+    fold_dequantisers(model);
     std::vector<DeclaredInput> declared = declared_inputs(model.graph());
     if (declared.empty() || declared[0].dims.empty() || declared[0].dims.size() > 5)
       refuse("its first input should have a batch and up to four more axes");

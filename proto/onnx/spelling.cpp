@@ -40,6 +40,7 @@ class Speller {
         scale_(scale),
         in_(graph.shape(node.input())),
         out_(graph.shape(node.output())),
+        input_levels_(node.is_int8() ? graph.levels_of(node.input()) : nullptr),
         given_(inputs.front()),
         base_(std::move(base)),
         assembly_(assembly) {
@@ -76,9 +77,10 @@ class Speller {
       if (has_bias) names.push_back(parameter(1, node_.parameters[1].tensor));
       return finish("Gemm", names);
     }
-    if (!has_bias) return finish("MatMul", {parameter(0, transposed(weight))});
+    if (!has_bias) return finish("MatMul", {parameter(0, transposed(weight), 1)});
     // The product keeps the layer's name.
-    step("MatMul", {parameter(0, transposed(weight))});
+    step("MatMul", {parameter(0, transposed(weight), 1)});
+    input_levels_ = nullptr;
     assembly_.last().set_name(std::exchange(*base_.mutable_name(), node_.name + "/bias"));
     finish("Add", {parameter(1, node_.parameters[1].tensor)});
   }
@@ -390,6 +392,16 @@ class Speller {
     finish("Expand", {dims});
   }
 
+  void operator()(const Quantise& op) {
+    const std::vector names{
+        floats(".scale", Tensor({}, op.scale)),
+        assembly_.narrow_integers(node_.name + ".zero_point",
+                                  op.is_signed ? TensorProto::INT8 : TensorProto::UINT8, {},
+                                  std::array{op.zero_point})};
+    step("QuantizeLinear", names);
+    finish("DequantizeLinear", names);
+  }
+
   void operator()(const Borrowed& op) { refuse("{}", op.reason); }
   void operator()(const Opaque& op) { refuse("{}", op.reason); }
 
@@ -408,8 +420,39 @@ class Speller {
     assembly_.add_input(node, integers(values));
   }
 
-  /// One of the node's, as the spelling needs it arranged.
-  std::string parameter(size_t index, const Tensor& tensor) {
+  /// A DequantizeLinear of integers that gives `tensor`, with a scale for each index along `axis`.
+  std::string dequantised(const std::string& stem, const Tensor& tensor, int type,
+                          const std::vector<float>& scales, int axis) {
+    const double most = type == TensorProto::INT8 ? INT8_MAX : INT32_MAX;
+    const int64_t stride = element_count({tensor.dims().begin() + axis + 1, tensor.dims().end()});
+    std::vector<int32_t> steps(tensor.size());
+    for (int64_t i = 0; i < tensor.size(); ++i)
+      steps[i] = static_cast<int32_t>(std::clamp(
+          std::nearbyint(double{tensor.data()[i]} / scales[i / stride % std::ssize(scales)]),
+          -most - 1, most));
+    const Dims channels{std::ssize(scales)};
+    std::string name =
+        assembly_.add_step("DequantizeLinear",
+                           {assembly_.narrow_integers(stem, type, tensor.dims(), steps),
+                            assembly_.floats(stem + ".scale", Tensor(channels, scales)),
+                            assembly_.narrow_integers(stem + ".zero_point", type, channels,
+                                                      std::vector<int32_t>(scales.size()))},
+                           stem);
+    set_integer(assembly_.last(), "axis", axis);
+    return name;
+  }
+
+  /// One of the node's, as the spelling needs it arranged, with the output channels along `axis`.
+  std::string parameter(size_t index, const Tensor& tensor, int axis = 0) {
+    if (node_.is_int8() && index == 0)
+      return dequantised(node_.name + ".weight", tensor, TensorProto::INT8,
+                         node_.parameters[0].scales, axis);
+    // TensorRT, which is what signed levels are for, takes no integer bias.
+    if (input_levels_ != nullptr && !input_levels_->is_signed) {
+      std::vector<float> scales = node_.parameters[0].scales;
+      for (float& scale : scales) scale *= input_levels_->scale;
+      return dequantised(node_.name + ".bias", tensor, TensorProto::INT32, scales, 0);
+    }
     const std::string& shared = node_.parameters[index].shared_as;
     const std::string stem =
         !shared.empty() ? shared : node_.name + (index == 0 ? ".weight" : ".bias");
@@ -499,6 +542,7 @@ class Speller {
   const Node* scale_;
   Shape in_;
   Shape out_;
+  const Quantise* input_levels_;
   Named given_;  ///< The first input.
   std::vector<std::string> inputs_;
   NodeProto base_;

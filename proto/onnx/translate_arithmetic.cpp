@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "proto/onnx/qdq.h"
 #include "proto/onnx/translation.h"
 
 namespace prune::onnx {
@@ -202,6 +203,8 @@ void global_pooling(Translation& t) {
   reduce_along(t, Kind, axes_from(2, rank), true);
 }
 
+void quantise(Translation& t) { t.give(t.add(levels_in(t.node, t.constants), {t.value(0)})); }
+
 }  // namespace
 
 Translators arithmetic_translators() {
@@ -209,6 +212,7 @@ Translators arithmetic_translators() {
   using F = Function::Kind;
   using R = Reduce::Kind;
   return {
+      {"QuantizeLinear", quantise},
       {"Relu", activation<Activation::Kind::relu>},
       {"Sigmoid", activation<Activation::Kind::sigmoid>},
       {"Tanh", activation<Activation::Kind::tanh>},

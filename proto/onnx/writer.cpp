@@ -1,6 +1,8 @@
 #include "proto/onnx/writer.h"
 
 #include "proto/onnx/graph_writer.h"
+#include "proto/onnx/opsets.h"
+#include "proto/onnx/qdq.h"
 #include "proto/onnx/spelling.h"
 #include "runtime/error.h"
 
@@ -39,7 +41,12 @@ void declare(const Named& named, schema::ValueInfoProto& info) {
 schema::ModelProto rewritten(const Graph& graph) {
   auto model = from_source<schema::ModelProto>(*graph.source);
   const std::map<std::string, Operand> operands = take_operands(*model.mutable_graph());
+  const bool is_raised = graph.opset < kInt8Opset && graph.is_quantised();
+  for (auto& opset : *model.mutable_opset_import()) {
+    if (is_raised && is_standard_domain(opset.domain())) opset.set_version(kInt8Opset);
+  }
   model = write_graph(graph, std::move(model), operands).model;
+  if (is_raised) respell_for_int8_opset(*model.mutable_graph());
   for (auto& input : *model.mutable_graph()->mutable_input())
     redeclare(input, operands.at(input.name()), graph.values[operands.at(input.name()).value]);
   auto value = graph.outputs.rbegin();
@@ -48,7 +55,7 @@ schema::ModelProto rewritten(const Graph& graph) {
       redeclare(output, operands.at(output.name()), graph.values[*value++]);
   }
   // Before this version, every initializer had to be an input too.
-  model.set_ir_version(std::max<int64_t>(model.ir_version(), 4));
+  model.set_ir_version(std::max<int64_t>(model.ir_version(), is_raised ? 7 : 4));
   return model;
 }
 
@@ -101,6 +108,34 @@ void move_weights_out(schema::GraphProto& graph, const Path& file) {
 std::string rewritten_model(const Graph& graph) { return bytes_of(rewritten(graph)); }
 
 std::string exported_model(const Graph& graph) { return bytes_of(exported(graph)); }
+
+std::string exported_int8_layer(const Graph& graph) {
+  schema::ModelProto model = exported(graph);
+  strip_conversions(*model.mutable_graph());
+  return bytes_of(model);
+}
+
+std::string obstacle_to_int8(const Graph& graph) {
+  auto model = from_source<schema::ModelProto>(*graph.source);
+  for (const auto& [name, operand] : take_operands(*model.mutable_graph())) {
+    if (operand.type == TensorProto::FLOAT16)
+      return "the model computes in float16, so give its float form";
+  }
+  for (const Node& node : graph.nodes) {
+    if ((node.is<Opaque>() || node.is<Borrowed>()) &&
+        changes_meaning(from_source<NodeProto>(node.source), graph.opset))
+      return fmt::format(
+          "it needs opset {}, and layer '{}' cannot be raised to that: convert the model first",
+          kInt8Opset, node.name);
+  }
+  for (const NodeProto& helper : model.graph().node()) {
+    if (changes_meaning(helper, graph.opset))
+      return fmt::format(
+          "it needs opset {}, and '{}' cannot be raised to that: convert the model first",
+          kInt8Opset, name_of(helper));
+  }
+  return "";
+}
 
 void save_model(const Graph& graph, const Path& file, int64_t most_bytes) {
   schema::ModelProto model = model_of(graph);

@@ -17,6 +17,13 @@ std::string rewritten_model(const Graph& graph);
 /// for one that ONNX cannot express.
 std::string exported_model(const Graph& graph);
 
+/// The same, for timing one layer as it runs inside an int8 network: what is quantised on its way
+/// in or out is given as bytes, with the channels last.
+std::string exported_int8_layer(const Graph& graph);
+
+/// Of a graph that was read from ONNX. Empty if it can be written once it is quantised.
+std::string obstacle_to_int8(const Graph& graph);
+
 /// What protobuf can hold in one file.
 constexpr int64_t kMaxFileBytes = INT32_MAX;
 

@@ -15,7 +15,7 @@ namespace {
 constexpr int kBadInput = 2;
 constexpr int kFailure = 1;
 constexpr int kFellShort = 3;
-constexpr const char* kRuntimeHelp = "native (the default), caffe or onnxruntime";
+constexpr const char* kRuntimeHelp = "native (the default), caffe, onnxruntime or openvino";
 
 /// Binds flags to options. Few value types keep CLI11's templates, and so the build, small.
 class Command {
@@ -166,6 +166,8 @@ class CommandLine {
                    "The original. Both may be files from 'time --json'");
     explainer.path("--baseline-weights", explain_.baseline_weights, "Its weights");
     explainer.path("--out", explain_.out, "The folder for the report (default: explain)");
+    explainer.text("--runtime", explain_.runtime, "NAME",
+                   "For a quantised model: onnxruntime (the default) or openvino");
     explainer.measuring(explain_);
 
     Command converter = add(*app_.add_subcommand("convert", "Convert between Caffe and ONNX"),

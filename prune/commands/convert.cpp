@@ -21,6 +21,8 @@ Result convert_command(const ConvertOptions& options, Invocation& call) {
     refuse("--pad-channels must be from 1 to {}", kLargestMultiple);
   const Model model = call.load(with_flags({}, options),
                                 format == Format::onnx ? Weights::required : Weights::or_random);
+  if (model->graph.is_quantised())
+    refuse("{}: a quantised model cannot be converted: Caffe has no int8", model->name());
   const bool has_weights = !model->has_random_weights() || !options.weights.empty();
   const std::string stem = options.out.stem();
   if (!has_weights) context.log.warn("the model has no weights, so only its prototxt is written");

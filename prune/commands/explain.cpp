@@ -2,10 +2,12 @@
 #include "prune/commands/invocation.h"
 #include "prune/commands/output_folder.h"
 #include "prune/compress/timing_memory.h"
+#include "prune/explain/int8.h"
 #include "prune/inputs/images.h"
 #include "prune/measure/network_timer.h"
 #include "prune/report/csv.h"
 #include "prune/report/explanation.h"
+#include "prune/report/findings.h"
 #include "prune/report/timing_json.h"
 #include "runtime/error.h"
 
@@ -14,17 +16,33 @@ namespace {
 
 bool is_saved_timing(const Path& file) { return lower_case(file.extension()) == ".json"; }
 
-std::vector<NetworkTiming> time_models(const ExplainOptions& options, Invocation& call) {
+/// The baseline, which may have another input shape, and then the model.
+std::vector<Model> load_both(const ExplainOptions& options, Invocation& call) {
+  const Model model = call.load(with_flags({}, options), Weights::or_random);
+  ModelSource source = with_flags({}, options);
+  source.model = options.baseline;
+  source.weights = options.baseline_weights;
+  return {call.load(source, Weights::or_random), model};
+}
+
+/// Our own runtime only simulates int8, so its layers' times would say nothing.
+Documents explain_int8(const Model& baseline, const Model& model, const std::string& title,
+                       const ExplainOptions& options, Context& context) {
+  const std::string name = options.runtime.empty() ? "onnxruntime" : options.runtime;
+  const auto runtime = open_runtime(name, *context.device, execution_of(options, *context.device));
+  if (!runtime->runs_int8()) refuse("--runtime: '{}' has no integer kernels", name);
+  const Timing timing = runtime->time_both(baseline->graph, model->graph);
+  return int8_documents(title, costs_of(baseline->graph), costs_of(model->graph), timing, name,
+                        int8_findings(*runtime, model->graph), context.log.warnings());
+}
+
+std::vector<NetworkTiming> time_models(const Model& baseline, const Model& model,
+                                       const ExplainOptions& options, Invocation& call) {
   Context& context = call.context;
   TimingRequest request = timing_request(options, *call.context.device);
   request.experiments = true;
   request.layer = {0.25, 0.007, 15, 80, false, true};
-  const Model model = call.load(with_flags({}, options), Weights::or_random);
-  // It may have another input shape.
-  ModelSource source = with_flags({}, options);
-  source.model = options.baseline;
-  source.weights = options.baseline_weights;
-  const Model baseline = call.load(source, Weights::or_random);
+  const ModelSource& source = baseline->source;
   const Model& feeder = feeder_of(model, baseline);
   const auto images =
       options.data.empty()
@@ -47,9 +65,17 @@ Result explain_command(const ExplainOptions& options, Invocation& call) {
                                           "layers.csv"};
   const auto folder = call.folder(options.out, names);
   call.warn_of_leftovers(options.out, names);
+  const std::string title =
+      options.model.filename().string() + " against " + options.baseline.filename().string();
+  const std::vector<Model> models = saved ? std::vector<Model>() : load_both(options, call);
+  if (std::ranges::any_of(models, [](const Model& one) { return one->graph.is_quantised(); }))
+    return folder->commit_with(explain_int8(models[0], models[1], title, options, context),
+                               "report.html");
+  if (!options.runtime.empty())
+    refuse("--runtime is for a quantised model; any other is explained in our own");
   const std::vector<NetworkTiming> timings =
       saved ? std::vector{read_timing(options.baseline), read_timing(options.model)}
-            : time_models(options, call);
+            : time_models(models[0], models[1], options, call);
   if (timings[0].predicted != timings[1].predicted)
     refuse("one of the files has times and the other only predictions");
   const Explanation explanation(timings[0], timings[1]);
@@ -59,10 +85,7 @@ Result explain_command(const ExplainOptions& options, Invocation& call) {
              iterations_csv({{"baseline", &timings[0]}, {"model", &timings[1]}}));
   write_file(folder->staged("layers.csv"),
              layers_csv({{"baseline", &timings[0]}, {"model", &timings[1]}}));
-  return folder->commit_with(explanation.documents(options.model.filename().string() + " against " +
-                                                       options.baseline.filename().string(),
-                                                   context.log.warnings()),
-                             "report.html");
+  return folder->commit_with(explanation.documents(title, context.log.warnings()), "report.html");
 }
 
 }  // namespace

@@ -16,10 +16,13 @@ Result profile_command(const ProfileOptions& options, Invocation& call) {
   if (options.out.empty()) refuse("--out needs the name of a file");
   call.writes(options.out);
   const Model model = call.load(with_flags({}, options), Weights::or_random);
+  if (model->graph.is_quantised())
+    refuse("{}: it is already quantised: give the float model that it was made from",
+           model->name());
   context.require_memory(bytes_to_time({&model->graph}, {execution}, context.memory));
-  const LatencyTable table =
-      profile_runtime(*runtime, original_of(model->graph, true),
-                      std::bind_front(pieces_of, Methods()), call.settings.cache, true, context);
+  const LatencyTable table = profile_runtime(
+      *runtime, original_of(model->graph, true), std::bind_front(pieces_of, Methods()),
+      runtime->runs_int8() && model.format() == Format::onnx, call.settings.cache, true, context);
   size_t points = 0;
   for (const auto& [key, grid] : table.grids) points += grid.ms.size();
   write_file(options.out, latency_table_text(table));

@@ -25,6 +25,10 @@ Result time_command(const TimeOptions& options, Invocation& call) {
     refuse("--algorithm, --workspace-limit, --data and --experiments are for --runtime native");
   call.writes(options.csv);
   const Model model = call.load(with_flags({}, options), Weights::or_random);
+  if (model->graph.is_quantised() && (options.runtime == "native" || options.runtime == "caffe"))
+    context.log.warn(
+        "our runtime only simulates int8, in floats, so these times say nothing of the model's "
+        "speed: give --runtime onnxruntime or openvino");
   if (options.like_caffe && options.batch == 0 && model.format() == Format::caffe)
     request.execution.batch = caffe::declared_batch(model->graph);
   const auto images =

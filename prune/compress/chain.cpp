@@ -1,11 +1,13 @@
 #include "prune/compress/chain.h"
 
 #include "prune/compress.h"
+#include "prune/compress/build.h"
 #include "prune/compress/checkpoints.h"
 #include "prune/compress/illustrations.h"
 #include "prune/compress/max_drop.h"
 #include "prune/compress/timing_memory.h"
 #include "prune/compress/verdict.h"
+#include "prune/explain/int8.h"
 #include "prune/inputs/outputs.h"
 #include "prune/measure/network_timer.h"
 #include "prune/surgery/fold.h"
@@ -27,44 +29,80 @@ Meter meter_for(const Job& job, const Settings& settings, Context& context) {
   return context.once([&] { return meter_for(job, settings.cache, context); });
 }
 
-/// One for each factor, from one survey, unless an interrupted run has left them.
-std::vector<Planned> plans_for(const std::vector<double>& factors, const Job& job,
-                               const Meter& meter, Checkpoints& checkpoints, Context& context) {
-  std::vector<Planned> planned(factors.size());
-  std::vector<Plan> plans = checkpoints.plans([&] {
-    Search search(job, meter, factors.back(), context);
-    std::vector<Plan> made;
-    made.reserve(factors.size());
-    for (size_t i = 0; i < factors.size(); ++i)
-      made.push_back((planned[i] = search.best(factors[i], checkpoints)).plan);
-    return made;
-  });
-  for (size_t i = 0; i < factors.size(); ++i) planned[i].plan = std::move(plans[i]);
-  return planned;
-}
+/// Plans for several factors from one survey, unless an interrupted run has left the plans.
+class Plans {
+ public:
+  Plans(const std::vector<double>& factors, const Job& job, const Meter& meter,
+        const Settings& settings, Context& context)
+      : factors_(factors),
+        job_(job),
+        checkpoints_(job, factors, settings, context),
+        planned_(factors.size()) {
+    std::vector<Plan> plans = checkpoints_.plans([&] {
+      search_.emplace(job, meter, factors.back(), context);
+      std::vector<Plan> made;
+      made.reserve(factors.size());
+      for (size_t i = 0; i < factors.size(); ++i)
+        made.push_back((planned_[i] = search_->best(factors[i], checkpoints_)).plan);
+      return made;
+    });
+    for (size_t i = 0; i < factors.size(); ++i) planned_[i].plan = std::move(plans[i]);
+    if (!job.target().counts_time()) search_.reset();
+  }
 
-Run built(Planned planned, const Job& job, const Meter& meter, FitStore& store, Context& context) {
-  if (!planned.rebuilt)
-    planned.rebuilt =
-        rebuild(*job.calibration, job.original, planned.plan, store, job.rebuild_cache);
+  /// Each can be taken once.
+  Planned take_built(size_t i) {
+    Planned planned = std::move(planned_[i]);
+    if (!planned.rebuilt) planned.rebuilt = build(job_, planned.plan, checkpoints_);
+    return search_ ? search_->corrected(std::move(planned), factors_[i], checkpoints_)
+                   : std::move(planned);
+  }
+
+ private:
+  std::vector<double> factors_;
+  const Job& job_;
+  Checkpoints checkpoints_;
+  std::optional<Search> search_;
+  std::vector<Planned> planned_;
+};
+
+Run run_of(Planned planned, const Job& job, const Meter& meter, Context& context) {
   return run_with(planned.plan, std::move(*planned.rebuilt), job, meter, context);
 }
 
 Run compressed(const Job& job, const Meter& meter, const Settings& settings, Context& context) {
   if (!job.calibration) return run_with(folded(job.model->graph), job, context);
   const std::vector<double> values{job.target().value};
+  if (job.target().kind != Target::Kind::max_drop)
+    return run_of(Plans(values, job, meter, settings, context).take_built(0), job, meter, context);
   Checkpoints checkpoints(job, values, settings, context);
-  return built(job.target().kind == Target::Kind::max_drop
-                   ? fastest_within_drop(job, meter, checkpoints, context)
-                   : plans_for(values, job, meter, checkpoints, context).front(),
-               job, meter, checkpoints, context);
+  return run_of(fastest_within_drop(job, meter, checkpoints, context), job, meter, context);
 }
 
-/// In the target's runtime, against the model as it was given.
-void time_for_target(Run& run, const Job& job, const Meter& meter) {
-  if (!job.recipe.timing || !meter.runtime) return;
-  run.timing = run.target->timing = time_both(*meter.runtime, job.original.given, run.model->graph);
-  run.batch = meter.runtime->platform().batch;
+/// In the target's runtime, against the model as it was given. Our own only simulates int8.
+void time_for_target(Run& run, const Job& job, const Meter& meter, Log& log) {
+  if (!job.recipe.timing || !meter.clock) return;
+  if (run.model->graph.is_quantised() && meter.runtime && !meter.runtime->runs_int8())
+    return log.warn(
+        "the model was not timed, since no runtime here has integer kernels: 'pip install "
+        "onnxruntime'");
+  run.timing = meter.clock->time_both(job.original.given, run.model->graph);
+  if (run.target) run.target->timing = run.timing;
+  run.runtime = meter.clock->platform().runtime;
+  run.batch = meter.clock->platform().batch;
+}
+
+/// Finetuning comes before int8.
+void finetune(Run& run, const Job& job, const Settings& settings, Context& context) {
+  const Graph& original = job.original.graph;
+  const Graph floats = run.unrounded.value_or(run.model->graph);
+  const Graph student = comparable_with(original, floats);
+  const bool is_smaller = student.fed_shape() != original.fed_shape();
+  run.trained = distil(is_smaller ? resized(original, student.fed_shape()) : original, student,
+                       *job.finetuning, *job.recipe.finetune, finetuning_snapshot(settings),
+                       settings.resume, context);
+  const Graph trained = with_parameters(floats, parameters_of(run.trained->graph));
+  run.model = with_graph(job.model, run.unrounded ? quantise(job, trained, run.int8) : trained);
 }
 
 /// `unfinetuned` is the network that the plan gave.
@@ -87,15 +125,18 @@ void assess(Run& run, const Graph& unfinetuned, const Job& job, const Meter& met
             ? 1 - held_out.detection_agreement.value_or(100) / 100
             : held_out.divergence;
     share_out(*run.target->held_out_divergence, run.methods);
-    if (job.target().counts_time() || !job.target().runtime.empty())
-      time_for_target(run, job, meter);
   }
+  const bool is_quantised = run.model->graph.is_quantised();
+  if (job.target().counts_time() || !job.target().runtime.empty() || is_quantised)
+    time_for_target(run, job, meter, context.log);
   run.original_quality = qualities.front();
   run.quality = qualities.back();
   if (run.trained) run.before_finetuning = qualities[1];
   run.illustrations = illustrations_of(run.model->graph, run.quality, job, *context.device);
   run.file_bytes = file_bytes_of(run.model);
-  if (!job.recipe.timing) return;
+  if (is_quantised && run.timing && meter.runtime)
+    run.int8_findings = int8_findings(*meter.runtime, run.model->graph);
+  if (!job.recipe.timing || is_quantised) return;
   run.timings = time_networks({&original, &run.model->graph}, report_timing(job), context);
   if (!run.timing) run.timing = timing_of(run.timings[0].forward, run.timings[1].forward);
 }
@@ -109,16 +150,7 @@ Run run_job(const Job& job, const Settings& settings, Context& context) {
   const Meter meter = meter_for(job, settings, context);
   Run run = compressed(job, meter, settings, context);
   const Model unfinetuned = run.model;
-  if (job.finetuning) {
-    const Graph student = comparable_with(job.original.graph, unfinetuned->graph);
-    const bool is_smaller = student.fed_shape() != job.original.graph.fed_shape();
-    run.trained =
-        distil(is_smaller ? resized(job.original.graph, student.fed_shape()) : job.original.graph,
-               student, *job.finetuning, *job.recipe.finetune, finetuning_snapshot(settings),
-               settings.resume, context);
-    run.model = with_graph(job.model,
-                           with_parameters(unfinetuned->graph, parameters_of(run.trained->graph)));
-  }
+  if (job.finetuning) finetune(run, job, settings, context);
   context.once([&] {
     assess(run, unfinetuned->graph, job, meter, context);
     warn_of(run, "the new model", context.log);
@@ -144,10 +176,10 @@ DryRun dry_run(const Job& job, const Settings& settings, Context& context) {
     run.file_bytes = file_bytes_of(run.model);
     run.model_memory =
         TimedProgram(*context.device, runnable_part(graph), job.execution).program().memory();
-    if (job.recipe.timing)
-      run.timing = time_both(
-          meter.runtime ? *meter.runtime : *open_native_runtime(*context.device, job.execution),
-          job.original.given, graph);
+    if (job.recipe.timing && !meter.clock && !graph.is_quantised())
+      run.timing =
+          open_native_runtime(*context.device, job.execution)->time_both(job.original.given, graph);
+    time_for_target(run, job, meter, context.log);
   });
   return run;
 }
@@ -155,17 +187,16 @@ DryRun dry_run(const Job& job, const Settings& settings, Context& context) {
 void run_each(const std::vector<double>& values, const Job& job, const Settings& settings,
               Context& context, const std::function<void(const Run&)>& take) {
   const Meter meter = meter_for(job, settings, context);
-  Checkpoints checkpoints(job, values, settings, context);
-  std::vector<Planned> plans = plans_for(values, job, meter, checkpoints, context);
-  for (size_t i = 0; i < plans.size(); ++i) {
-    Run run = built(std::move(plans[i]), job, meter, checkpoints, context);
+  Plans plans(values, job, meter, settings, context);
+  for (size_t i = 0; i < values.size(); ++i) {
+    Run run = run_of(plans.take_built(i), job, meter, context);
     run.target->target.value = values[i];
     context.once([&] {
       const std::vector<Quality> qualities =
           qualities_of({&run.model->graph}, job, job.test, context);
       run.original_quality = qualities.front();
       run.quality = qualities.back();
-      time_for_target(run, job, meter);
+      time_for_target(run, job, meter, context.log);
       run.file_bytes = file_bytes_of(run.model);
       warn_of(run, fmt::format("the model for {:g}x", values[i]), context.log);
       take(run);

@@ -27,14 +27,17 @@ uint64_t fingerprint_of(const Job& job, const std::vector<double>& values) {
   fitting.finetune.reset();
   fitting.timing = true;
   const Target target = std::exchange(fitting.target, {}).value_or(Target{});
-  const auto [spatial, channel, narrow, resolution, depth] = fitting.methods;
-  fitting.methods = {.resolution = resolution, .depth = depth};
+  const auto [spatial, channel, narrow, resolution, depth, int8] = fitting.methods;
+  fitting.methods = {
+      .resolution = resolution, .depth = depth, .int8 = int8 && job.outlines.may_quantise()};
+  if (!job.outlines.may_quantise()) fitting.int8 = {};
   const int round_to = std::exchange(fitting.round_to, Recipe().round_to);
   std::string settings =
       fmt::format("{}{} {} {} {} {} {} {} {} {} {} {}", to_yaml(fitting),
                   fitting.layers.empty() ? "layers:\n" : "", static_cast<int>(target.kind),
                   fmt::join(values, ","), target.runtime, target.table.string(),
                   job.execution.batch, spatial, channel, narrow, round_to, job.images->size());
+  for (const std::string& word : target.command) settings += word;
   for (const Node& node : job.original.graph.nodes)
     settings += fmt::format("{}{}", node.source, fmt::join(node.inputs, ","));
   return prune::fingerprint_of(settings, job.original.graph);

@@ -27,9 +27,9 @@ void require_compressible(const Recipe& recipe, const Graph& graph) {
 
 void add_calibration(Job& job, bool augments, Context& context) {
   const int count = std::min(job.recipe.images, job.images->size());
-  job.memory =
-      estimate_memory(job.recipe, job.original.graph, job.dials,
-                      int64_t{count} * (augments ? kMostVariants : 1), job.outlines.is_open());
+  job.memory = estimate_memory(job.recipe, job.original.graph, job.dials,
+                               int64_t{count} * (augments ? kMostVariants : 1),
+                               job.outlines.is_open() || job.target().counts_time());
   const auto require_room = [&] {
     if (job.memory.most() > context.memory)
       refuse("this run needs about {} of memory, and --memory allows {}",
@@ -70,6 +70,9 @@ void glance_at(const Graph& graph, const TestSet& test, bool is_trained, Context
 Job job_of(const Model& model, const std::optional<Model>& baseline, const Images& images,
            const std::optional<Images>& test_images, const Recipe& recipe, Execution execution,
            Context& context) {
+  if (model->graph.is_quantised())
+    refuse("{}: it is already quantised: give the float model that it was made from",
+           model->name());
   Job job{checked(recipe), model,
           original_of(baseline.value_or(model)->graph, baseline || recipe.fold),
           std::move(execution), file_bytes_of(baseline.value_or(model))};
@@ -95,6 +98,7 @@ Job job_of(const Model& model, const std::optional<Model>& baseline, const Image
     const Rules rules(job.recipe, job.original);
     add_resolutions(job.outlines, rules, *job.images, context.log);
     add_blocks(job.outlines, rules);
+    add_int8(job.outlines, rules, context.log);
     add_calibration(
         job, feeder->graph.fed == 1 && recipe.augment.value_or(are_photographs(images, feeder)),
         context);

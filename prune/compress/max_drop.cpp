@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "prune/compress/build.h"
 #include "prune/evaluate/confidence.h"
 #include "prune/evaluate/evaluate.h"
 #include "runtime/error.h"
@@ -40,9 +41,7 @@ Planned fastest_within_drop(const Job& job, const Meter& meter, FitStore& store,
   for (; builds < kMostBuilds && failed >= 1.06 * passed; ++builds) {
     const double factor = std::min(std::sqrt(passed * failed), 2 * passed);
     Planned planned = search.best(factor, store);
-    if (!planned.rebuilt)
-      planned.rebuilt =
-          rebuild(*job.calibration, job.original, planned.plan, store, job.rebuild_cache);
+    if (!planned.rebuilt) planned.rebuilt = build(job, planned.plan, store);
     const bool passes = context.agreed([&] {
       const std::vector<Quality> both = qualities_of({&planned.rebuilt->graph}, job, test, context);
       const bool labelled = !is_near_chance(original, both[0]);

@@ -1,5 +1,7 @@
 #include "prune/compress/meter.h"
 
+#include "prune/inputs/saving.h"
+#include "prune/latency/command.h"
 #include "prune/latency/profiler.h"
 #include "prune/plan/mixture.h"
 #include "runtime/error.h"
@@ -7,8 +9,8 @@
 namespace prune {
 namespace {
 
-LatencyTable table_named_by(const Target& target, const Original& original,
-                            const PiecesOf& pieces) {
+LatencyTable table_named_by(const Target& target, const Original& original, const PiecesOf& pieces,
+                            bool with_int8) {
   LatencyTable table = read_latency_table(target.table);
   const auto require_same = [&](const char* key, const auto& recorded, const auto& asked) {
     if (asked != std::decay_t<decltype(asked)>() && asked != recorded)
@@ -16,8 +18,10 @@ LatencyTable table_named_by(const Target& target, const Original& original,
              recorded, asked);
   };
   require_same("batch", table.platform.batch, target.batch);
-  if (target.runtime != "auto") require_same("runtime", table.platform.runtime, target.runtime);
-  if (const auto missing = missing_kinds(table, original, pieces); !missing.empty()) {
+  if (target.runtime != "auto" && target.runtime != "command")
+    require_same("runtime", table.platform.runtime, target.runtime);
+  if (const auto missing = missing_kinds(table, original, pieces, with_int8 && table.conversion_ms);
+      !missing.empty()) {
     refuse("{}: it has no times for layer '{}' ({}); run 'prune profile' on this model",
            target.table.string(), missing[0].graph->nodes[missing[0].node].name, missing[0].key);
   }
@@ -36,16 +40,60 @@ std::unique_ptr<Runtime> runtime_behind(const LatencyTable& table, Execution exe
   }
 }
 
+/// For a command, the one whose table stands in for it.
 std::unique_ptr<Runtime> runtime_for(const Job& job, Device& device) {
-  const std::string name = job.target().runtime;
-  if (name == "auto" && job.model.format() == Format::onnx && !device.is_gpu()) {
-    try {
+  std::string name = job.target().runtime;
+  if (name.empty()) name = job.outlines.may_quantise() ? "auto" : "native";
+  if (name != "auto" && name != "command") return open_runtime(name, device, job.execution);
+  try {
+    if (job.model.format() == Format::onnx && !device.is_gpu())
       return open_onnx_runtime(device, job.execution);
-    } catch (const InputError&) {
-      return open_native_runtime(device, job.execution);
-    }
+  } catch (const InputError&) {
+    return open_native_runtime(device, job.execution);
   }
-  return open_runtime(name.empty() || name == "auto" ? "native" : name, device, job.execution);
+  return open_native_runtime(device, job.execution);
+}
+
+std::unique_ptr<Clock> command_clock(const Job& job) {
+  return open_command_clock(job.target(), job.execution.batch, job.original.given,
+                            [model = job.model](const Graph& graph, const Path& stem) {
+                              save_model(with_graph(model, graph), model.format(), stem);
+                              return stem.parent_path() /
+                                     model_files(model.format(), stem.filename()).front();
+                            });
+}
+
+void measure_here(Meter& meter, const Job& job, const PiecesOf& pieces, const Path& cache,
+                  Context& context) {
+  const Target target = job.target();
+  const bool is_timed = job.recipe.timing || target.counts_time();
+  if (is_timed && target.runtime == "command") meter.clock = command_clock(job);
+  std::shared_ptr<Runtime> runtime;
+  if (is_timed && (!meter.clock || target.counts_time()))
+    runtime = runtime_for(job, *context.device);
+  if (!meter.clock) meter.clock = meter.runtime = runtime;
+  if (meter.runtime &&
+      (target.runtime == "auto" || (target.runtime.empty() && job.outlines.may_quantise())))
+    context.log.note(
+        fmt::format("Time is measured in the runtime '{}'.", runtime->platform().runtime));
+  if (!job.recipe.target) return;
+  const bool with_int8 = job.outlines.may_quantise() && runtime && runtime->runs_int8();
+  meter.prices =
+      target.counts_time()
+          ? latency_prices(job.original, profile_runtime(*runtime, job.original, pieces, with_int8,
+                                                         cache, false, context))
+      : target.kind == Target::Kind::macs ? mac_prices(job.original)
+                                          : parameter_prices(job.original);
+  // A cached table may have int8 times from another run.
+  if (!with_int8) meter.prices.int8_cost = {};
+}
+
+double best_reachable(const Job& job, const Prices& prices) {
+  Outline outline = smallest(job.outlines);
+  double best = *plan_in(outline, {}, job.original, job.dials, prices, 0).expected_factor;
+  if (job.outlines.int8.empty() || !prices.int8_cost) return best;
+  outline.int8 = precisions_of(job.original, job.outlines, prices, {}).front().int8;
+  return std::max(best, *plan_in(outline, {}, job.original, job.dials, prices, 0).expected_factor);
 }
 
 }  // namespace
@@ -53,34 +101,37 @@ std::unique_ptr<Runtime> runtime_for(const Job& job, Device& device) {
 Meter meter_for(const Job& job, const Path& cache, Context& context) {
   const Recipe& recipe = job.recipe;
   const Original& original = job.original;
-  Meter meter;
-  if (!recipe.target) return meter;
-  const Target& target = *recipe.target;
+  const Target target = job.target();
   const PiecesOf pieces = std::bind_front(pieces_of, recipe.methods);
+  Meter meter;
   if (!target.table.empty()) {
-    const LatencyTable table = table_named_by(target, original, pieces);
+    const LatencyTable table =
+        table_named_by(target, original, pieces, job.outlines.may_quantise());
     meter.prices = latency_prices(original, table);
-    if (recipe.timing) meter.runtime = runtime_behind(table, job.execution, *context.device);
-    if (recipe.timing && !meter.runtime)
+    if (recipe.timing && target.runtime == "command") meter.clock = command_clock(job);
+    if (recipe.timing && !meter.clock)
+      meter.clock = meter.runtime = runtime_behind(table, job.execution, *context.device);
+    if (recipe.timing && !meter.clock)
       context.log.warn(
           "the latency table is from another machine or other settings, so the speed-up is its "
           "prediction and is not checked here");
-  } else {
-    if (recipe.timing || target.counts_time()) meter.runtime = runtime_for(job, *context.device);
-    if (meter.runtime && target.runtime == "auto")
-      context.log.note(
-          fmt::format("Time is measured in the runtime '{}'.", meter.runtime->platform().runtime));
-    meter.prices = target.counts_time()
-                       ? latency_prices(original, profile_runtime(*meter.runtime, original, pieces,
-                                                                  cache, false, context))
-                   : target.kind == Target::Kind::macs ? mac_prices(original)
-                                                       : parameter_prices(original);
+  } else if (recipe.target || job.outlines.may_quantise()) {
+    measure_here(meter, job, pieces, cache, context);
+  }
+  if (!recipe.target) return meter;
+  if (target.counts_time() && job.outlines.may_quantise() && !meter.prices.int8_cost) {
+    const char* cause = target.table.empty()
+                            ? "no runtime here has integer kernels: 'pip install onnxruntime'"
+                            : "the latency table has no times in int8";
+    if (!job.outlines.given.int8.empty()) refuse("{}: int8: {}", recipe.name, cause);
+    context.log.note(fmt::format("No layer can be int8: {}.", cause));
   }
   if (target.kind == Target::Kind::macs && meter.prices.given == 0)
     refuse("{}: target.macs counts convolutions, and the model has none", recipe.name);
-  meter.best_reachable =
-      *plan_in(smallest(job.outlines), {}, original, job.dials, meter.prices, 0).expected_factor;
-  if (target.kind != Target::Kind::max_drop && meter.best_reachable < target.value) {
+  meter.best_reachable = best_reachable(job, meter.prices);
+  // The table says little of what another program can reach.
+  if (target.kind != Target::Kind::max_drop && meter.best_reachable < target.value &&
+      !(target.counts_time() && target.runtime == "command")) {
     refuse(
         "{}: the target of {:g}x {} is unreachable: the best reachable is {:.2f}x with these "
         "methods, holds and round_to: {}",

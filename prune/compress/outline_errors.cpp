@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "prune/rebuild/rebuild.h"
 #include "prune/rebuild/shortcuts.h"
 #include "prune/surgery/resize.h"
+#include "prune/survey/levels.h"
 #include "runtime/graph/costs.h"
 
 namespace prune {
@@ -121,7 +123,7 @@ std::vector<double> block_errors(const Job& job, double temperature, Context& co
 
 OutlineErrors outline_errors(const Job& job, const Prices& prices, double factor,
                              double temperature, std::optional<Judge>& judge, Context& context) {
-  const auto& [given, inputs, blocks, may_zoom] = job.outlines;
+  const auto& [given, inputs, blocks, may_zoom, int8] = job.outlines;
   OutlineErrors errors{given};
   if (!inputs.empty()) {
     const auto measure = [&] {
@@ -137,6 +139,19 @@ OutlineErrors outline_errors(const Job& job, const Prices& prices, double factor
   if (!blocks.empty()) {
     for (const double error : block_errors(job, temperature, context))
       errors.blocks.emplace_back(blocks[errors.blocks.size()], error);
+  }
+  if (!int8.empty() && context.agreed([&] { return static_cast<bool>(prices.int8_cost); })) {
+    std::vector<int> layers;
+    std::ranges::merge(given.int8, int8, std::back_inserter(layers));
+    const LevelSurvey survey =
+        survey_levels(*job.calibration, job.original.graph, layers, given.symmetric, temperature);
+    context.once([&] {
+      errors.precisions = precisions_of(job.original, job.outlines, prices, survey.errors);
+      if (!Judge::goes_by_detections(job)) return;
+      errors.judged_for_rounding =
+          judge->divergence(with_quantisers(survey.graph, survey.part, survey.levels).graph) /
+          usable(std::reduce(survey.errors.begin(), survey.errors.end()));
+    });
   }
   return errors;
 }

@@ -24,6 +24,9 @@ Run run_with(Graph graph, const Job& job, const Context& context) {
 Run run_with(const Plan& plan, Rebuilt rebuilt, const Job& job, const Meter& meter,
              const Context& context) {
   Run run = run_with(std::move(rebuilt.graph), job, context);
+  run.unrounded = std::move(rebuilt.unrounded);
+  run.int8 = plan.outline.int8;
+  if (run.int8.empty()) run.plan.int8 = {};
   run.calibration_images = run.plan.images = job.calibration->images();
   if (job.recipe.target)
     run.target = {job.target(), plan.expected_factor, plan.expected_divergence};
@@ -45,8 +48,10 @@ Run run_with(const Plan& plan, Rebuilt rebuilt, const Job& job, const Meter& met
     const int keep = run.model->graph.shape(node.output()).c;
     const Ranks& ranks = plan.ranks[index];
     run.layers.push_back({node.name, graph.shape(node.output()).c, keep, ranks,
-                          groups.why_held(node.output()), rebuilt.errors[index]});
+                          groups.why_held(node.output()), rebuilt.errors[index],
+                          contains(run.int8, index)});
     LayerRule rule{node.name, rules.of(index).hold, 0, ranks.spatial, ranks.channel};
+    if (run.layers.back().int8) rule.int8 = true;
     const std::vector<Segment>& parts = groups.segments[node.output()];
     if (parts.size() == 1) {
       rule.keep = keep;

@@ -2,6 +2,7 @@
 
 #include "prune/compress/illustrations.h"
 #include "prune/compress/meter.h"
+#include "prune/explain/diagnosis.h"
 #include "prune/measure/timing.h"
 #include "prune/plan/mixture.h"
 #include "prune/rebuild/rebuild.h"
@@ -16,6 +17,7 @@ struct LayerOutcome {
   Ranks ranks;
   std::string held;  ///< Why its width could not change, if it could not.
   std::optional<FitErrors> errors;
+  bool int8;
 };
 
 /// What the planner expected, beside what came of it.
@@ -44,6 +46,11 @@ struct Run : Outcome {
   std::optional<Quality> before_finetuning{};
   std::vector<NetworkTiming> timings{};  ///< The original's and the result's, if they were timed.
   std::vector<Illustration> illustrations{};
+  std::string runtime{};  ///< Where `timing` was taken, unless that was with the layers' times.
+  // Of a quantised model.
+  std::vector<int> int8{};  ///< The original's layers.
+  std::optional<Graph> unrounded{};
+  std::vector<Finding> int8_findings{};
 
   Costs costs() const { return costs_of(model->graph); }
 };

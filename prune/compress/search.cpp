@@ -6,6 +6,7 @@
 #include <array>
 #include <cmath>
 
+#include "prune/compress/build.h"
 #include "prune/plan/complete.h"
 #include "prune/plan/correction.h"
 #include "prune/rebuild/packing.h"
@@ -29,17 +30,20 @@ bool changes_layers(const Plan& plan, const Original& original) {
 
 /// Plans of one sort differ too little to be worth judging both.
 std::pair<Outline, bool> sort_of(const Plan& plan, const Original& original) {
-  return {plan.outline, changes_layers(plan, original)};
+  Outline outline = plan.outline;
+  outline.int8.assign(outline.int8.empty() ? 0 : 1, 0);
+  return {outline, changes_layers(plan, original)};
 }
 
 std::string mixture_text(const Plan& plan, const Original& original) {
   std::vector<std::string> parts;
-  const auto& [input, keeps_input, removed, zoom] = plan.outline;
+  const auto& [input, keeps_input, removed, zoom, int8, symmetric] = plan.outline;
   if (input.known()) parts.push_back(fmt::format("a resolution of {}x{}", input.h, input.w));
   if (!removed.empty())
     parts.push_back(
         fmt::format("{} block{} removed", removed.size(), removed.size() == 1 ? "" : "s"));
   if (changes_layers(plan, original)) parts.emplace_back("thinner layers");
+  if (!int8.empty()) parts.push_back(fmt::format("{} of its layers in int8", int8.size()));
   return parts.empty() ? "no change" : fmt::format("{}", fmt::join(parts, " and "));
 }
 
@@ -64,22 +68,41 @@ Plan Search::roughly(const Mixing& mixing, double most) const {
   return best_mixture(mixing, outlines_, job_.original, survey_.dials, meter_.prices, most);
 }
 
+double Search::table_factor_for(double factor, bool int8) const {
+  if (!job_.target().counts_time() || !meter_.clock) return factor;
+  const Plan plan = roughly({.int8 = int8}, meter_.prices.cost_at(factor));
+  const double speed_up =
+      meter_.clock->time_both(job_.original.given, skeleton(job_.original, plan)).speed_up();
+  return factor * *plan.expected_factor / speed_up;
+}
+
 std::vector<Search::Candidate> Search::candidates(double factor) {
   const Original& original = job_.original;
-  std::vector<Mixing> mixings{{0, false, false}, {0, false, true}, {0, true, false}};
-  for (int lowering = 0; lowering <= std::ssize(outlines_.resolutions); ++lowering)
+  // Of two mixings that give the same plan, the first is kept: it has more ways to become faster.
+  std::vector<Mixing> mixings{{}, {0, false, false}, {0, false, true}, {0, true, false}};
+  for (int lowering = 1; lowering <= std::ssize(outlines_.resolutions); ++lowering)
     mixings.push_back({lowering});
+  const double asked = table_factor_for(factor, true);
+  const double asked_of_floats =
+      outlines_.precisions.size() > 1 ? table_factor_for(factor, false) : asked;
+  if (outlines_.precisions.size() > 1) {
+    for (Mixing mixing : std::vector(mixings)) {
+      mixing.int8 = false;
+      mixings.push_back(mixing);
+    }
+  }
   std::vector<Plan> plans;
   std::vector<std::pair<Candidate, size_t>> by_table;
   for (const Mixing& mixing : mixings) {
-    Plan plan = roughly(mixing, meter_.prices.cost_at(factor));
-    if (!reaches(plan, factor) || std::ranges::any_of(plans, [&](const Plan& other) {
+    const double own = mixing.int8 ? asked : asked_of_floats;
+    Plan plan = roughly(mixing, meter_.prices.cost_at(own));
+    if (!reaches(plan, own) || std::ranges::any_of(plans, [&](const Plan& other) {
           return sort_of(other, original) == sort_of(plan, original);
         }))
       continue;
     const double lasting = lasting_divergence(plan);
     const std::array changes{lasting > 0, !plan.outline.removed.empty(),
-                             changes_layers(plan, original)};
+                             changes_layers(plan, original), rounding_divergence(plan) > 0};
     by_table.push_back({{mixing, lasting, *plan.expected_divergence - lasting,
                          std::ranges::count(changes, true) <= 1},
                         plans.size()});
@@ -100,7 +123,8 @@ std::vector<Search::Candidate> Search::candidates(double factor) {
         const Graph trial =
             outlined(joint_trial(survey_, plan, job_.recipe, original), original, plan.outline);
         const double whole = judge_->divergence_before_refit(trial, plan.outline.zoom);
-        candidate.repairable = std::max(whole - candidate.lasting, 0.0);
+        candidate.repairable = std::max(whole - candidate.lasting, 0.0) +
+                               outlines_.judged_for_rounding * rounding_divergence(plan);
       }
       least = std::min(least, candidate.expected(kUnrepaired));
       found.push_back(candidate);
@@ -127,7 +151,7 @@ Plan Search::sizes_for(double factor, const Mixing& mixing, Log& log) {
           },
       .speed_up =
           [&](const Plan& plan) {
-            return time_both(*meter_.runtime, original.given, skeleton(original, plan)).speed_up();
+            return meter_.clock->time_both(original.given, skeleton(original, plan)).speed_up();
           },
       .probe_again =
           [&](double most) {
@@ -139,8 +163,8 @@ Plan Search::sizes_for(double factor, const Mixing& mixing, Log& log) {
                                   *job_.calibration, job_.survey_cache);
             }
           }};
-  if (job_.target().counts_time() && meter_.runtime)
-    return correct_by_timing(meter_.prices, factor, meter_.runtime->margin(), steps, log);
+  if (job_.target().counts_time() && meter_.clock)
+    return correct_by_timing(meter_.prices, factor, steps, log);
   steps.probe_again(meter_.prices.cost_at(factor));
   return steps.plan(meter_.prices.cost_at(factor));
 }
@@ -153,7 +177,7 @@ Plan Search::planned(double factor, const Mixing& mixing) {
   const Stage stage(context_.log, "Plan", 1);
   if (!job_.recipe.target) return finished(given_plan(job_.original, job_.dials, outlines_.given));
   Plan sizes = sizes_for(factor, mixing, context_.log);
-  if (!(job_.target().counts_time() && meter_.runtime) && !reaches(sizes, factor))
+  if (!(job_.target().counts_time() && meter_.clock) && !reaches(sizes, factor))
     refuse("{}: the target of {:g}x is unreachable: the best reachable is {:.2f}x",
            job_.recipe.name, factor, sizes.expected_factor.value_or(1));
   return finished(std::move(sizes));
@@ -165,9 +189,9 @@ Plan Search::likeliest(double factor) {
   });
 }
 
-std::pair<Planned, double> Search::judged(Plan plan, FitStore& store) {
+std::pair<Planned, double> Search::judged(Plan plan, const Mixing& mixing, FitStore& store) {
   const Original& original = job_.original;
-  Rebuilt rebuilt = rebuild(*job_.calibration, original, plan, store, job_.rebuild_cache);
+  Rebuilt rebuilt = build(job_, plan, store);
   const double divergence = context_.agreed([&] { return judge_->divergence(rebuilt.graph); });
   const bool by_detections = Judge::goes_by_detections(job_);
   if (by_detections) share_out_beyond_lasting(divergence, plan);
@@ -175,7 +199,81 @@ std::pair<Planned, double> Search::judged(Plan plan, FitStore& store) {
       "With {}, the {} is {:.4f}.", mixture_text(plan, original),
       by_detections ? "disagreement of the detections" : "divergence on held-out images",
       divergence));
-  return {{std::move(plan), std::move(rebuilt)}, divergence};
+  return {{std::move(plan), std::move(rebuilt), mixing}, divergence};
+}
+
+std::pair<Plan, Search::Candidate> Search::first_plan(double factor, std::vector<Candidate>& open) {
+  constexpr int kMostTried = 3;
+  const Candidate likeliest = open.front();
+  for (int tried = 0;
+       job_.target().counts_time() && meter_.clock && tried < kMostTried && open.size() > 1;
+       ++tried) {
+    const Candidate candidate = open.front();
+    open.erase(open.begin());
+    const Stage stage(context_.log, "Plan", 1);
+    Log attempts([&](const Progress& news) {
+      if (news.kind == Progress::Kind::note) context_.log.note(news.text);
+      return true;
+    });
+    Plan sizes = sizes_for(factor, candidate.mixing, attempts);
+    if (!attempts.has_alarms()) return {finished(std::move(sizes)), candidate};
+  }
+  // With every method open, it comes as near as any can.
+  const Candidate last = open.front().mixing == likeliest.mixing
+                             ? likeliest
+                             : Candidate{Mixing(), likeliest.lasting, likeliest.repairable, false};
+  open.erase(open.begin());
+  return {planned(factor, last.mixing), last};
+}
+
+Planned Search::corrected(Planned planned, double factor, FitStore& store) {
+  constexpr int kMostCorrections = 2;
+  if (!job_.target().counts_time() ||
+      !context_.agreed([&] { return meter_.clock != nullptr && !context_.log.has_alarms(); }))
+    return planned;
+  // How far outside the band it runs, as a factor on the speed; 1 if it is inside, or if nobody can
+  // tell.
+  const auto miss_of = [&](const Planned& one) {
+    return context_.agreed([&] {
+      constexpr int kTimings = 3;
+      std::vector<double> shares;
+      while (std::ssize(shares) < kTimings) {
+        const Timing timing = meter_.clock->time_both(job_.original.given, one.rebuilt->graph);
+        const bool is_needless =
+            timing.low > kMostOvershoot * factor && one.plan.expected_divergence > 0;
+        if (!timing.steady || !(timing.high < factor || is_needless)) return 1.0;
+        shares.push_back(timing.speed_up() / factor);
+      }
+      std::ranges::sort(shares);
+      return shares.front() < 1 && shares.back() > 1 ? 1.0 : shares[kTimings / 2];
+    });
+  };
+  // Too slow is worse than too fast.
+  const auto badness = [](double miss) { return std::pair(miss < 1, std::abs(miss - 1)); };
+  double miss = miss_of(planned);
+  double asked = factor;
+  for (int correction = 0; correction < kMostCorrections && miss != 1; ++correction) {
+    context_.log.note(fmt::format("The finished model runs {:.2f}x faster, so it is planned again.",
+                                  miss * factor));
+    // The first time, the machine may only have changed since the plan was timed.
+    if (correction > 0) asked *= 1.05 / miss;
+    Planned again{context_.agreed([&] {
+                    Log attempts;
+                    return finished(sizes_for(asked, planned.mixing, attempts));
+                  }),
+                  {},
+                  planned.mixing};
+    const Plan& was = planned.plan;
+    if (again.plan.outline == was.outline && again.plan.widths == was.widths &&
+        again.plan.ranks == was.ranks)
+      continue;
+    again.rebuilt = build(job_, again.plan, store);
+    if (const double other = miss_of(again); badness(other) < badness(miss)) {
+      planned = std::move(again);
+      miss = other;
+    }
+  }
+  return planned;
 }
 
 Planned Search::best(double factor, FitStore& store) {
@@ -184,11 +282,11 @@ Planned Search::best(double factor, FitStore& store) {
   Candidate first{};
   Plan plan = context_.agreed([&] {
     open = candidates(factor);
-    first = open.front();
-    open.erase(open.begin());
-    return planned(factor, first.mixing);
+    Plan found;
+    std::tie(found, first) = first_plan(factor, open);
+    return found;
   });
-  std::pair<Planned, double> best = judged(std::move(plan), store);
+  std::pair<Planned, double> best = judged(std::move(plan), first.mixing, store);
   // The first build shows how much this network repairs, but only as far as it had errors to
   // repair.
   const double surprise = (best.second - first.expected(kUnrepaired)) / (first.expected(1) + 1e-30);
@@ -201,6 +299,7 @@ Planned Search::best(double factor, FitStore& store) {
   constexpr double kQuickMacs = 5e11;
   const double doubt =
       job_.calibration->images() < images_within(kQuickMacs, job_.original.graph) ? 1.3 : 1;
+  Mixing mixing;
   const auto next_rival = [&] {
     while (!open.empty()) {
       const Candidate rival = open.front();
@@ -208,7 +307,7 @@ Planned Search::best(double factor, FitStore& store) {
       if (rival.expected(unrepaired) > (rival.is_pure ? doubt : 0.85) * best.second) continue;
       const Stage stage(context_.log, "Plan", 1);
       Log attempts;  // A rival that is too slow is dropped, and alarms nobody.
-      Plan sizes = sizes_for(factor, rival.mixing, attempts);
+      Plan sizes = sizes_for(factor, mixing = rival.mixing, attempts);
       if (!attempts.has_alarms() && !contains(built, sort_of(sizes, job_.original)))
         return std::vector{finished(std::move(sizes))};
     }
@@ -216,7 +315,7 @@ Planned Search::best(double factor, FitStore& store) {
   };
   for (std::vector<Plan> rival; !(rival = context_.agreed(next_rival)).empty();) {
     built.push_back(sort_of(rival.front(), job_.original));
-    if (auto other = judged(rival.front(), store); other.second < best.second)
+    if (auto other = judged(rival.front(), mixing, store); other.second < best.second)
       best = std::move(other);
   }
   return std::move(best.first);

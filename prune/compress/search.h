@@ -11,6 +11,7 @@ namespace prune {
 struct Planned {
   Plan plan;
   std::optional<Rebuilt> rebuilt{};
+  Mixing mixing{};
 };
 
 /// Surveys a job once, and then finds plans for it, with the probes, timings and builds that the
@@ -22,9 +23,12 @@ class Search {
 
   /// The plan that is expected to be best. Without a target, the factor does not matter.
   Plan likeliest(double factor);
-  /// Where resolution or depth is open, it builds that plan and its rivals, and gives the one that
-  /// does best on the held-out images.
+  /// Where resolution, depth or precision is open, it builds that plan and its rivals, and gives
+  /// the one that does best on the held-out images.
   Planned best(double factor, FitStore& store);
+  /// Times a built plan in the target's runtime. While it is surely too slow or needlessly fast, it
+  /// plans and builds again, a few times at most. Returns the best.
+  Planned corrected(Planned planned, double factor, FitStore& store);
 
  private:
   /// A mixture, judged on the held-out images with none of its layers refitted.
@@ -32,18 +36,24 @@ class Search {
     Mixing mixing;
     double lasting;     ///< The divergence of its resolution.
     double repairable;  ///< What its other changes add to that.
-    bool is_pure;  ///< Whether it changes only the resolution, only the depth or only the layers.
+    bool is_pure;  ///< Whether it changes only one of the resolution, the depth, the layers and the
+                   ///< precision.
 
     double expected(double unrepaired) const { return lasting + unrepaired * repairable; }
   };
 
   Plan roughly(const Mixing& mixing, double most) const;
+  /// What the table must promise, for a plan with or without int8 to run `factor` times faster.
+  double table_factor_for(double factor, bool int8) const;
   /// The likeliest first.
   std::vector<Candidate> candidates(double factor);
   Plan sizes_for(double factor, const Mixing& mixing, Log& log);
   Plan finished(Plan sizes);
   Plan planned(double factor, const Mixing& mixing);
-  std::pair<Planned, double> judged(Plan plan, FitStore& store);
+  std::pair<Planned, double> judged(Plan plan, const Mixing& mixing, FitStore& store);
+  /// The first of `open` whose plan runs fast enough, or else the likeliest. Those tried are taken
+  /// out.
+  std::pair<Plan, Candidate> first_plan(double factor, std::vector<Candidate>& open);
 
   const Job& job_;
   const Meter& meter_;

@@ -77,6 +77,9 @@ class Detections final : public OutputKind {
       for (float* edge : {&object.box.left, &object.box.top, &object.box.right, &object.box.bottom})
         *edge = std::clamp(*edge, 0.0F, 1.0F);
     }
+    // What lies wholly in a margin overlaps nothing, not even itself.
+    std::erase_if(reading.objects,
+                  [](const Object& one) { return !(one.box.width() > 0 && one.box.height() > 0); });
     return reading;
   }
 

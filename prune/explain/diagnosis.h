@@ -20,6 +20,9 @@ constexpr const char* kJitter = "jitter";
 constexpr const char* kCpuFallback = "cpu-fallback";
 constexpr const char* kMissingSimd = "missing-simd";
 constexpr const char* kDenormals = "denormals";
+constexpr const char* kFloatLayer = "float-layer";
+constexpr const char* kConversion = "conversion";
+constexpr const char* kNoVnni = "no-vnni";
 constexpr const char* kUnexplained = "unexplained";
 }  // namespace cause
 

@@ -12,10 +12,6 @@ class CaffeOnCpu final : public NativeRuntime {
  public:
   using NativeRuntime::NativeRuntime;
 
-  /// Caffe's own BLAS may be quicker than ours on the original's large products, and its cost for
-  /// each layer and plane does not shrink with the MACs. Both lower the speed-up that it gives.
-  double margin() const override { return 1.12; }
-
   Prepared prepare(const Graph& graph, int batch) override {
     const auto network =
         std::make_shared<cpu::CaffeStyleNetwork>(device_, runnable_part(graph), batch);

@@ -5,13 +5,13 @@
 #ifdef PRUNE_ONNX_RUNTIME
 
 #include <dlfcn.h>
-#include <glob.h>
 #include <onnxruntime_c_api.h>
 
 #include <algorithm>
 #include <cstdlib>
 
 #include "proto/half.h"
+#include "prune/latency/libraries.h"
 #include "runtime/random.h"
 #include "runtime/threads.h"
 #include "runtime/timing/stopwatch.h"
@@ -22,42 +22,13 @@ namespace {
 /// Its table of functions only ever grows, so a newer header serves for this older version too.
 constexpr uint32_t kApiVersion = 11;
 
-/// The system's, then those of Python environments, the active ones first.
-std::vector<std::string> likely_libraries() {
-  if (const char* named = std::getenv("ORT_DYLIB_PATH")) return {named};
-  std::vector<std::string> files{"libonnxruntime.so", "libonnxruntime.so.1"};
-  std::vector<std::string> prefixes;
-  for (const auto& [variable, below] :
-       {std::pair{"VIRTUAL_ENV", ""}, {"CONDA_PREFIX", ""}, {"HOME", "/.local"}}) {
-    if (const char* value = std::getenv(variable)) prefixes.push_back(std::string(value) + below);
-  }
-  prefixes.emplace_back("/usr/local");
-  for (const std::string& prefix : prefixes) {
-    for (const char* folder : {"/lib", "/lib/python3*/*-packages/onnxruntime/capi"}) {
-      glob_t found{};
-      if (glob((prefix + folder + "/libonnxruntime.so*").c_str(), 0, nullptr, &found) == 0)
-        files.emplace_back(found.gl_pathv[0]);
-      globfree(&found);
-    }
-  }
-  return files;
-}
-
 const OrtApiBase& load_api() {
   setenv("ORT_DISABLE_TELEMETRY", "1", 0);
-  std::string cause;
-  for (const std::string& file : likely_libraries()) {
-    void* library = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
-    // In a namespace of its own, it may have a newer C++ library than ours.
-    if (library == nullptr) library = dlmopen(LM_ID_NEWLM, file.c_str(), RTLD_NOW);
-    void* entry = library != nullptr ? dlsym(library, "OrtGetApiBase") : nullptr;
-    if (entry != nullptr) return *reinterpret_cast<decltype(&OrtGetApiBase)>(entry)();
-    cause = dlerror();
-  }
-  refuse(
-      "ONNX Runtime was not found: 'pip install onnxruntime' in the active environment, or set "
-      "ORT_DYLIB_PATH to its libonnxruntime.so ({})",
-      cause);
+  void* entry = dlsym(
+      open_library({"ONNX Runtime", "libonnxruntime", "onnxruntime", "capi", "ORT_DYLIB_PATH"}),
+      "OrtGetApiBase");
+  if (entry == nullptr) refuse("ONNX Runtime was not found: {}", dlerror());
+  return *reinterpret_cast<decltype(&OrtGetApiBase)>(entry)();
 }
 
 template <class Thing>

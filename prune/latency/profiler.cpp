@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "prune/latency/int8_layers.h"
 #include "runtime/error.h"
 #include "runtime/graph/costs.h"
 #include "runtime/graph/parameters.h"
@@ -58,8 +59,11 @@ class Profiler {
     const int multiple = table_.channel_multiple;
     LatencyGrid grid{{kind.inputs}, {kind.outputs}};
     if (has_grid(node))
-      grid = {kind.reads_image ? grid.inputs : spread(kind.inputs, multiple, 2),
-              spread(kind.outputs, multiple, node.is<Dense>() ? 3 : 32)};
+      grid = {
+          kind.reads_image ? grid.inputs : spread(kind.inputs, multiple, 2),
+          spread(
+              kind.outputs, multiple,
+              node.is<Dense>() ? 3 : std::min(runtime_.most_timed_widths(), kind.int8 ? 8 : 32))};
     // A layer that fills a CPU many times over takes time in proportion to its batch.
     constexpr int64_t kFillingMacs = int64_t{1} << 30;
     const int64_t macs = std::max<int64_t>(costs_of(*kind.graph, node).repeated_macs, 1);
@@ -70,8 +74,10 @@ class Profiler {
     int64_t bytes = 0;
     for (const int inputs : grid.inputs) {
       for (const int outputs : grid.outputs) {
-        Runtime::Prepared prepared =
-            runtime_.prepare(piece_graph(kind, inputs, outputs, table_.fuses_relu), batch);
+        const Graph piece = piece_graph(kind, inputs, outputs, table_.fuses_relu);
+        Runtime::Prepared prepared = kind.int8
+                                         ? runtime_.prepare_among_integers(in_int8(piece), batch)
+                                         : runtime_.prepare(piece, batch);
         waiting.push_back(std::move(prepared.run));
         grid.algorithms.push_back(prepared.algorithm);
         bytes += prepared.bytes;
@@ -110,16 +116,18 @@ Path cache_file(const Path& folder, const Platform& platform) {
 }  // namespace
 
 std::vector<NeededKind> missing_kinds(const LatencyTable& table, const Original& original,
-                                      const PiecesOf& pieces_of) {
+                                      const PiecesOf& pieces_of, bool with_int8) {
   std::map<std::string, NeededKind> needed;
-  for (const Graph* graph : {&original.given, &original.graph}) {
+  for (const auto& [graph, int8] :
+       {std::pair{&original.given, false}, {&original.graph, false}, {&original.graph, true}}) {
     for (int index = 0; index < std::ssize(graph->nodes); ++index) {
       const Node& node = graph->nodes[index];
-      if (table.is_free(*graph, node)) continue;
+      if (table.is_free(*graph, node) || (int8 && !(with_int8 && has_int8_time(*graph, node))))
+        continue;
       for (const Piece piece : pieces_of(node)) {
-        const LayerKind kind = kind_of(*graph, node, piece);
+        const LayerKind kind = kind_of(*graph, node, piece, int8);
         NeededKind& widest =
-            needed.try_emplace(kind.key, NeededKind{kind, graph, index, piece}).first->second;
+            needed.try_emplace(kind.key, NeededKind{kind, graph, index, piece, int8}).first->second;
         widest.inputs = std::max(widest.inputs, kind.inputs);
         widest.outputs = std::max(widest.outputs, kind.outputs);
       }
@@ -133,7 +141,7 @@ std::vector<NeededKind> missing_kinds(const LatencyTable& table, const Original&
 }
 
 LatencyTable profile_runtime(Runtime& runtime, const Original& original, const PiecesOf& pieces_of,
-                             const Path& cache, bool afresh, Context& context) {
+                             bool with_int8, const Path& cache, bool afresh, Context& context) {
   LatencyTable table{runtime.platform(), runtime.channel_multiple(), runtime.fuses_relu(),
                      runtime.folds_batch_norm()};
   const Path file = cache_file(cache, table.platform);
@@ -143,10 +151,11 @@ LatencyTable profile_runtime(Runtime& runtime, const Original& original, const P
     context.log.warn(
         fmt::format("measuring again, since the cached table is unusable: {}", error.what()));
   }
-  const std::vector<NeededKind> missing = missing_kinds(table, original, pieces_of);
+  const std::vector<NeededKind> missing = missing_kinds(table, original, pieces_of, with_int8);
   if (missing.empty()) return table;
   Stage stage(context.log, "Profile", static_cast<double>(missing.size()));
   Profiler profiler(runtime, table, context.memory / 4);
+  if (with_int8 && !table.conversion_ms) table.conversion_ms = conversion_ms(runtime);
   for (const NeededKind& kind : missing) {
     table.grids[kind.key] = profiler.grid_of(kind);
     stage.advance();

@@ -11,6 +11,7 @@ struct NeededKind : LayerKind {
   const Graph* graph;
   int node;
   Piece piece;
+  bool int8;
 };
 
 /// The pieces of a node that a plan may use.
@@ -19,11 +20,11 @@ using PiecesOf = std::function<std::vector<Piece>(const Node&)>;
 /// Those that the table lacks for the original, as given and as folded, each once and at its
 /// widest.
 std::vector<NeededKind> missing_kinds(const LatencyTable& table, const Original& original,
-                                      const PiecesOf& pieces_of);
+                                      const PiecesOf& pieces_of, bool with_int8);
 
 /// The runtime's table for this network. With a `cache` folder, what is measured goes there, and
 /// what is there is not measured again unless `afresh`.
 LatencyTable profile_runtime(Runtime& runtime, const Original& original, const PiecesOf& pieces_of,
-                             const Path& cache, bool afresh, Context& context);
+                             bool with_int8, const Path& cache, bool afresh, Context& context);
 
 }  // namespace prune

@@ -14,11 +14,13 @@ std::unique_ptr<Runtime> open_runtime(const std::string& name, Device& device,
   std::vector<const char*> names;
   for (const auto& [known, open] : {std::pair{"native", &open_native_runtime},
                                     {"caffe", &open_caffe_runtime},
-                                    {"onnxruntime", &open_onnx_runtime}}) {
+                                    {"onnxruntime", &open_onnx_runtime},
+                                    {"openvino", &open_openvino_runtime}}) {
     if (name == known) return open(device, execution);
     names.push_back(known);
   }
-  refuse("the runtime must be one of {}, not '{}'", fmt::join(names, ", "), name);
+  refuse("the runtime must be one of {} or, in a recipe, auto or command; not '{}'",
+         fmt::join(names, ", "), name);
 }
 
 NetworkTiming time_in(Runtime& runtime, const Graph& graph, const TimingRequest& request) {
@@ -32,12 +34,12 @@ NetworkTiming time_in(Runtime& runtime, const Graph& graph, const TimingRequest&
   return timing;
 }
 
-Timing time_both(Runtime& runtime, const Graph& original, const Graph& other) {
+Timing Runtime::time_both(const Graph& original, const Graph& other) {
   // Each is run many times in a row, as its user will. The first of them finds the other network's
   // weights in the cache, which matters to a quick one, so it is not counted.
   const auto in_runs = [&](const Graph& one) {
     constexpr double kBurstMs = 20;
-    const Timed run = runtime.prepare(one, runtime.platform().batch).run;
+    const Timed run = prepare(one, platform().batch).run;
     run(1);
     const int repeats = std::clamp(static_cast<int>(kBurstMs / run(1)), 1, 200);
     return [run, repeats](int count) {

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "prune/context/json_file.h"
+#include "prune/latency/int8_layers.h"
 #include "prune/surgery/weights.h"
 #include "runtime/error.h"
 #include "runtime/graph/shapes.h"
@@ -64,7 +65,12 @@ Shape piece_input(const Graph& graph, const Node& node, Piece piece, int channel
           piece == Piece::pointwise ? output.w : input.w};
 }
 
-LayerKind kind_of(const Graph& graph, const Node& node, Piece piece) {
+LayerKind kind_of(const Graph& graph, const Node& node, Piece piece, bool int8) {
+  if (int8 && has_int8_time(graph, node)) {
+    LayerKind kind = kind_of(graph, node, piece);
+    kind.key += " in int8";
+    return kind;
+  }
   const Shape& input = graph.shape(node.input());
   const Shape& output = graph.shape(node.output());
   const Window window = node.is<Pooling>() ? pooling_window(*node.as<Pooling>(), input)
@@ -110,13 +116,13 @@ bool LatencyTable::covers(const LayerKind& kind) const {
          found->second.outputs.back() >= kind.outputs;
 }
 
-CostModel LatencyTable::costs(const Graph& graph) const {
+CostModel LatencyTable::costs(const Graph& graph, bool int8) const {
   const auto kept = std::make_shared<const decltype(grids)>(grids);
   std::vector<std::array<const LatencyGrid*, 4>> found(graph.nodes.size());
   for (size_t index = 0; index < found.size(); ++index) {
     for (int piece = 0; piece < 4 && !is_free(graph, graph.nodes[index]); ++piece) {
       const auto grid =
-          kept->find(kind_of(graph, graph.nodes[index], static_cast<Piece>(piece)).key);
+          kept->find(kind_of(graph, graph.nodes[index], static_cast<Piece>(piece), int8).key);
       if (grid != kept->end()) found[index][piece] = &grid->second;
     }
   }
@@ -143,6 +149,8 @@ LatencyTable read_latency_table(const Path& file) {
     table = {naming(file.string(), [&] { return platform_from(labels); }),
              json.at("channel_multiple"), json.at("fuses_relu"), json.at("folds_batch_norm"),
              json.at("reference_ms")};
+    if (const Json ms = json.value("conversion_ms", Json()); !ms.is_null())
+      table.conversion_ms = std::max(ms.get<double>(), 0.0);
     for (const Json& layer : json.at("layers")) {
       const LatencyGrid& grid = table.grids[layer.at("kind")] = {
           layer.at("inputs"), layer.at("outputs"), layer.at("ms"), layer.at("algorithms")};
@@ -172,6 +180,7 @@ std::string latency_table_text(const LatencyTable& table) {
                     {"fuses_relu", table.fuses_relu},
                     {"folds_batch_norm", table.folds_batch_norm},
                     {"reference_ms", table.reference_ms},
+                    {"conversion_ms", table.conversion_ms ? Json(*table.conversion_ms) : Json()},
                     {"layers", layers}});
 }
 

@@ -30,7 +30,7 @@ struct LayerKind {
 /// What one piece of a node reads, if that is this many channels.
 Shape piece_input(const Graph& graph, const Node& node, Piece piece, int channels);
 
-LayerKind kind_of(const Graph& graph, const Node& node, Piece piece);
+LayerKind kind_of(const Graph& graph, const Node& node, Piece piece, bool int8 = false);
 
 /// Whether a node's time is measured over two widths. Any other's is in proportion to its outputs.
 bool has_grid(const Node& node);
@@ -43,12 +43,15 @@ struct LatencyTable {
   /// What a fixed layer took. Each grid is timed against it, so that drift in the machine cancels.
   double reference_ms = 0;
   std::map<std::string, LatencyGrid> grids{};
+  /// For one number, from a float to a byte or back. None if the table has no times in int8.
+  std::optional<double> conversion_ms{};
 
   /// Whether the node costs nothing there.
   bool is_free(const Graph& graph, const Node& node) const;
   bool covers(const LayerKind& kind) const;
-  /// Milliseconds. The table must cover every piece asked about.
-  CostModel costs(const Graph& graph) const;
+  /// Milliseconds. The table must cover every piece asked about. A node with no time in int8 has
+  /// its time in floats.
+  CostModel costs(const Graph& graph, bool int8 = false) const;
 };
 
 LatencyTable read_latency_table(const Path& file);

@@ -12,9 +12,11 @@ struct Attempt {
   std::function<void(double most)> probe_again;
 };
 
+/// A model that beats its target by more than this has given up accuracy for nothing.
+constexpr double kMostOvershoot = 1.15;
+
 /// A table only estimates a network's time. This times each plan whole, and plans again until one
-/// is a little over `margin` times `factor` faster. If none is, it warns, and gives the fastest.
-Plan correct_by_timing(const Prices& prices, double factor, double margin, const Attempt& steps,
-                       Log& log);
+/// is a little over `factor` faster. If none is, it warns, and gives the fastest.
+Plan correct_by_timing(const Prices& prices, double factor, const Attempt& steps, Log& log);
 
 }  // namespace prune

@@ -10,6 +10,7 @@ namespace {
 
 constexpr const char* kResolution = "resolution";
 constexpr const char* kDepth = "depth";
+constexpr const char* kInt8 = "int8";
 
 bool is_width(const Dial& dial) { return dial.method->scope() == Method::Scope::group; }
 
@@ -88,12 +89,17 @@ Plan plan_in(const Outline& outline, const OutlineErrors& errors, const Original
   for (const auto& [block, error] : errors.blocks) {
     if (contains(outline.removed, block)) add(kDepth, error);
   }
+  for (const auto& [int8, error] : errors.precisions) {
+    if (!int8.empty() && int8 == outline.int8) add(kInt8, error);
+  }
   return plan;
 }
 
 Plan best_mixture(const Mixing& mixing, const OutlineErrors& errors, const Original& original,
                   const std::vector<Dial>& dials, const Prices& prices, double most) {
   constexpr int kMostMisses = 3;
+  constexpr int kShortestLook = 4;
+  const int precisions = mixing.int8 ? static_cast<int>(errors.precisions.size()) : 0;
   const double factor = prices.factor_at(most) * (1 - 1e-9);
   // Less is better. A plan that is cheap enough beats any that is not.
   const auto merit = [&](const Plan& plan) {
@@ -109,7 +115,25 @@ Plan best_mixture(const Mixing& mixing, const OutlineErrors& errors, const Origi
       outline.input = errors.resolutions[lowering - 1].input;
       outline.zoom = errors.resolutions[lowering - 1].zoom;
     }
+    if (precisions > 0) outline.int8 = errors.precisions.front().int8;
     Plan best = plan_in(outline, errors, original, open, prices, most);
+    // More layers stay in floats while that is better: by steps that double, and then halve.
+    int precision = 0;
+    bool widens = true;
+    for (int step = 1; step > 0 && precisions > 0; step = widens ? 2 * step : step / 2) {
+      if (precision + step >= precisions) {
+        widens = false;
+        continue;
+      }
+      outline.int8 = errors.precisions[precision + step].int8;
+      if (Plan plan = plan_in(outline, errors, original, open, prices, most);
+          merit(plan) <= merit(best)) {
+        best = std::move(plan);
+        precision += step;
+      } else {
+        widens = widens && step < kShortestLook;
+      }
+    }
     int misses = 0;
     for (auto block = blocks.begin(); block != blocks.end() && misses < kMostMisses; ++block) {
       outline = best.outline;
@@ -133,6 +157,11 @@ Plan best_mixture(const Mixing& mixing, const OutlineErrors& errors, const Origi
 
 double lasting_divergence(const Plan& plan) {
   const auto found = plan.expected_by_method.find(kResolution);
+  return found == plan.expected_by_method.end() ? 0 : found->second;
+}
+
+double rounding_divergence(const Plan& plan) {
+  const auto found = plan.expected_by_method.find(kInt8);
   return found == plan.expected_by_method.end() ? 0 : found->second;
 }
 
@@ -183,6 +212,8 @@ std::vector<Contribution> contributions_to(Plan plan, const Original& original,
     dial->method->size_in(after, dial->place) = dial->method->size_in(plan, dial->place);
     if (dial + 1 == dials.end() || dial[1].method != dial->method) add(dial->method->name());
   }
+  after.outline.int8 = plan.outline.int8;
+  add(kInt8);
   return contributions;
 }
 

@@ -3,6 +3,7 @@
 
 #include "prune/methods/method.h"
 #include "prune/methods/outlines.h"
+#include "prune/plan/precisions.h"
 #include "prune/plan/prices.h"
 
 namespace prune {
@@ -18,6 +19,8 @@ struct OutlineErrors {
   Outline given{};
   std::vector<LowerResolution> resolutions{};  ///< Descending.
   std::vector<std::pair<int, double>> blocks{};
+  std::vector<Precision> precisions{};  ///< The fastest first.
+  double judged_for_rounding = 1;  ///< What their errors come to in the units of the resolutions'.
 };
 
 /// The dials with no choice that would change a layer, but those that a recipe has made.
@@ -34,6 +37,9 @@ struct Mixing {
   int lowering = 0;
   bool depth = true;
   bool layers = true;
+  bool int8 = true;
+
+  bool operator==(const Mixing&) const = default;
 };
 
 /// The plan with the least expected divergence at a cost of at most `most`; or else the cheapest.
@@ -42,6 +48,9 @@ Plan best_mixture(const Mixing& mixing, const OutlineErrors& errors, const Origi
 
 /// The part of a plan's expected divergence that no refit repairs: that of its resolution.
 double lasting_divergence(const Plan& plan);
+
+/// The part that int8 adds.
+double rounding_divergence(const Plan& plan);
 
 /// Scales the other methods' expected divergences, so that the plan's comes to this one.
 void share_out_beyond_lasting(double divergence, Plan& plan);

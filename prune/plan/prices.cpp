@@ -1,5 +1,6 @@
 #include "prune/plan/prices.h"
 
+#include "prune/surgery/integer_part.h"
 #include "prune/surgery/weights.h"
 #include "runtime/graph/costs.h"
 #include "runtime/graph/shapes.h"
@@ -49,6 +50,10 @@ Prices parameter_prices(const Original& original) {
 
 Prices latency_prices(const Original& original, const LatencyTable& table) {
   Prices prices{table.costs(original.graph)};
+  if (table.conversion_ms) {
+    prices.int8_cost = table.costs(original.graph, true);
+    prices.conversion = *table.conversion_ms;
+  }
   const Graph& given = original.given;
   const CostModel as_given = table.costs(given);
   for (int index = 0; index < std::ssize(given.nodes); ++index) {
@@ -74,9 +79,21 @@ Prices prices_in(const Outline& outline, const Original& original, const Prices&
     const double rows = share(node.output(), &Shape::h);
     shares[index] = {rows * share(node.input(), &Shape::w), rows * share(node.output(), &Shape::w)};
   }
-  const auto cost = [shares, full = prices.cost](int node, Piece piece, int inputs, int outputs) {
-    return full(node, piece, inputs, outputs) *
-           (piece == Piece::vertical ? shares[node].first : shares[node].second);
+  std::vector<bool> in_integers(removed.size());
+  std::vector<double> conversions(removed.size());
+  if (prices.int8_cost && !outline.int8.empty()) {
+    IntegerPart part = IntegerParts(small).of(outline.int8);
+    in_integers = std::move(part.nodes);
+    for (const auto& [value, node] : part.conversions)
+      conversions[node] +=
+          removed[node] ? 0 : prices.conversion * static_cast<double>(small.shape(value).size());
+  }
+  const auto cost = [shares, in_integers, conversions, prices](int node, Piece piece, int inputs,
+                                                               int outputs) {
+    const bool is_first = piece == Piece::whole || piece == Piece::vertical;
+    return (in_integers[node] ? prices.int8_cost : prices.cost)(node, piece, inputs, outputs) *
+               (piece == Piece::vertical ? shares[node].first : shares[node].second) +
+           (is_first ? conversions[node] : 0);
   };
   return {cost, prices.given, prices.fixed};
 }

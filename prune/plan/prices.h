@@ -8,8 +8,10 @@ namespace prune {
 /// What a target counts.
 struct Prices {
   CostModel cost;
-  double given = 0;  ///< The whole network's, as the user gave it.
-  double fixed = 0;  ///< What no plan changes, and `cost` leaves out.
+  double given = 0;       ///< The whole network's, as the user gave it.
+  double fixed = 0;       ///< What no plan changes, and `cost` leaves out.
+  CostModel int8_cost{};  ///< Empty if precision changes nothing.
+  double conversion = 0;  ///< Of one number, from a float to a byte or back.
 
   double factor_at(double plan_cost) const { return given / (plan_cost + fixed); }
   double cost_at(double factor) const { return given / factor - fixed; }

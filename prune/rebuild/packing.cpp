@@ -31,8 +31,9 @@ void to_json(Json& json, const Plan& plan) {
           {"layers", std::move(layers)},
           {"refitted", plan.refitted},
           {"relu_aware", plan.relu_aware}};
-  if (const auto& [input, keeps_input, removed, zoom] = plan.outline; plan.outline != Outline())
-    json["outline"] = {{input.c, input.h, input.w}, keeps_input, removed, zoom};
+  if (const auto& [input, keeps_input, removed, zoom, int8, symmetric] = plan.outline;
+      plan.outline != Outline())
+    json["outline"] = {{input.c, input.h, input.w}, keeps_input, removed, zoom, int8, symmetric};
   json["expected_by_method"] = plan.expected_by_method;
   if (plan.expected_factor && plan.expected_divergence)
     json["expected"] = {*plan.expected_divergence, *plan.expected_factor};
@@ -52,6 +53,10 @@ void from_json(const Json& json, Plan& plan) {
     const Json& input = outline.at(0);
     plan.outline = {
         {input.at(0), input.at(1), input.at(2)}, outline.at(1), outline.at(2), outline.at(3)};
+    if (outline.size() > 4) {
+      plan.outline.int8 = outline.at(4).get<std::vector<int>>();
+      plan.outline.symmetric = outline.at(5);
+    }
   }
   plan.expected_by_method = json.value("expected_by_method", plan.expected_by_method);
   if (!json.contains("expected")) return;

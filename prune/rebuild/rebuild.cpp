@@ -104,6 +104,13 @@ class Rebuilder {
         cache_bytes_(cache_bytes),
         held_out_(streams(calibration.own_held_out(), kHeldOutShare)) {}
 
+  /// In place of what the plan makes of the original.
+  void start_from(WithQuantisers quantised, std::vector<int> levels) {
+    result_.graph = std::move(quantised.graph);
+    rounded_ = std::move(quantised.stand_ins);
+    levels_ = std::move(levels);
+  }
+
   Rebuilt run() && {
     for (const int index : plan_.refitted)
       image_counts_[index] =
@@ -119,7 +126,7 @@ class Rebuilder {
       const double share = work_of(index);
       fit(index, [&](size_t done) { stage.advance(share * static_cast<double>(done) / images); });
     }
-    if (ends_with_class_scores()) soften(plan_.refitted.back());
+    if (levels_.empty() && ends_with_class_scores()) soften(plan_.refitted.back());
     result_.graph = as_written(std::move(result_.graph), full_size_, plan_.outline);
     return std::move(result_);
   }
@@ -174,6 +181,8 @@ class Rebuilder {
   PositionSampler sampler_of(int index) const {
     const Graph& graph = reference_for(index);
     const Calibration& calibration = calibration_for(index);
+    // Rounding disturbs a layer so little that fewer rows will do.
+    if (!levels_.empty()) return survey_sampler(calibration, graph, graph.nodes[index]);
     // Each variant for the head costs a whole pass at full size, and gives it a single row.
     return fitting_sampler(
         index < head_ ? calibration : calibration.with_variants_within(kMostHeadMacs, graph), graph,
@@ -214,7 +223,7 @@ class Rebuilder {
   /// map.
   std::vector<Use> uses_of(int index, const PositionSampler& sampler) const {
     const auto stand_in = [&](ValueId value) {
-      return stand_in_for(value, full_size_, plan_.outline);
+      return rounded_.empty() ? stand_in_for(value, full_size_, plan_.outline) : rounded_[value];
     };
     std::vector<Use> uses;
     for (const int twin : twins_of(original_, original_.nodes[index])) {
@@ -267,7 +276,7 @@ class Rebuilder {
     const int per_image = rows_per_image(uses);
     const bool dual =
         d > kMaxGramColumns || (images_for(index) * per_image < d && request.spatial_rank == 0 &&
-                                node.is_linear() && groups_of(node) == 1);
+                                request.levels == 0 && node.is_linear() && groups_of(node) == 1);
     const auto gram = dual ? nullptr : calibration.make_gram(d, n, per_image);
     const int64_t capacity = dual ? std::min<int64_t>(reservoir_rows(d + n), kMaxGramColumns)
                              : request.rectified ? reservoir_rows(d + n)
@@ -302,7 +311,8 @@ class Rebuilder {
                                  is_rectified(original_, node.output()),
                              ranks.pieces() > 1 ? plan_.metrics[index].restricted(
                                                       groups_.kept_of(node.output(), plan_.kept))
-                                                : Metric()};
+                                                : Metric(),
+                             levels_.empty() ? 0 : levels_[index]};
     std::optional<LayerFit> layer = store_.recall(plan_, index);
     if (!layer) {
       release_free_memory();
@@ -320,6 +330,8 @@ class Rebuilder {
       const Affine map = affine_of(result_.graph.nodes[at]);
       set_weight(copy, map.weight);
       set_bias(copy, map.bias);
+      if (!levels_.empty() && levels_[twin] > 0)
+        copy.parameters[0].scales = result_.graph.nodes[at].parameters[0].scales;
     }
   }
 
@@ -374,6 +386,9 @@ class Rebuilder {
   const Calibration* fitted_to_ = nullptr;
   std::optional<Streams> fitted_;
   Streams held_out_;
+  // Empty unless it quantises.
+  std::vector<ValueId> rounded_;
+  std::vector<int> levels_;
 };
 
 }  // namespace
@@ -385,6 +400,22 @@ Rebuilt rebuild(const Calibration& calibration, const Original& original, const 
           ? calibration
           : attending_to_objects(calibration, at_resolution(original, plan.outline));
   return Rebuilder(attending, original, plan, store, cache_bytes).run();
+}
+
+Graph refit_quantised(const Calibration& calibration, const Graph& graph, WithQuantisers quantised,
+                      const std::vector<int>& levels, int64_t cache_bytes) {
+  const Original original{graph, graph, find_channel_groups(graph)};
+  Plan plan = unchanged_plan(original);
+  plan.relu_aware = false;
+  for (int index = 0; index < std::ssize(graph.nodes); ++index) {
+    const Node& node = graph.nodes[index];
+    if (levels[index] > 0 && is_refittable(graph, node) && twins_of(graph, node).front() == index)
+      plan.refitted.push_back(index);
+  }
+  FitStore none;
+  Rebuilder rebuilder(calibration, original, plan, none, cache_bytes);
+  rebuilder.start_from(std::move(quantised), levels);
+  return std::move(rebuilder).run().graph;
 }
 
 }  // namespace prune

@@ -2,6 +2,7 @@
 
 #include "prune/calibrate/calibration.h"
 #include "prune/surgery/plan.h"
+#include "prune/surgery/quantise.h"
 #include "reconstruct/layer_fit.h"
 
 namespace prune {
@@ -19,6 +20,7 @@ class FitStore {
 struct Rebuilt {
   Graph graph;
   std::vector<std::optional<FitErrors>> errors;  ///< By node of the original.
+  std::optional<Graph> unrounded{};              ///< What a quantised `graph` was made from.
 };
 
 /// `graph` as what became of `original`, with no layer fitted.
@@ -30,5 +32,10 @@ inline Rebuilt unfitted(Graph graph, const Graph& original) {
 /// errors are repaired instead of piling up. `cache_bytes` changes the time, never the result.
 Rebuilt rebuild(const Calibration& calibration, const Original& original, const Plan& plan,
                 FitStore& store, int64_t cache_bytes);
+
+/// Fits each layer of `quantised` in turn, from its rounded inputs to the outputs of `graph`, which
+/// it came from. `levels` is by node of that: for a weight that is to be rounded, and otherwise 0.
+Graph refit_quantised(const Calibration& calibration, const Graph& graph, WithQuantisers quantised,
+                      const std::vector<int>& levels, int64_t cache_bytes);
 
 }  // namespace prune

@@ -29,7 +29,12 @@ Recipe checked(Recipe recipe) {
     require("target.batch", target->batch, 0, kMaxBatch);
     if (!target->table.empty() && !target->counts_time())
       refuse("{}: target.table goes with latency or max_drop", recipe.name);
+    if (target->runtime.empty() && !target->command.empty()) recipe.target->runtime = "command";
+    if ((target->runtime == "command") == target->command.empty())
+      refuse("{}: target.command and 'runtime: command' go together", recipe.name);
+    require("target.timeout", target->timeout, 0.001, 1e6);
   }
+  if (recipe.int8.weight_bits != 0) require("int8.weight_bits", recipe.int8.weight_bits, 7, 8);
   if (const auto& finetune = recipe.finetune) {
     if (!(finetune->epochs > 0)) refuse("{}: finetune.epochs must be above 0", recipe.name);
     require("finetune.rate", finetune->rate, 0, INFINITY);

@@ -18,10 +18,8 @@ inline const std::vector<std::string> kMeaningNames{"auto", "scores", "values", 
 inline const std::vector<std::string> kAlignmentNames{"corner", "centre"};
 
 inline const std::vector<std::pair<std::string, bool Methods::*>> kMethodNames{
-    {"spatial", &Methods::spatial},
-    {"channel", &Methods::channel},
-    {"prune", &Methods::prune},
-    {"resolution", &Methods::resolution},
-    {"depth", &Methods::depth}};
+    {"spatial", &Methods::spatial}, {"channel", &Methods::channel},
+    {"prune", &Methods::prune},     {"resolution", &Methods::resolution},
+    {"depth", &Methods::depth},     {"int8", &Methods::int8}};
 
 }  // namespace prune

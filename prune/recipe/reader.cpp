@@ -121,7 +121,8 @@ ModelSource to_source(const Field& root) {
 
 Target to_target(const Field& block) {
   if (block.is_scalar()) return {Target::Kind::macs, block.factor()};
-  block.allow({"macs", "parameters", "latency", "max_drop", "runtime", "batch", "table"});
+  block.allow({"macs", "parameters", "latency", "max_drop", "runtime", "batch", "table", "command",
+               "pattern", "timeout"});
   Target target;
   const bool is_replaced = std::ranges::any_of(
       kTargetNames, [&](const std::string& kind) { return block[kind] && block[kind].was_set(); });
@@ -142,7 +143,20 @@ Target to_target(const Field& block) {
   if (block["table"]) target.table = block["table"].path();
   if (block["table"] && !target.counts_time())
     block["table"].fail("it goes with latency or max_drop");
+  if (block["command"] && block["command"].is_scalar() &&
+      block["command"].text().find(' ') != std::string::npos)
+    block["command"].fail("no shell runs it, so give a list: [program, argument, \"{model}\"]");
+  for (const Field& word : block["command"].items()) target.command.push_back(word.text());
+  if (block["pattern"]) target.pattern = block["pattern"].text();
+  if (block["timeout"]) target.timeout = block["timeout"].number();
   return target;
+}
+
+Int8 to_int8(const Field& block) {
+  block.allow({"weight_bits", "symmetric", "only_for_time"});
+  return {is_auto(block["weight_bits"]) ? 0 : block["weight_bits"].integer(1),
+          block["symmetric"] && block["symmetric"].flag(),
+          block["only_for_time"] && block["only_for_time"].flag()};
 }
 
 Methods to_methods(const Field& list) {
@@ -182,7 +196,11 @@ LayerRule to_rule(const std::string& pattern, const Field& field) {
     rule.hold = true;
     return rule;
   }
-  field.allow({"keep", "spatial", "channel"});
+  field.allow({"keep", "spatial", "channel", "int8", "hold"});
+  if (field["int8"]) rule.int8 = field["int8"].flag();
+  rule.hold = field["hold"] && field["hold"].flag();
+  if (rule.hold && (field["keep"] || field["spatial"] || field["channel"]))
+    field.fail("a layer that is held has no sizes");
   for (const auto& [key, size] :
        {std::pair{"keep", &rule.keep}, {"spatial", &rule.spatial}, {"channel", &rule.channel}}) {
     if (!field[key]) continue;
@@ -208,12 +226,13 @@ Recipe Recipe::load(const Path& file, const std::vector<std::string>& settings) 
               "refit",          "weighted",    "swaps",      "relu_aware", "fold",
               "round_to",       "calibration", "seed",       "layers",     "finetune",
               "outputs",        "timing",      "resolution", "input",      "remove",
-              "zoom",           "detections",  "labels"});
+              "zoom",           "detections",  "labels",     "int8"});
   Recipe recipe;
   recipe.name = found.string();
   recipe.source = to_source(root);
   if (root["target"]) recipe.target = to_target(root["target"]);
   if (root["methods"]) recipe.methods = to_methods(root["methods"]);
+  recipe.int8 = to_int8(root["int8"]);
   if (root["resolution"]) recipe.resolution = to_resolution(root["resolution"]);
   if (root["zoom"]) recipe.zoom = root["zoom"].number();
   if (root["input"]) recipe.input = static_cast<Input>(root["input"].one_of(kInputNames));

@@ -33,6 +33,7 @@ class RecipeWriter {
     if (recipe.target) target(*recipe.target);
     methods(recipe.methods);
     outline(recipe);
+    int8(recipe.int8);
     if (recipe.round_to != Recipe().round_to) out_ << "round_to" << recipe.round_to;
     named("select", kSelectionNames, recipe.select);
     if (recipe.refit) named("refit", kRefitNames, *recipe.refit);
@@ -149,6 +150,12 @@ class RecipeWriter {
     if (!target.runtime.empty()) out_ << "runtime" << target.runtime;
     size("batch", target.batch);
     path("table", target.table);
+    if (!target.command.empty()) {
+      out_ << "command" << YAML::BeginSeq;
+      for (const std::string& word : target.command) quoted(word);
+      out_ << YAML::EndSeq << "timeout" << shortest(target.timeout) << "pattern";
+      quoted(target.pattern);
+    }
     out_ << YAML::EndMap;
   }
 
@@ -176,6 +183,14 @@ class RecipeWriter {
     out_ << YAML::EndSeq;
   }
 
+  void int8(const Int8& settings) {
+    if (settings.weight_bits == 0 && !settings.symmetric && !settings.only_for_time) return;
+    out_ << "int8" << YAML::Flow << YAML::BeginMap;
+    size("weight_bits", settings.weight_bits);
+    out_ << "symmetric" << settings.symmetric << "only_for_time" << settings.only_for_time
+         << YAML::EndMap;
+  }
+
   void finetuning(const Finetuning& settings) {
     out_ << "finetune" << YAML::Flow << YAML::BeginMap << "epochs" << shortest(settings.epochs)
          << "batch" << settings.batch << "rate"
@@ -194,15 +209,20 @@ class RecipeWriter {
     for (const LayerRule& rule : rules) {
       if (has_long_name) out_ << YAML::LongKey;
       quoted(rule.pattern);
-      if (rule.hold) {
+      if (rule.hold && !rule.int8) {
         out_ << "hold";
         continue;
       }
       out_ << (has_long_name ? YAML::Block : YAML::Flow) << YAML::BeginMap;
-      rule.keep_by_part.empty() ? size("keep", rule.keep)
-                                : void(out_ << "keep" << rule.keep_by_part);
-      size("spatial", rule.spatial);
-      size("channel", rule.channel);
+      if (rule.hold) {
+        out_ << "hold" << true;
+      } else {
+        rule.keep_by_part.empty() ? size("keep", rule.keep)
+                                  : void(out_ << "keep" << rule.keep_by_part);
+        size("spatial", rule.spatial);
+        size("channel", rule.channel);
+      }
+      if (rule.int8) out_ << "int8" << *rule.int8;
       out_ << YAML::EndMap;
     }
     out_ << YAML::EndMap;

@@ -7,6 +7,7 @@
 #include "prune/measure/speed.h"
 #include "prune/report/charts.h"
 #include "prune/report/console.h"
+#include "prune/report/findings.h"
 #include "prune/report/json.h"
 #include "prune/report/timing_json.h"
 #include "prune/report/timing_tables.h"
@@ -100,15 +101,6 @@ Table Explanation::pairs_table() const {
   return table;
 }
 
-Table Explanation::findings_table() const {
-  Table table({"Cause", "Layer", ">ms", "Proved", "Evidence", "What to do"});
-  for (const Finding& finding : diagnosis_.findings) {
-    table.add({finding.cause, finding.layer, finding.ms > 0 ? milliseconds_text(finding.ms) : "",
-               finding.proved ? "yes" : "", finding.evidence, finding.advice});
-  }
-  return table;
-}
-
 std::string Explanation::convolutions_text() const {
   const auto& [gap_ms, explained_ms, noise_ms] = diagnosis_.convolutions;
   if (gap_ms <= noise_ms) return "";
@@ -119,19 +111,7 @@ std::string Explanation::convolutions_text() const {
 }
 
 std::string Explanation::summary() const {
-  std::string text;
-  // The largest finding of each cause stands for the others.
-  std::map<std::string, int> counts;
-  for (const Finding& finding : diagnosis_.findings) {
-    if (++counts[finding.cause] > 1 && !compressed_.predicted) continue;
-    text += printable(fmt::format(
-                "{}{}{}", finding.cause, finding.layer.empty() ? "" : ", " + finding.layer,
-                finding.ms > 0 ? ", " + milliseconds_text(finding.ms) + " ms" : "")) +
-            "\n    " + printable(finding.evidence) + "\n    " + finding.advice + "\n";
-  }
-  if (counts.size() < diagnosis_.findings.size() && !compressed_.predicted)
-    text += fmt::format("The report has {} more findings of these causes.\n",
-                        diagnosis_.findings.size() - counts.size());
+  std::string text = findings_text(diagnosis_.findings, compressed_.predicted);
   if (!compressed_.predicted) {
     Table table({"", ">ms"});
     table.add({"Promised by MACs", milliseconds_text(diagnosis_.promised_ms())});
@@ -169,7 +149,8 @@ void Explanation::add_to(Page& page) const {
     page.paragraph(convolutions_text());
   }
   page.heading("Findings");
-  diagnosis_.findings.empty() ? page.paragraph("None.") : page.add_html(findings_table().html());
+  diagnosis_.findings.empty() ? page.paragraph("None.")
+                              : page.add_html(findings_table(diagnosis_.findings).html());
   page.heading("Each layer and what replaced it");
   page.add_html(pairs_table().html());
   if (const std::string staircases = staircases_svg(compressed_); !staircases.empty()) {

@@ -23,7 +23,6 @@ class Explanation {
 
  private:
   Table pairs_table() const;
-  Table findings_table() const;
   std::string convolutions_text() const;
 
   const NetworkTiming& original_;

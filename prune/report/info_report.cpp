@@ -83,7 +83,7 @@ Documents info_documents(const Model& model, const Warnings& warnings) {
     const Costs costs = costs_of(graph, node);
     const std::string note = pruning_note(graph, groups, node);
     const std::string shape = to_string(graph.shape(node.output()));
-    table.add({node.name, type_name(node.op), shape,
+    table.add({node.name, type_name(node.op) + (node.is_int8() ? ", int8" : ""), shape,
                costs.covered_macs > 0 ? with_commas(costs.covered_macs) : "",
                costs.parameters > 0 ? with_commas(costs.parameters) : "", note});
     layers.push_back({{"name", node.name},
@@ -92,7 +92,8 @@ Documents info_documents(const Model& model, const Warnings& warnings) {
                       {"macs", costs.covered_macs},
                       {"parameters", costs.parameters},
                       {"prunable", is_prunable(graph, groups, node)},
-                      {"note", note}});
+                      {"note", note},
+                      {"int8", node.is_int8()}});
   }
   const Costs costs = costs_of(graph);
   Json json = to_json(costs, model->file_bytes);

@@ -51,7 +51,8 @@ Json to_json(const Quality& quality) {
       {"map", or_null(quality.map)},
       {"mask_iou", or_null(quality.mask_iou)},
       {"mask_iou_interval", quality.detection_agreement ? Json() : overlap_interval},
-      {"mean_iou", or_null(quality.mean_iou)}};
+      {"mean_iou", or_null(quality.mean_iou)},
+      {"divergence", quality.divergence > 0 ? Json(quality.divergence) : Json()}};
   for (const Quality& output : quality.outputs) {
     Json own{{"name", output.output}, {"kind", output.kind}};
     own.update(to_json(output));
@@ -73,6 +74,7 @@ Json to_json(const LayerOutcome& layer) {
             {"spatial", layer.ranks.spatial},
             {"channel", layer.ranks.channel},
             {"held", layer.held},
+            {"int8", layer.int8},
             {"error", nullptr}};
   if (layer.errors)
     json["error"] = {{"without_refit", layer.errors->without_refit},

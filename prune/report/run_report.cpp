@@ -6,6 +6,7 @@
 #include "prune/recipe/names.h"
 #include "prune/recipe/yaml.h"
 #include "prune/report/explanation.h"
+#include "prune/report/findings.h"
 #include "prune/report/illustrations.h"
 #include "prune/report/json.h"
 #include "prune/report/tables.h"
@@ -56,6 +57,7 @@ Json report_json(const Run& run, const std::vector<StageTotal>& stages) {
       {"verdict", verdict_text(run)},
       {"summary", verdict_json(run)},
       {"seed", run.plan.seed},
+      {"runtime", run.timing ? Json(run.runtime.empty() ? "native" : run.runtime) : Json()},
       {"calibration_images", run.calibration_images},
       {"tested_on", name_of(run.tested_on)},
       {"compress_seconds", run.compress_seconds},
@@ -124,9 +126,15 @@ Documents documents_of(const Run& run, const std::string& title, const Log& log)
     page.add_html(curves_svg(*run.trained, "held-out"));
   }
   Json json = report_json(run, log.stages());
-  json.update(explanation
-                  ? to_json(explanation->diagnosis(), run.timings[1])
-                  : Json{{"findings", Json::array()}, {"gap", nullptr}, {"pairs", Json::array()}});
+  json.update(explanation ? to_json(explanation->diagnosis(), run.timings[1])
+                          : Json{{"findings", to_json(run.int8_findings)},
+                                 {"gap", nullptr},
+                                 {"pairs", Json::array()}});
+  if (!run.int8_findings.empty()) {
+    page.heading("Why it is not faster");
+    page.add_html(findings_table(run.int8_findings).html());
+    text += findings_text(run.int8_findings) + "\n";
+  }
   if (explanation && has_steady_times(run)) {
     const std::string here =
         "In our own runtime, with BatchNorm folded in both:\n" + explanation->verdict();

@@ -163,6 +163,7 @@ Table method_table(const Run& run) {
     };
     if (method == "prune")
       count("narrowed", [](const LayerOutcome& layer) { return layer.keep < layer.width; });
+    if (method == "int8") count("quantised", [](const LayerOutcome& layer) { return layer.int8; });
     if (method == "spatial")
       count("split", [](const LayerOutcome& layer) { return layer.ranks.spatial > 0; });
     if (method == "channel")
@@ -174,15 +175,15 @@ Table method_table(const Run& run) {
 }
 
 Table outcome_table(const std::vector<LayerOutcome>& layers) {
-  Table table({"Layer", ">Width", ">Keep", ">Spatial", ">Channel", ">Error % unfitted", ">fitted",
-               "Width held because"});
+  Table table({"Layer", ">Width", ">Keep", ">Spatial", ">Channel", "Int8", ">Error % unfitted",
+               ">fitted", "Width held because"});
   const auto rank = [](int size) { return size > 0 ? std::to_string(size) : "-"; };
   for (const LayerOutcome& layer : layers) {
     const auto error = [&](double FitErrors::* member) {
       return layer.errors ? decimal_text(100 * (*layer.errors).*member, 2) : "-";
     };
     table.add({layer.name, std::to_string(layer.width), std::to_string(layer.keep),
-               rank(layer.ranks.spatial), rank(layer.ranks.channel),
+               rank(layer.ranks.spatial), rank(layer.ranks.channel), layer.int8 ? "yes" : "-",
                error(&FitErrors::without_refit), error(&FitErrors::final), layer.held});
   }
   return table;

@@ -1,6 +1,7 @@
 #include "prune/report/timing_json.h"
 
 #include "prune/recipe/yaml.h"
+#include "prune/report/findings.h"
 #include "prune/report/json.h"
 #include "runtime/error.h"
 #include "runtime/graph/shapes.h"
@@ -123,16 +124,6 @@ bool is_possible(const LayerTiming& layer) {
          std::max(layer.window.y.size, layer.window.x.size) <= kMaxWindowSetting;
 }
 
-Json finding_json(const Finding& finding) {
-  return {{"cause", finding.cause},
-          {"layer", finding.layer.empty() ? Json() : Json(finding.layer)},
-          {"evidence", finding.evidence},
-          {"advice", finding.advice},
-          {"ms", finding.ms > 0 ? Json(finding.ms) : Json()},
-          {"proved", finding.proved},
-          {"in_gap", finding.in_gap}};
-}
-
 }  // namespace
 
 Json to_json(const NetworkTiming& timing) {
@@ -175,9 +166,7 @@ NetworkTiming read_timing(const Path& file) {
 }
 
 Json to_json(const Diagnosis& diagnosis, const NetworkTiming& compressed) {
-  Json json{{"findings", Json::array()}, {"gap", nullptr}, {"pairs", Json::array()}};
-  for (const Finding& finding : diagnosis.findings)
-    json["findings"].push_back(finding_json(finding));
+  Json json{{"findings", to_json(diagnosis.findings)}, {"gap", nullptr}, {"pairs", Json::array()}};
   for (const PairAccount& pair : diagnosis.pairs) {
     Json entry{{"original", pair.original < 0 ? Json() : Json(pair.name)},
                {"parts", Json::array()}};

@@ -93,7 +93,7 @@ std::string speed_text(const Costs& original, const Costs& costs,
                        const std::optional<Timing>& timing) {
   std::string text =
       costs.layers_not_run > 0 ? "The part of the model that can be run " : "The model ";
-  if (costs.repeated_macs > 0)
+  if (costs.repeated_macs > 0 && costs.repeated_macs != original.repeated_macs)
     text += fmt::format(
         "has {:.2f} times fewer {}MACs and ",
         static_cast<double>(original.repeated_macs) / static_cast<double>(costs.repeated_macs),
@@ -119,8 +119,11 @@ std::string verdict_text(const Run& run) {
   const Verdict verdict = verdict_of(run);
   std::string speed = speed_text(run.original_costs, run.costs(), run.timing);
   if (run.timing && run.timing->steady)
-    speed += fmt::format(", at batch {}{}", run.batch,
-                         run.target && run.target->timing ? " in the target's runtime" : "");
+    speed +=
+        fmt::format(", at batch {}{}", run.batch,
+                    run.runtime.empty()        ? ""
+                    : run.runtime == "command" ? " by your command"
+                                               : fmt::format(" in the runtime '{}'", run.runtime));
   if (const Shape& was = run.plan.source.input_shape; run.model.input_shape() != was)
     speed += fmt::format(
         ".\nIt takes an input of {}, where the original takes {}: your own code must follow",

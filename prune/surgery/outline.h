@@ -4,12 +4,14 @@
 
 namespace prune {
 
-/// What a plan decides for the network as a whole: its resolution and its depth.
+/// What a plan decides for the network as a whole: its resolution, its depth and its precision.
 struct Outline {
   Shape input{};               ///< The one that the layers get. Unknown for the original's.
   bool keeps_input = true;     ///< Whether the model shrinks the original's input to that itself.
   std::vector<int> removed{};  ///< Of the original's blocks, ascending.
   double zoom = 1;  ///< The layers get the middle of an image that is larger by this factor.
+  std::vector<int> int8{};  ///< The original's layers that run in int8, ascending.
+  bool symmetric = false;   ///< Whether their inputs are rounded to signed levels around zero.
 
   bool operator==(const Outline&) const = default;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "prune/surgery/narrow.h"
+#include "prune/surgery/quantise.h"
 #include "runtime/graph/parameters.h"
 
 namespace prune {
@@ -27,7 +28,12 @@ Graph skeleton(const Original& original, const Plan& plan) {
   for (int node = static_cast<int>(plan.ranks.size()) - 1; node >= 0; --node)
     split_layer(result, node, plan.ranks[node]);
   randomise_parameters(result, 1);
-  return as_written(outlined(std::move(result), original, plan.outline), original, plan.outline);
+  const Outline& outline = plan.outline;
+  result = as_written(outlined(std::move(result), original, outline), original, outline);
+  return outline.int8.empty()
+             ? result
+             : quantised_for_timing(result, pieces_in(result, original.graph, outline.int8),
+                                    outline.symmetric);
 }
 
 }  // namespace prune

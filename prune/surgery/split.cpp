@@ -50,6 +50,7 @@ void store_weights(Graph& graph, int index, LayerWeights weights) {
   for (const FloatMatrix* weight : {&weights.vertical, &weights.main, &weights.pointwise}) {
     if (!weight->empty()) set_weight(graph.nodes[index++], *weight);
   }
+  graph.nodes[index - 1].parameters[0].scales = std::move(weights.scales);
   set_bias(graph.nodes[index - 1], std::move(weights.bias));
 }
 

@@ -19,8 +19,12 @@ MemoryNeeds estimate_memory(const Recipe& recipe, const Graph& graph,
   int64_t statistics = 0;
   int64_t selecting = 0;
   int64_t fitting = 0;
-  std::vector<bool> changed(graph.nodes.size(), recipe.refit == Refit::all || recipe.resolution ||
-                                                    !recipe.remove.empty());
+  std::vector<bool> changed(graph.nodes.size(),
+                            recipe.refit == Refit::all || recipe.resolution ||
+                                !recipe.remove.empty() || recipe.methods.int8 ||
+                                std::ranges::any_of(recipe.layers, [](const LayerRule& rule) {
+                                  return rule.int8.value_or(false);
+                                }));
   std::vector<bool> surveyed(graph.nodes.size());
   for (const Dial& dial : dials) {
     if (dial.surveyed) statistics += dial.curve_bytes;
@@ -59,8 +63,7 @@ MemoryNeeds estimate_memory(const Recipe& recipe, const Graph& graph,
   const int64_t surveying = base + metrics + std::max(gradients, statistics + selecting);
   const int64_t rebuilding = base + metrics + fitting;
   // A search keeps the survey while it rebuilds.
-  if (builds_rivals || (recipe.target && recipe.target->kind == Target::Kind::max_drop))
-    return {std::max(surveying, statistics + rebuilding), statistics + rebuilding};
+  if (builds_rivals) return {std::max(surveying, statistics + rebuilding), statistics + rebuilding};
   return {surveying, rebuilding};
 }
 

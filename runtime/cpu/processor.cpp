@@ -53,6 +53,14 @@ std::string vector_instructions() {
 #endif
 }
 
+bool has_byte_dot_product() {
+  std::ifstream info("/proc/cpuinfo");
+  for (std::string word; info >> word;) {
+    if (word == "avx512_vnni" || word == "avx_vnni" || word == "asimddp") return true;
+  }
+  return false;
+}
+
 int available_processors() {
   cpu_set_t allowed;
   return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;

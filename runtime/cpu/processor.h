@@ -9,6 +9,9 @@ std::string processor_name();
 /// The widest vector instructions that this processor has: "avx512", "avx2", "sse", "neon"...
 std::string vector_instructions();
 
+/// Whether it sums products of bytes straight into 32 bits, by VNNI or by Arm's dot product.
+bool has_byte_dot_product();
+
 /// The processors that this process may run on.
 int available_processors();
 

@@ -51,6 +51,16 @@ int Graph::sole_consumer(ValueId value) const {
   return readers.size() == 1 && !is_output(value) ? readers.front() : -1;
 }
 
+bool Graph::is_quantised() const {
+  return std::ranges::any_of(
+      nodes, [](const Node& node) { return node.is<Quantise>() || node.is_int8(); });
+}
+
+const Quantise* Graph::levels_of(ValueId value) const {
+  const int index = producer(value);
+  return index < 0 ? nullptr : nodes[index].as<Quantise>();
+}
+
 bool Graph::is_output(ValueId value) const { return contains(outputs, value); }
 
 int Graph::uses_of(const std::string& shared_name) const {

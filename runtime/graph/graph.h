@@ -32,6 +32,8 @@ struct Parameter {
   float rate_factor = 1;
   float decay_factor = 1;
   std::string shared_as{};  ///< Parameters with the same non-empty name are one.
+  /// Of an int8 weight, by output channel. Its values are whole multiples of these.
+  std::vector<float> scales{};
 };
 
 struct Node {
@@ -54,6 +56,7 @@ struct Node {
   }
   bool is_linear() const { return is<Convolution>() || is<Dense>(); }
   bool has_filters() const { return is_linear() || is<Deconvolution>(); }
+  bool is_int8() const { return !parameters.empty() && !parameters[0].scales.empty(); }
   bool is_class_softmax() const { return is<Softmax>() && as<Softmax>()->axis == kChannels; }
   bool is_plain_relu() const { return is<Activation>() && as<Activation>()->is_plain_relu(); }
   /// Whether gradient descent changes a parameter of it. BatchNorm's are statistics.
@@ -80,6 +83,9 @@ struct Graph {
   int opset = 0;                   ///< Of that file, if it is ONNX.
   int fed = 1;  ///< How many of the inputs, from the first, take the user's data.
 
+  bool is_quantised() const;
+  /// The levels that a value has been rounded to, or null.
+  const Quantise* levels_of(ValueId value) const;
   bool is_detector() const { return !detection_layout.empty(); }
   std::vector<ValueId> fed_inputs() const { return {inputs.begin(), inputs.begin() + fed}; }
   /// Of one image's data: the input's, or else a vector of each fed input's values in turn.

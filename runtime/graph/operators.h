@@ -345,6 +345,19 @@ struct Literal {
   static const Definition kDefinition;
 };
 
+/// Rounds to the nearest of 256 levels, as a QuantizeLinear and a DequantizeLinear do together.
+struct Quantise {
+  float scale = 1;
+  int zero_point = 0;
+  bool is_signed = false;
+
+  // In steps from zero.
+  constexpr float lowest() const { return static_cast<float>((is_signed ? -128 : 0) - zero_point); }
+  constexpr float highest() const { return lowest() + 255; }
+  bool operator==(const Quantise&) const = default;
+  static const Definition kDefinition;
+};
+
 /// A layer that another runtime runs for us, on the host. No gradient passes through it.
 struct Borrowed {
   /// From one image's share of each input.
@@ -372,7 +385,7 @@ struct Opaque {
 using Operator = std::variant<Convolution, Dense, Pooling, Activation, PRelu, BatchNorm, Scale, Lrn,
                               Dropout, Eltwise, Concat, Flatten, Softmax, Deconvolution, Gate, Pad,
                               Slice, Crop, Resize, Pick, Rearrange, Function, Arithmetic, Reduce,
-                              Norm, MatrixProduct, Literal, Borrowed, Opaque>;
+                              Norm, MatrixProduct, Literal, Quantise, Borrowed, Opaque>;
 
 /// Joins lambdas into one visitor for std::visit.
 template <class... Lambdas>

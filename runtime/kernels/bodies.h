@@ -29,7 +29,7 @@ struct Sum {
 using Body =
     std::variant<Fill, Broadcast, Scaled, Combine, Product, Maximum, WhereEqual, Shift, Stretch,
                  StretchAndShift, Rectify, RectifyBackward, Squash, SquashBackward, Clamp,
-                 ClampBackward, HardSwish, HardSwishBackward, Resample, Leak, LeakBackward,
+                 ClampBackward, Round, HardSwish, HardSwishBackward, Resample, Leak, LeakBackward,
                  StoredAverage, InverseDeviation, NormaliseBackward, DivideByPower, Regularise,
                  AverageSquare, AdamStep, CopyChannels, Unfold, Fold, Patch, Pool, PoolBackward,
                  NeighbourSum, SoftmaxAlong, SoftmaxBackward, Standardise, StandardiseBackward,

@@ -116,6 +116,16 @@ struct ClampBackward {
   }
 };
 
+struct Round {
+  Quantise levels;
+  PRUNE_PORTABLE float operator()(float x) const {
+    // A float this large has no fraction, so adding it rounds, with ties going to the even number.
+    constexpr float kWhole = 3 << 22;
+    const float steps = -larger(-larger(x / levels.scale, levels.lowest()), -levels.highest());
+    return ((steps + kWhole) - kWhole) * levels.scale;
+  }
+};
+
 struct HardSwish {
   PRUNE_PORTABLE float operator()(float x) const { return x * Clamp{Ramp::hard_sigmoid()}(x); }
 };

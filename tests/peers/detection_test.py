@@ -81,7 +81,7 @@ class Detections(WithPictures):
                         image_id=image, category_id=IDS[labels[i]], bbox=bbox, score=float(best[i])
                     )
                 )
-        return found
+        return [one for one in found if min(one["bbox"][2:]) > 0]
 
     def coco(self, objects):
         return {

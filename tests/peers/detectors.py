@@ -9,6 +9,7 @@ from blocks import Net
 
 CLASSES = 3
 STRIDES = 8, 16, 32
+SPREAD = 0.2  # Of the logarithms of sizes, which would otherwise give boxes below a pixel.
 
 
 def cells(height, width, repeats=1):
@@ -31,7 +32,8 @@ def yolox(net, maps, size):
     levels = []
     for x in maps:
         scores = [net.op("Sigmoid", net.conv(x, 16, width, size=1)) for width in (1, CLASSES)]
-        whole = net.op("Concat", net.conv(x, 16, 4, size=1), *scores, axis=1)
+        box = net.op("Conv", x, SPREAD * net.normal(4, 16, 1, 1, fan_in=16))
+        whole = net.op("Concat", box, *scores, axis=1)
         levels.append(net.reshape(whole, 1, 5 + CLASSES, -1))
     grid = cells(*size)
 
@@ -66,7 +68,7 @@ def yolov8(net, maps, size):
     whole = net.op("Concat", *levels, axis=2)
     shift, extent, scores = net.op("Split", whole, [2, 2, CLASSES], axis=1, outputs=3)
     grid = cells(*size).T[None]
-    box = net.op("Concat", net.op("Add", shift, grid[:, :2]), net.op("Exp", extent), axis=1)
+    box = net.op("Concat", net.op("Add", shift, grid[:, :2]), net.op("Exp", net.op("Mul", extent, SPREAD)), axis=1)
     y = net.op("Concat", net.op("Mul", box, grid[:, 2:]), net.op("Sigmoid", scores), axis=1)
     return [y], lambda y: (corners(y[:2].T, y[2:4].T), y[4:].T)
 
@@ -79,7 +81,7 @@ def ssd(net, maps, size):
     priors = grid[..., [2, 2]] / size[::-1]
     shift, extent = net.op("Split", offsets, [2, 2], axis=2, outputs=2)
     centres = net.op("Add", net.op("Mul", shift, priors), middles)
-    halves = net.op("Div", net.op("Mul", net.op("Exp", extent), priors), 2.0)
+    halves = net.op("Div", net.op("Mul", net.op("Exp", net.op("Mul", extent, SPREAD)), priors), 2.0)
     boxes = net.op("Concat", net.op("Sub", centres, halves), net.op("Add", centres, halves), axis=2)
     outputs = [net.op("Softmax", logits, axis=2), boxes]
     return outputs, lambda scores, boxes: (boxes * np.tile(size[::-1], 2), scores[:, 1:])

@@ -194,9 +194,9 @@ class Graphs(InFolder):
         self.assertEqual(held[0]["reason"], "'wave' is not understood")
         self.assertAlmostEqual(held[0]["percent"], 100 * 16 * 8 / (3 * 16 + 2 * 16 * 8 + 16 * 4))
 
-    def test_a_quantised_model_is_refused_as_that(self):
+    def test_a_model_of_integer_operators_is_refused_as_quantised(self):
         net = Net()
-        bytes_ = net.op("QuantizeLinear", net.stem(), 0.1, name="q")
+        bytes_ = net.op("DynamicQuantizeLinear", net.stem(), name="q", outputs=3)[0]
         self.save(net, [net.head(net.op("DequantizeLinear", bytes_, 0.1), 16)])
         self.assertIn("already quantised ('q'", self.refusal("info --model net.onnx"))
 

@@ -56,8 +56,8 @@ class Latency : public Workbench {
   std::string table_of(Runtime& runtime, const Graph& graph) const {
     Context context;
     return latency_table_text(profile_runtime(runtime, original_of(graph, true),
-                                              std::bind_front(pieces_of, Methods()), at("cache"),
-                                              false, context));
+                                              std::bind_front(pieces_of, Methods()), false,
+                                              at("cache"), false, context));
   }
 };
 

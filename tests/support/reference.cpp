@@ -229,6 +229,11 @@ struct Element {
     return in.data[(source[0] * in.shape.h + source[1]) * in.shape.w + source[2]];
   }
 
+  double operator()(const Quantise& op) const {
+    return std::clamp<double>(std::nearbyint(own() / op.scale), op.lowest(), op.highest()) *
+           op.scale;
+  }
+
   double operator()(const Function& op) const {
     const double v = own();
     const double soft = std::log(1 + std::exp(v));

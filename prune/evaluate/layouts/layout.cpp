@@ -42,7 +42,7 @@ std::optional<std::pair<ValueId, Place>> moved_from(const Graph& graph, const No
     place = place_at(offset, input);
   } else if (node.is<Flatten>()) {
     place = place_at(place[kChannels], input);
-  } else {
+  } else if (!node.is<Quantise>()) {
     return std::nullopt;
   }
   return {{node.input(), place}};

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "prune/methods/outlines.h"
+#include "prune/plan/prices.h"
+
+namespace prune {
+
+/// A choice of the layers that run in int8.
+struct Precision {
+  std::vector<int> int8;
+  double error;
+};
+
+/// From the fastest by the prices, with one more layer in floats each time, to the given ones
+/// alone. Each time, that is the layer that takes away most error for the time that it adds,
+/// conversions included. `errors` is by value: what it costs to round that.
+std::vector<Precision> precisions_of(const Original& original, const Outlines& outlines,
+                                     const Prices& prices, const std::vector<double>& errors);
+
+}  // namespace prune

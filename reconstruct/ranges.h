@@ -1,0 +1,33 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+namespace prune {
+
+/// The ends of 256 even levels, of which one is zero.
+struct LevelRange {
+  float low;
+  float high;
+  double error;  ///< The weighted sum of the squared errors that they leave.
+};
+
+/// How much an error matters at each size of a value. Its bins are a sixteenth of an octave wide,
+/// so it needs no bounds beforehand.
+class WeightedHistogram {
+ public:
+  /// An error e in a value costs (e · gradient)².
+  void add(std::span<const float> values, std::span<const float> gradients);
+  /// Histograms are merged by adding these up.
+  std::span<double> sums() { return sums_; }
+
+  /// The one with the least error. It clips the values that are rare or do not matter.
+  LevelRange best_range(bool symmetric) const;
+
+ private:
+  static constexpr size_t kBins = 1 << 13;
+
+  std::vector<double> sums_ = std::vector<double>(2 * kBins);  ///< Each bin's count and weight.
+};
+
+}  // namespace prune
