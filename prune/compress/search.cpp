@@ -101,10 +101,11 @@ std::vector<Search::Candidate> Search::candidates(double factor) {
         }))
       continue;
     const double lasting = lasting_divergence(plan);
+    // int8 is not counted: it adds too little error to hide what another method does alone.
     const std::array changes{lasting > 0, !plan.outline.removed.empty(),
-                             changes_layers(plan, original), rounding_divergence(plan) > 0};
+                             changes_layers(plan, original)};
     by_table.push_back({{mixing, lasting, *plan.expected_divergence - lasting,
-                         std::ranges::count(changes, true) <= 1},
+                         std::ranges::count(changes, true) <= 1, *plan.expected_divergence},
                         plans.size()});
     plans.push_back(std::move(plan));
   }
@@ -297,14 +298,20 @@ Planned Search::best(double factor, FitStore& store) {
   // One method alone gets the benefit of the doubt, so that no mixture is worse than it; but less
   // where a build takes minutes.
   constexpr double kQuickMacs = 5e11;
-  const double doubt =
-      job_.calibration->images() < images_within(kQuickMacs, job_.original.graph) ? 1.3 : 1;
+  const bool is_quick = job_.calibration->images() < images_within(kQuickMacs, job_.original.graph);
+  const auto may_win = [&](const Candidate& rival) {
+    const double expected = rival.expected(unrepaired);
+    if (!rival.is_pure) return expected <= 0.85 * best.second;
+    // Refits repair some methods far better than others, which only the table knows.
+    return is_quick ? std::min(expected, rival.by_table) <= 1.3 * best.second
+                    : expected <= best.second;
+  };
   Mixing mixing;
   const auto next_rival = [&] {
     while (!open.empty()) {
       const Candidate rival = open.front();
       open.erase(open.begin());
-      if (rival.expected(unrepaired) > (rival.is_pure ? doubt : 0.85) * best.second) continue;
+      if (!may_win(rival)) continue;
       const Stage stage(context_.log, "Plan", 1);
       Log attempts;  // A rival that is too slow is dropped, and alarms nobody.
       Plan sizes = sizes_for(factor, mixing = rival.mixing, attempts);

@@ -36,8 +36,8 @@ class Search {
     Mixing mixing;
     double lasting;     ///< The divergence of its resolution.
     double repairable;  ///< What its other changes add to that.
-    bool is_pure;  ///< Whether it changes only one of the resolution, the depth, the layers and the
-                   ///< precision.
+    bool is_pure;  ///< Whether it changes only one of the resolution, the depth and the layers.
+    double by_table = INFINITY;  ///< The sum of its steps' own errors.
 
     double expected(double unrepaired) const { return lasting + unrepaired * repairable; }
   };
