@@ -33,7 +33,7 @@ class Embedding(torch.nn.Module):  # type: ignore[misc]
 
 def blind_to_weakest(makers: list[Any], reader: Any, size: int, share: float) -> None:
     """Zeroing what reads some units, each of `size` outputs, is the same as removing them."""
-    norms = sum(layer.weight.abs().sum(1).view(-1, size).sum(1) for layer in makers)
+    norms: Any = sum(layer.weight.abs().sum(1).view(-1, size).sum(1) for layer in makers)
     weakest = norms.argsort()[: round(share * len(norms))]
     reader.weight.view(len(reader.weight), -1, size)[:, weakest] = 0
 

@@ -7,10 +7,11 @@ import os
 
 import numpy as np
 import onnxruntime
+
 from time_in_turns import Run, print_speed_ups
 
 
-def load(path: str, batch: int) -> Run:
+def open_session(path: str, batch: int) -> Run:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = len(os.sched_getaffinity(0))
     # Otherwise one session's idle threads spin while the next is timed.
@@ -24,4 +25,4 @@ def load(path: str, batch: int) -> Run:
 
 
 if __name__ == "__main__":
-    print_speed_ups(load)
+    print_speed_ups(open_session)

@@ -7,10 +7,11 @@ import os
 
 import numpy as np
 import openvino
+
 from time_in_turns import Run, print_speed_ups
 
 
-def load(path: str, batch: int) -> Run:
+def open_session(path: str, batch: int) -> Run:
     core = openvino.Core()
     model = core.read_model(path)
     shapes = [
@@ -30,4 +31,4 @@ def load(path: str, batch: int) -> Run:
 
 
 if __name__ == "__main__":
-    print_speed_ups(load)
+    print_speed_ups(open_session)

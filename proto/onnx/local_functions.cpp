@@ -63,7 +63,8 @@ class Inliner {
     }
     for (NodeProto inner : function.node()) {
       for (auto* list : {inner.mutable_input(), inner.mutable_output()}) {
-        for (std::string& name : *list) name = names.try_emplace(name, scope + name).first->second;
+        for (std::string& name : *list)
+          name = names.try_emplace(name, std::string(scope).append(name)).first->second;
       }
       if (!inner.name().empty())
         inner.set_name((node.name().empty() ? scope : node.name() + "/") + inner.name());

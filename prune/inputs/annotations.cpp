@@ -83,6 +83,7 @@ std::shared_ptr<const Annotations> annotations_of(const Dataset& dataset, const 
   }
   const bool is_one_file = !labels.empty() && !is_directory(labels);
   std::vector<Path> files;
+  files.reserve(images.size());
   for (const Path& image : images)
     files.push_back(
         labels.empty()

@@ -11,7 +11,7 @@ Use::Use(const Graph& original, int index, std::vector<int> outputs, PositionSam
     : node_(original.nodes[index]),
       window_(linear_window(original, node_)),
       outputs_(std::move(outputs)),
-      sampler_(sampler),
+      sampler_(std::move(sampler)),
       input_(stand_in(node_.input())) {
   if (const auto* op = node_.as<Deconvolution>()) {
     taps_ = affine_of(node_).weight.columns_at(with_taps(outputs_, op->window.taps()));

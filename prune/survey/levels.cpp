@@ -21,6 +21,7 @@ void equalise_all(const Calibration& calibration, Graph& graph, const std::vecto
   if (junctions.empty()) return;
   std::vector<ValueId> values;
   std::vector<std::vector<float>> ranges;
+  ranges.reserve(junctions.size());
   for (const Junction& junction : junctions)
     ranges.emplace_back(graph.shape(values.emplace_back(junction.value)).c);
   const ResizedImages inputs(calibration.variants, graph.fed_shape(), 1, graph.is_detector());
@@ -149,6 +150,7 @@ LevelSurvey survey_levels(const Calibration& calibration, Graph graph,
   moved.reserve(layers.size());
   for (const int layer : layers) moved.push_back(graph.producer(first.graph.nodes[layer].output()));
   std::vector<int> sources;
+  sources.reserve(ruinous.size());
   for (size_t k = 0; k < ruinous.size(); ++k)
     sources.push_back(
         graph.producer(contains(moved, graph.producer(ruinous[k])) ? ruinous[k] : rescaled[k]));

@@ -62,13 +62,14 @@ class PixelRun {
 
 bool run_quickly(const body::Standardise& op, const Views& views) {
   const View& x = views[2];
-  return op.pixels == 1 && op.channels == x.shape.c && with_lanes(x.lanes, [&]<int Lanes>() {
+  if (op.pixels != 1 || op.channels != x.shape.c) return false;
+  return with_lanes(x.lanes, [&]<int Lanes>() {
 #pragma omp parallel for collapse(2) if (x.size() > kParallelElements)
-           for (int image = 0; image < x.batch; ++image) {
-             for (int64_t first = 0; first < x.shape.area(); first += kSpan / Lanes)
-               PixelRun<Lanes>(x, image, first).standardise(op, views[1].data);
-           }
-         });
+    for (int image = 0; image < x.batch; ++image) {
+      for (int64_t first = 0; first < x.shape.area(); first += kSpan / Lanes)
+        PixelRun<Lanes>(x, image, first).standardise(op, views[1].data);
+    }
+  });
 }
 
 }  // namespace prune::cpu

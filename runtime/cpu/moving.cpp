@@ -154,20 +154,20 @@ bool run_quickly(const body::Spread& /*spread*/, const Views& views) {
   const View& input = views[1];
   const int pixel_step = input.shape.w == 1 ? 0 : input.lanes;
   const bool by_channel = input.shape.c > 1;
-  return output.lanes == input.lanes && with_lanes(output.lanes, [&]<int Lanes>() {
+  if (output.lanes != input.lanes) return false;
+  return with_lanes(output.lanes, [&]<int Lanes>() {
 #pragma omp parallel for collapse(2) if (output.size() > kParallelElements)
-           for (int plane = 0; plane < output.planes(); ++plane) {
-             for (int y = 0; y < output.shape.h; ++y) {
-               const float* source = row_of(input, by_channel ? plane : plane / output.blocks(),
-                                            input.shape.h == 1 ? 0 : y);
-               float* target = row_of(output, plane, y);
-               for (int x = 0; x < output.shape.w; ++x, source += pixel_step, target += Lanes) {
-                 for (int lane = 0; lane < Lanes; ++lane)
-                   target[lane] = source[by_channel ? lane : 0];
-               }
-             }
-           }
-         });
+    for (int plane = 0; plane < output.planes(); ++plane) {
+      for (int y = 0; y < output.shape.h; ++y) {
+        const float* source =
+            row_of(input, by_channel ? plane : plane / output.blocks(), input.shape.h == 1 ? 0 : y);
+        float* target = row_of(output, plane, y);
+        for (int x = 0; x < output.shape.w; ++x, source += pixel_step, target += Lanes) {
+          for (int lane = 0; lane < Lanes; ++lane) target[lane] = source[by_channel ? lane : 0];
+        }
+      }
+    }
+  });
 }
 
 }  // namespace prune::cpu

@@ -68,7 +68,12 @@ def yolov8(net, maps, size):
     whole = net.op("Concat", *levels, axis=2)
     shift, extent, scores = net.op("Split", whole, [2, 2, CLASSES], axis=1, outputs=3)
     grid = cells(*size).T[None]
-    box = net.op("Concat", net.op("Add", shift, grid[:, :2]), net.op("Exp", net.op("Mul", extent, SPREAD)), axis=1)
+    box = net.op(
+        "Concat",
+        net.op("Add", shift, grid[:, :2]),
+        net.op("Exp", net.op("Mul", extent, SPREAD)),
+        axis=1,
+    )
     y = net.op("Concat", net.op("Mul", box, grid[:, 2:]), net.op("Sigmoid", scores), axis=1)
     return [y], lambda y: (corners(y[:2].T, y[2:4].T), y[4:].T)
 

@@ -26,7 +26,9 @@ class InFolder(unittest.TestCase):
     def run_program(self, arguments: str, status: int) -> str:
         command = [os.environ["PRUNE_PROGRAM"], *arguments.split()]
         environment = os.environ | {"XDG_CACHE_HOME": str(self.folder)}
-        done = subprocess.run(command, cwd=self.folder, env=environment, capture_output=True, text=True)
+        done = subprocess.run(
+            command, cwd=self.folder, env=environment, capture_output=True, text=True
+        )
         self.assertEqual(done.returncode, status, done.stderr)
         return done.stderr
 

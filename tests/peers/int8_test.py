@@ -163,7 +163,9 @@ class Int8(WithModel):
 
     def test_it_is_left_out_where_it_cannot_serve(self):
         settings = dict(methods=["prune", "int8"], int8={"only_for_time": True}, round_to=1)
-        self.assertFalse(any(one["int8"] for one in self.compress(target=1.2, **settings)["layers"]))
+        self.assertFalse(
+            any(one["int8"] for one in self.compress(target=1.2, **settings)["layers"])
+        )
         self.prune("convert --model net.onnx --out net.prototxt")
         self.write_recipe(model="net.prototxt", methods=["int8"])
         self.assertIn("Caffe has no int8", self.refusal("--recipe r.yaml"))
@@ -194,7 +196,11 @@ class Command(WithModel):
             (self.target("print('no' + 'board'); raise SystemExit(7)"), "status 7", "noboard"),
             (self.target("print('all' + 'done')"), "printed no time", "alldone"),
             (self.target(BOARD), "several times", "$(touch oops); 1"),
-            (self.target("import time; print(3 * 7, flush=True); time.sleep(60)", timeout=2), "did not end", "21"),
+            (
+                self.target("import time; print(3 * 7, flush=True); time.sleep(60)", timeout=2),
+                "did not end",
+                "21",
+            ),
             (self.target("", pattern="("), "no regular expression"),
             (self.target("", command=["./absent", "{model}"]), "'./absent' cannot be run"),
             (self.target("", command="trtexec --onnx={model}"), "no shell runs it"),
