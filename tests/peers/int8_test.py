@@ -17,7 +17,7 @@ SIZE = 16
 
 
 def classifier(opset=17):
-    """With a residual sum, a depthwise layer whose channels are very uneven, and a concatenation."""
+    """With a residual sum, a depthwise layer of very uneven channels, and a concatenation."""
     net = Net(size=SIZE, opset=opset)
     stem = net.stem()
     x = net.op("Relu", net.op("Add", stem, net.conv(stem, 16, 16, "b")))
