@@ -43,6 +43,7 @@ struct TimingOptions : Options {
   std::string layout;           ///< "nchw" or "nhwc"
   std::string math;             ///< "fp32", "tf32" or "fp16"
   std::string workspace_limit;  ///< "8MiB"
+  std::string precision{};  ///< "fp32" or "fp16"
 };
 
 struct CompressOptions : TimingOptions {
@@ -51,6 +52,7 @@ struct CompressOptions : TimingOptions {
   std::vector<std::string> set;  ///< KEY=VALUE
   bool resume = false;
   bool dry_run = false;
+  std::filesystem::path gpu_profile{};  ///< The GPU to plan for: a file, or a shipped one's name.
 };
 
 struct SweepOptions : CompressOptions {

@@ -76,6 +76,9 @@ enum class Input {
   shrink,  ///< The smaller one.
 };
 
+/// How a GPU stores values and weights.
+enum class GpuPrecision { fp32, fp16 };
+
 enum class Selection { greedy, lasso, magnitude };
 
 /// Which layers least squares rewrites.
@@ -148,6 +151,9 @@ struct Recipe {
   std::vector<std::string> remove;  ///< Residual blocks.
   std::optional<bool> augment;      ///< Of calibration. With none: if the images are photographs.
   Int8 int8{};
+  GpuPrecision precision = GpuPrecision::fp32;
+  /// The GPU whose engines every size must suit: a profile's file, or a shipped one's name.
+  std::filesystem::path gpu_profile{};
 
   /// A file, or a shipped recipe's name. `settings` are KEY=VALUE overrides with dotted keys.
   static Recipe load(const std::filesystem::path& file,

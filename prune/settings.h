@@ -49,7 +49,7 @@ struct Settings {
   /// A folder in which the run keeps what it has finished. With none, it keeps nothing.
   std::filesystem::path checkpoints{};
   bool resume = false;  ///< Whether to take up what an interrupted run left in that folder.
-  /// A folder in which latency tables are kept for later runs. With none, each run measures anew.
+  /// A folder in which latency tables, and a GPU's choices of engines, are kept for later runs. With none, each run measures anew.
   std::filesystem::path cache{};
   Listener progress{};
 };

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace prune {
 
@@ -32,6 +33,16 @@ struct DeviceDescription {
   bool is_gpu() const { return kind != Kind::cpu; }
   /// The channels that fill its vectors or tiles.
   int channel_multiple() const { return vector_lanes == 16 ? 16 : 8; }
+};
+
+/// What else decides a GPU's speed, at one moment.
+struct GpuConditions {
+  int clock_mhz = 0;
+  int most_clock_mhz = 0;
+  int memory_clock_mhz = 0;
+  int celsius = 0;
+  std::vector<std::string> throttled_by{};
+  int other_processes = 0;
 };
 
 }  // namespace prune

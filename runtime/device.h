@@ -10,6 +10,7 @@
 #include "runtime/execution.h"
 #include "runtime/graph/graph.h"
 #include "runtime/train/optimiser.h"
+#include <filesystem>
 
 namespace prune {
 
@@ -118,6 +119,8 @@ class Program {
 
   /// How the node at `index` runs: its algorithm, kFused, or empty where there is no choice.
   virtual std::string algorithm_of(int index, Direction direction = Direction::forward) const = 0;
+  /// Algorithm::unfused, of that algorithm going forward.
+  virtual std::string unfused_in(int index) const = 0;
   virtual MemoryUse memory() const = 0;
 
   static constexpr const char* kFused = "fused";
@@ -133,6 +136,8 @@ class Device {
   /// The hardware, library versions and settings, to be recorded with every measurement.
   virtual DeviceDescription description() const = 0;
   bool is_gpu() const { return description().is_gpu(); }
+  /// None on a CPU, or where the driver does not say.
+  virtual std::optional<GpuConditions> conditions() const { return std::nullopt; }
 
   /// Whether it only ranks algorithms, and can run nothing.
   virtual bool predicts_only() const { return false; }
@@ -148,6 +153,9 @@ class Device {
   /// The operations of all its programs' runs and Gram products so far. A convolution counts as a
   /// direct one.
   double flops = 0;
+
+  /// Where it may keep what it has measured, for later runs. Empty for nowhere.
+  std::filesystem::path cache_folder;
 
   /// Told of every fallback.
   std::function<void(const std::string&)> warn = [](const std::string&) {};

@@ -19,7 +19,7 @@ constexpr const char* name_of(Direction direction) {
   return std::array{"forward", "backward-data", "backward-filter"}[static_cast<int>(direction)];
 }
 
-/// The least precision that a convolution may multiply in. Values are always stored as floats.
+/// The least precision that a convolution may multiply in, where values are stored as floats.
 enum class Math { fp32, tf32, fp16 };
 
 constexpr const char* name_of(Math math) {
@@ -44,6 +44,17 @@ struct Algorithm {
   bool fft = false;
   bool repeatable = true;  ///< Whether two runs give the same bits.
   bool fallback = false;   ///< Offered only because it works: the heuristic did not rank it.
+  bool pads = false;  ///< Whether it copies a tensor, to round its channels up for tensor cores.
+  /// What follows the convolution in launches of its own, of "sum", "bias" and "activation". It is
+  /// only set where fusion was tried.
+  std::string unfused{};
+  std::string configuration{};  ///< A GPU engine's number and knobs.
+
+  /// Whether it lacks something that makes `other` fast on a GPU.
+  bool is_worse_placed_than(const Algorithm& other) const {
+    return (other.tensor_cores && !tensor_cores) || (pads && !other.pads) ||
+           (!unfused.empty() && other.unfused.empty());
+  }
 };
 
 constexpr int kMaxBatch = 1 << 16;
@@ -53,7 +64,7 @@ struct Execution {
   int batch = 1;
   /// The convolution algorithm, wherever it applies. Empty leaves the choice to the device.
   std::string algorithm{};
-  /// Whether a ReLU or a sum may run inside the layer before it.
+  /// Whether an activation or a sum may run inside the layer before it.
   bool fuse = true;
   bool flush_denormals = true;
   /// In this direction, throws Unsupported sooner than run any other algorithm.
@@ -64,6 +75,12 @@ struct Execution {
   int64_t workspace_limit = kNoLimit;
   bool channels_last = false;  ///< For GPUs.
   Math math = Math::fp32;      ///< For GPUs.
+  /// For GPUs, going forward: values and weights are stored as halves, with their channels last.
+  bool halves = false;
+  bool cuda_graph = false;  ///< Whether a GPU's forward pass is recorded once, and then replayed.
+  bool cold_cache = false;  ///< Whether a GPU's cache is emptied before each run.
+
+  void use_halves() { halves = channels_last = true; }
 
   bool allows(const Algorithm& other) const {
     return other.refusal.empty() && (other.repeatable || !repeatable) &&

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <utility>
 
-#include "proto/half.h"
+#include "runtime/half.h"
 #include "runtime/error.h"
 
 namespace prune::onnx {

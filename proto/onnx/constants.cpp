@@ -6,7 +6,7 @@
 #include <functional>
 #include <numeric>
 
-#include "proto/half.h"
+#include "runtime/half.h"
 #include "proto/onnx/operands.h"
 #include "proto/onnx/resizing.h"
 #include "runtime/error.h"

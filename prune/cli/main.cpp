@@ -15,7 +15,7 @@ namespace {
 constexpr int kBadInput = 2;
 constexpr int kFailure = 1;
 constexpr int kFellShort = 3;
-constexpr const char* kRuntimeHelp = "native (the default), caffe, onnxruntime or openvino";
+constexpr const char* kRuntimeHelp = "native (the default), cuda, caffe, onnxruntime or openvino";
 
 /// Binds flags to options. Few value types keep CLI11's templates, and so the build, small.
 class Command {
@@ -77,6 +77,7 @@ class Command {
          "One convolution algorithm, or all (the default)");
     text("--layout", options.layout, "NAME", "On a GPU: nchw (the default) or nhwc");
     text("--math", options.math, "NAME", "On a GPU: fp32, tf32 (the default) or fp16");
+    text("--precision", options.precision, "NAME", "On a GPU: store values in fp32 (the default) or fp16");
     text("--workspace-limit", options.workspace_limit, "SIZE",
          "For a convolution; Caffe's is 8MiB");
   }
@@ -88,6 +89,7 @@ class Command {
     flag("--dry-run", options.dry_run,
          "Print the plan with its time and memory, and write no model");
     flag("--resume", options.resume, "Go on from where an interrupted run left off");
+    path("--gpu-profile", options.gpu_profile, "Take only sizes that suit this GPU: h100, a100, t4 or a file");
     timing(options);
   }
 

@@ -10,8 +10,9 @@ _prune() {
       shipped=$(dirname "$(readlink -f "$(command -v "$1")")")/../share/prune/recipes
       choices=$(compgen -G '*.yaml'; cd "$shipped" 2>/dev/null && compgen -G '*.yaml')
       ;;
-    --runtime) choices="native caffe onnxruntime" ;;
-    --outputs) choices="auto scores values" ;;
+    --runtime) choices="native cuda caffe onnxruntime openvino" ;;
+    --outputs) choices="auto scores detections masks values" ;;
+    --precision) choices="fp32 fp16" ;;
     --device) choices="cpu cuda" ;;
     *)
       if [[ $word == -* ]]; then

@@ -40,6 +40,12 @@ void require_algorithm(Device& device, const Execution& execution) {
            execution.algorithm);
 }
 
+GpuPrecision precision_named(const std::string& flag) {
+  const auto found = std::ranges::find(kPrecisionNames, lower_case(flag));
+  if (found == kPrecisionNames.end()) refuse("--precision must be fp32 or fp16, not '{}'", flag);
+  return static_cast<GpuPrecision>(found - kPrecisionNames.begin());
+}
+
 /// A flag gives a path, or what a recipe would have for several inputs.
 void set_data(const Path& flag, Path& path, std::vector<InputData>& by_input) {
   if (flag.empty()) return;
@@ -95,7 +101,16 @@ Recipe recipe_of(const CompressOptions& options) {
   recipe.source = with_flags(recipe.source, options);
   recipe.seed = options.seed.value_or(recipe.seed);
   if (recipe.target && options.batch > 0) recipe.target->batch = options.batch;
+  if (!options.precision.empty()) recipe.precision = precision_named(options.precision);
+  if (!options.gpu_profile.empty()) recipe.gpu_profile = options.gpu_profile;
   return recipe;
+}
+
+Options on_device_for(const Recipe& recipe, Options options) {
+  const auto& target = recipe.target;
+  if (options.device.empty() && target && target->runtime == "cuda" && target->counts_time() && target->table.empty())
+    options.device = "cuda";
+  return options;
 }
 
 Execution execution_of(const TimingOptions& options, Device& device) {
@@ -109,8 +124,12 @@ Execution execution_of(const TimingOptions& options, Device& device) {
     if (!math) refuse("--math must be fp32, tf32 or fp16, not '{}'", options.math);
     execution.math = *math;
   }
+  if (!options.precision.empty() && precision_named(options.precision) == GpuPrecision::fp16) {
+    if (layout == "nchw") refuse("--precision fp16 needs --layout nhwc");
+    execution.use_halves();
+  }
   if (!device.is_gpu() && (execution.channels_last || execution.math != Math::fp32))
-    refuse("--layout and --math are for GPUs: add --device cuda or --gpu-profile");
+    refuse("--layout, --math and --precision are for GPUs: add --device cuda or --gpu-profile");
   if (!options.workspace_limit.empty() && options.workspace_limit != "none")
     execution.workspace_limit = parse_bytes(options.workspace_limit, "--workspace-limit");
   if (options.algorithm != "all") execution.algorithm = lower_case(options.algorithm);
@@ -123,7 +142,7 @@ TimingRequest timing_request(const MeasureOptions& options, Device& device) {
   if (options.iterations < 0) refuse("--iterations cannot be negative");
   if (options.iterations > 0)
     request.whole.min_samples = request.whole.max_samples = options.iterations;
-  request.backward = !options.forward_only;
+  request.backward = !options.forward_only && !request.execution.halves;
   if (!options.batches.empty())
     request.batches = parse_numbers(options.batches, "--batches", 1, kMaxBatch);
   return request;

@@ -14,11 +14,12 @@ namespace prune {
 Job open_job(const Recipe& recipe, const CompressOptions& options, const ModelSource& baseline,
              Invocation& call) {
   const ModelSource& source = recipe.source;
-  const Execution execution = execution_of(options, *call.context.device);
+  call.context.plan_for(recipe.gpu_profile);
+  const Execution execution = execution_of(options, call.context.planned_device());
   call.settings.checkpoints = options.out;
   call.settings.resume = options.resume;
   call.context.seed = recipe.seed;
-  call.reads({recipe.name, recipe.target ? recipe.target->table : Path()});
+  call.reads({recipe.name, recipe.gpu_profile, recipe.target ? recipe.target->table : Path()});
   const Model model = call.load(source, Weights::required);
   std::optional<Model> given;
   if (!baseline.model.empty()) given = call.load_baseline(baseline.model, baseline.weights, model);
@@ -31,7 +32,7 @@ Job open_job(const Recipe& recipe, const CompressOptions& options, const ModelSo
 
 Result run_recipe(const Recipe& recipe, const CompressOptions& options,
                   const ModelSource& baseline) {
-  Invocation call(options);
+  Invocation call(on_device_for(recipe, options));
   Context& context = call.context;
   const Job job = open_job(recipe, options, baseline, call);
   if (options.dry_run) {

@@ -46,7 +46,7 @@ Result sweep(const SweepOptions& options) {
   if (recipe.finetune || options.dry_run)
     refuse("a sweep has no finetuning and no dry run; finetune the model that you choose from it");
   recipe.target->value = values.back();
-  Invocation call(options);
+  Invocation call(on_device_for(recipe, options));
   const Job job = open_job(recipe, options, {}, call);
   const auto folder_name = [&](double value) {
     return fmt::format("{}-{:g}", kTargetNames[static_cast<int>(recipe.target->kind)], value);

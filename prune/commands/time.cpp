@@ -19,6 +19,7 @@ Result time_command(const TimeOptions& options, Invocation& call) {
   TimingRequest request = timing_request(options, *call.context.device);
   request.experiments = options.experiments;
   request.layers = !options.whole_only;
+  if (options.like_caffe) request.execution.cuda_graph = false;
   if (options.runtime != "native" &&
       (!request.execution.algorithm.empty() || !options.workspace_limit.empty() ||
        !options.data.empty() || options.experiments))

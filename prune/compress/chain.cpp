@@ -210,11 +210,12 @@ Outcome compress(const Model& model, const Images& images, const Recipe& recipe,
     refuse("{}: its input_shape is {}, and the model was loaded at {}", recipe.name,
            to_string(shape), to_string(model.input_shape()));
   Context context(settings);
+  context.plan_for(recipe.gpu_profile);
   context.log.warn_all(model->warnings);
   const Model known = with_outputs(*model, recipe.source);
   if (!known->recognised.empty()) context.log.note(known->recognised);
   const Job job = job_of(known, std::nullopt, images, settings.test_images, recipe,
-                         deployed_execution(*context.device, 1), context);
+                         deployed_execution(context.planned_device(), 1), context);
   return run_job(job, settings, context);
 }
 

@@ -10,6 +10,7 @@
 #include "prune/surgery/resize.h"
 #include "runtime/error.h"
 #include "runtime/memory.h"
+#include "prune/measure/request.h"
 
 namespace prune {
 namespace {
@@ -56,6 +57,19 @@ void add_calibration(Job& job, bool augments, Context& context) {
                               : Augmentation::crops);
 }
 
+void settle_execution(Job& job, Context& context) {
+  Execution& execution = job.execution;
+  if (job.target().batch > 0) execution.batch = job.target().batch;
+  if (job.recipe.precision == GpuPrecision::fp16) {
+    if (!context.planned_device().is_gpu() && job.target().table.empty())
+      refuse("{}: 'precision: fp16' is for GPUs: add --device cuda or --gpu-profile", job.recipe.name);
+    execution.use_halves();
+  }
+  if (context.predictor) job.placement.emplace(job.original, *context.predictor, execution);
+  const bool is_for_a_gpu = context.predictor || execution.halves;
+  if (is_for_a_gpu && !context.device->is_gpu()) execution = deployed_execution(*context.device, execution.batch);
+}
+
 /// Wrong preprocessing shows on a few images, before any time is spent.
 void glance_at(const Graph& graph, const TestSet& test, bool is_trained, Context& context) {
   std::vector<int> few = test.images;
@@ -83,11 +97,12 @@ Job job_of(const Model& model, const std::optional<Model>& baseline, const Image
   source.test_data_by_input = test_images ? input_data_of(*test_images) : std::vector<InputData>();
   source.preprocess = images->preprocess;
   source.labels = test_images.value_or(images)->labels;
-  if (job.target().batch > 0) job.execution.batch = job.target().batch;
+  settle_execution(job, context);
   context.seed = recipe.seed;
   if (!baseline) {
     job.dials = dials_of(job.recipe, job.original);
     require_compressible(job.recipe, job.original.graph);
+    if (job.placement) job.placement->remove_unsuited(job.dials, context.log);
   }
   context.log.warn_all(doubts_of_outputs(job.original.graph));
 

@@ -6,6 +6,7 @@
 #include "prune/methods/outlines.h"
 #include "prune/outcome.h"
 #include "prune/survey/memory.h"
+#include "prune/plan/gpu_placement.h"
 
 namespace prune {
 
@@ -27,6 +28,7 @@ struct Job {
   int64_t original_file_bytes = 0;
   std::vector<Dial> dials{};
   Outlines outlines{};
+  std::optional<GpuPlacement> placement{};  ///< If the recipe names a GPU's profile.
   MemoryNeeds memory{};
   int64_t survey_cache = 0;  ///< Bytes of activations that it may keep.
   int64_t rebuild_cache = 0;
@@ -41,7 +43,7 @@ struct Job {
 };
 
 /// Refuses all bad input, and starts nothing long. With a `baseline`, `model` is taken as that
-/// one's compressed form, and is only finetuned.
+/// one's compressed form, and is only finetuned. `execution` is for Context::planned_device.
 Job job_of(const Model& model, const std::optional<Model>& baseline, const Images& images,
            const std::optional<Images>& test_images, const Recipe& recipe, Execution execution,
            Context& context);

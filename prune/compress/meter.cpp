@@ -66,7 +66,9 @@ std::unique_ptr<Clock> command_clock(const Job& job) {
 void measure_here(Meter& meter, const Job& job, const PiecesOf& pieces, const Path& cache,
                   Context& context) {
   const Target target = job.target();
-  const bool is_timed = job.recipe.timing || target.counts_time();
+  // A recipe for a GPU may be given a target of MACs on a machine that has none.
+  const bool is_at_hand = target.runtime != "cuda" || context.device->is_gpu();
+  const bool is_timed = (job.recipe.timing && is_at_hand) || target.counts_time();
   if (is_timed && target.runtime == "command") meter.clock = command_clock(job);
   std::shared_ptr<Runtime> runtime;
   if (is_timed && (!meter.clock || target.counts_time()))

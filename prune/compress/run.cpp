@@ -13,8 +13,15 @@ Run run_with(Graph graph, const Job& job, const Context& context) {
           job.test.origin,
           context.device->description()};
   run.compress_seconds = context.stopwatch.seconds();
+  if (job.placement) {
+    run.prediction = {context.predictor->description().name, {}};
+    for (const int layer : job.placement->worse_placed(run.model->graph))
+      run.prediction->worse_placed.push_back(job.original.graph.nodes[layer].name);
+  }
   // These only guide the planner.
   run.plan.target.reset();
+  run.plan.gpu_profile.clear();
+  run.plan.precision = GpuPrecision::fp32;
   run.plan.methods = {};
   run.plan.round_to = Recipe().round_to;
   run.plan.layers.clear();

@@ -29,6 +29,12 @@ struct TargetOutcome {
   std::optional<Timing> timing{};  ///< In the target's runtime.
 };
 
+/// What cuDNN's heuristics expect of the model, on a GPU that did not run it.
+struct GpuPrediction {
+  std::string gpu;
+  std::vector<std::string> worse_placed;  ///< Layers of the original.
+};
+
 /// An outcome, with all else that a report shows.
 struct Run : Outcome {
   Costs original_costs{};
@@ -46,6 +52,7 @@ struct Run : Outcome {
   std::optional<Quality> before_finetuning{};
   std::vector<NetworkTiming> timings{};  ///< The original's and the result's, if they were timed.
   std::vector<Illustration> illustrations{};
+  std::optional<GpuPrediction> prediction{};
   std::string runtime{};  ///< Where `timing` was taken, unless that was with the layers' times.
   // Of a quantised model.
   std::vector<int> int8{};  ///< The original's layers.

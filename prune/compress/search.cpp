@@ -68,6 +68,12 @@ Plan Search::roughly(const Mixing& mixing, double most) const {
   return best_mixture(mixing, outlines_, job_.original, survey_.dials, meter_.prices, most);
 }
 
+Plan Search::exactly(const Mixing& mixing, double most) const {
+  Plan rough = roughly(mixing, most);
+  if (!mixing.layers) return rough;
+  return plan_in(rough.outline, outlines_, job_.original, dials_at(survey_, rough, job_.recipe, job_.original), meter_.prices, most);
+}
+
 double Search::table_factor_for(double factor, bool int8) const {
   if (!job_.target().counts_time() || !meter_.clock) return factor;
   const Plan plan = roughly({.int8 = int8}, meter_.prices.cost_at(factor));
@@ -144,11 +150,12 @@ Plan Search::sizes_for(double factor, const Mixing& mixing, Log& log) {
   const Attempt steps{
       .plan =
           [&](double most) {
-            const Plan rough = roughly(mixing, most);
-            return mixing.layers ? plan_in(rough.outline, outlines_, original,
-                                           dials_at(survey_, rough, job_.recipe, original),
-                                           meter_.prices, most)
-                                 : rough;
+            constexpr int kMostRounds = 12;
+            Plan plan = exactly(mixing, most);
+            for (int round = 0; round < kMostRounds && job_.placement &&
+                                job_.placement->remove_culprits(plan, survey_.dials); ++round)
+              plan = exactly(mixing, most);
+            return plan;
           },
       .speed_up =
           [&](const Plan& plan) {

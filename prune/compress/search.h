@@ -43,6 +43,8 @@ class Search {
   };
 
   Plan roughly(const Mixing& mixing, double most) const;
+  /// With its ranks planned again for the widths that it takes.
+  Plan exactly(const Mixing& mixing, double most) const;
   /// What the table must promise, for a plan with or without int8 to run `factor` times faster.
   double table_factor_for(double factor, bool int8) const;
   /// The likeliest first.

@@ -1,6 +1,6 @@
 #include "prune/compress/verdict.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "prune/evaluate/evaluate.h"
 
@@ -73,6 +73,9 @@ void warn_of(const Run& run, const std::string& name, Log& log) {
                              ? "change the size in the code that feeds it, and in the code that "
                                "decodes and scales its boxes"
                              : "scale the resize and the crop of whatever feeds it"));
+  if (run.prediction && !run.prediction->worse_placed.empty())
+    log.warn(fmt::format("on the {}, these layers are predicted to lose tensor cores or a fusion, or to be padded: {}",
+                         run.prediction->gpu, fmt::join(run.prediction->worse_placed, ", ")));
   if (verdict.speed == Speed::too_noisy)
     log.warn("the machine was too busy for timing, so the speed-up is unknown");
   if (verdict.speed == Speed::slower) log.warn(name + " runs slower than the original");

@@ -49,7 +49,12 @@ Context::Context(const Settings& settings, std::unique_ptr<Team> members, const 
       memory(settings.memory.value_or(available_memory() / 2 / team->local_size())),
       memory_was_set(settings.memory.has_value()) {
   device->warn = [this](const std::string& text) { log.warn(text); };
+  device->cache_folder = settings.cache;
   log.flops = [this] { return device->flops + linear_algebra_flops(); };
+}
+
+void Context::plan_for(const Path& profile) {
+  if (!profile.empty()) predictor = open_gpu_profile(profile, log);
 }
 
 void Context::require_memory(int64_t bytes) const {

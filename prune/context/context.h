@@ -33,6 +33,11 @@ struct Context {
     return Json::from_cbor(bytes).get<decltype(make())>();
   }
 
+  /// Opens the profile of the GPU that a recipe plans for, unless `profile` is empty.
+  void plan_for(const Path& profile);
+  /// The device whose ways the model must suit.
+  Device& planned_device() const { return predictor ? *predictor : *device; }
+
   /// Refuses a need beyond the memory, if the user set that. The default only sizes what can adapt.
   void require_memory(int64_t bytes) const;
 
@@ -40,6 +45,7 @@ struct Context {
   std::unique_ptr<Team> team;
   Log log;  ///< Only one member's reaches the listener.
   std::unique_ptr<Device> device;
+  std::unique_ptr<Device> predictor;  ///< Null, unless a recipe plans for a GPU's profile.
   int64_t memory;  ///< Bytes that a run may use.
   bool memory_was_set;
   uint64_t seed = 0;

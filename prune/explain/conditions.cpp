@@ -86,6 +86,17 @@ void find_jitter(const Measurement& forward, const std::string& model,
        lost});
 }
 
+void find_gpu_conditions(const GpuConditions& gpu, const std::string& model, std::vector<Finding>& findings) {
+  if (!gpu.throttled_by.empty())
+    findings.push_back({cause::kGpuThrottled, "",
+        fmt::format("While the {} was timed, {} held the GPU at {} of {} MHz.", model, fmt::join(gpu.throttled_by, " and "), gpu.clock_mhz, gpu.most_clock_mhz),
+        "Let it cool, or lock its clocks with nvidia-smi, and time again."});
+  if (gpu.other_processes > 0)
+    findings.push_back({cause::kGpuShared, "",
+        fmt::format("While the {} was timed, {} other processes used the GPU.", model, gpu.other_processes),
+        "Time again when the GPU is free."});
+}
+
 int width_of(const std::string& instructions) {
   const std::vector<std::string> ascending{"sse", "avx", "avx2", "avx512"};
   const auto found = std::find(ascending.begin(), ascending.end(), instructions);
@@ -108,6 +119,7 @@ std::vector<Finding> conditions_of(const NetworkTiming& timing, const std::strin
          "threads.",
          timing.input_wait_ms.median, true});
   }
+  if (timing.conditions) find_gpu_conditions(*timing.conditions, model, findings);
   find_warm_up(timing.forward, model, findings);
   find_jitter(timing.forward, model, findings);
   for (const LayerTiming& layer : timing.layers) {

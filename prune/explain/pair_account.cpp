@@ -35,6 +35,7 @@ class Accountant {
     } else if (!parts_.empty() && !is_unchanged()) {
       if (timing_.predicted) {
         explain_tensor_cores();
+        predict_padding_and_fusion();
       } else if (whole_->macs > 0) {
         explain_gap();
       }
@@ -52,8 +53,8 @@ class Accountant {
 
   double work_left(const LayerTiming& part) const {
     if (whole_->macs > 0) return static_cast<double>(part.macs) / static_cast<double>(whole_->macs);
-    return whole_->bytes(1) > 0
-               ? static_cast<double>(part.bytes(1)) / static_cast<double>(whole_->bytes(1))
+    return whole_->bytes({}) > 0
+               ? static_cast<double>(part.bytes({})) / static_cast<double>(whole_->bytes({}))
                : 1;
   }
 
@@ -106,10 +107,19 @@ class Accountant {
     explain_lost_algorithm();
     explain_choice();
     explain_padding();
+    explain_lost_fusion();
     explain_traffic();
+    explain_partial_wave();
+    // On a CPU, launches count with the small batch that makes them matter.
+    const double launches = losses_.back().launch - share_ * before_.launch;
+    if (timing_.is_gpu()) {
+      claim(cause::kLaunchBound, launches, true,
+            fmt::format("With one value in and one out, a layer still takes {} of its {} ms.",
+                        milliseconds_text(losses_.back().launch), milliseconds_text(parts_.back()->ms().median)),
+            "Fewer MACs will not help here: remove layers, or run larger batches.");
+    }
     if (const size_t k = worst(&Losses::batch); losses_[k].batch > 0) {
-      const double launches = losses_.back().launch - share_ * before_.launch;
-      claim(cause::kSmallBatch, added(&Losses::batch) + launches, true,
+      claim(cause::kSmallBatch, added(&Losses::batch) + (timing_.is_gpu() ? 0 : launches), true,
             fmt::format("{} has too little work to fill the device at batch {}: its time for each "
                         "image falls until batch {}.",
                         parts_[k]->name, timing_.execution.batch, losses_[k].full_batch),
@@ -177,19 +187,42 @@ class Accountant {
       wider = tiled;
     if (wider == nullptr) return;
     const int multiple = timing_.channel_multiple() * (wider == tiled ? 4 : 1);
+    const AlgorithmTiming* now = part.find(part.chosen);
+    const AlgorithmTiming* was = whole_->find(whole_->chosen);
+    const char* lost = now == nullptr || was == nullptr ? nullptr
+                       : was->tensor_cores && !now->tensor_cores ? " At its own widths it has no tensor cores."
+                       : now->pads && !was->pads ? " At its own widths cuDNN pads a copy of it." : nullptr;
     const bool quicker = wider->ms.high < part.ms().low;
     claim(
-        cause::kChannelPadding, added(&Losses::padding), true,
+        lost != nullptr ? cause::kTensorCores : cause::kChannelPadding, added(&Losses::padding), true,
         fmt::format(
-            "{} takes {} ms at {} to {} channels, and {} ms at {} to {}, with {:.0f}% more MACs.",
+            "{} takes {} ms at {} to {} channels, and {} ms at {} to {}, with {:.0f}% more MACs.{}",
             part.name, milliseconds_text(part.ms().median), part.input.c, part.output.c,
             milliseconds_text(wider->ms.median), wider->inputs, wider->outputs,
-            100.0 * wider->macs / part.macs - 100),
+            100.0 * wider->macs / part.macs - 100, lost != nullptr ? lost : ""),
         quicker
             ? fmt::format("Pad it: prune convert --pad-channels {}.", multiple)
             : fmt::format(
                   "Prune with round_to: {}; the channels up to the next multiple are nearly free.",
                   multiple));
+  }
+
+  void explain_lost_fusion() {
+    const LayerTiming& part = *parts_[worst(&Losses::fusion)];
+    const Experiment* bare = part.experiment(experiment::kBare);
+    if (bare == nullptr) return;
+    claim(cause::kLostFusion, added(&Losses::fusion), true,
+          fmt::format("{} launches its {} apart. It takes {} ms, and the convolution alone {}.", part.name, part.unfused,
+                      milliseconds_text(part.ms().median), milliseconds_text(bare->ms.median)),
+          "Plan with --gpu-profile, or round its widths to multiples of 8.");
+  }
+
+  void explain_partial_wave() {
+    const size_t k = worst(&Losses::wave);
+    claim(cause::kPartialWave, added(&Losses::wave), true,
+          fmt::format("{} leaves most of the GPU idle in its last wave of tiles: with fewer rows, each MAC takes {:.0f}% less time.",
+                      parts_[k]->name, 100 * losses_[k].wave / parts_[k]->ms().median),
+          "Ask for a target of latency, which measures the widths at which a wave ends.");
   }
 
   void explain_traffic() {
@@ -211,14 +244,17 @@ class Accountant {
     const double ends = losses_.front().reading + losses_.back().writing;
     const LayerTiming& first = *parts_[0];
     const int batch = timing_.execution.batch;
-    claim(cause::kMemoryBound, ends - share_ * (before_.reading + before_.writing), timed,
-          timed
+    const Experiment* stream = first.experiment(experiment::kStreaming);
+    claim(cause::kMemoryBound, ends - share_ * (before_.reading + before_.writing), timed || stream != nullptr,
+          stream != nullptr ? fmt::format("Only reading and writing as many bytes as {} does takes {} of its {} ms.", first.name,
+                                          milliseconds_text(stream->ms.median), milliseconds_text(first.ms().median))
+          : timed
               ? fmt::format("With next to no arithmetic, unfolding its input and writing its "
                             "output still take {} of its {} ms.",
                             milliseconds_text(ends), milliseconds_text(account_.measured_ms))
               : fmt::format(
                     "{} does {:.1f} FLOP for each byte, and this device needs {:.1f} to keep busy.",
-                    first.name, 2.0 * first.macs * batch / first.bytes(batch),
+                    first.name, 2.0 * first.macs * batch / first.bytes(timing_.execution),
                     timing_.roofline.gflops / timing_.roofline.gbytes_per_second),
           timed ? "Use an algorithm that does not unfold, or narrow the layer's input too."
                 : "Fewer MACs will not help here: narrow the layer's input and output.");
@@ -255,6 +291,23 @@ class Accountant {
                              fmt::format("{}: the heuristic prefers {}.", loss, part->chosen),
                              "Time it on the GPU, with --device cuda."});
       }
+    }
+  }
+
+  void predict_padding_and_fusion() {
+    const AlgorithmTiming* before = whole_->find(whole_->chosen);
+    for (const LayerTiming* part : parts_) {
+      const AlgorithmTiming* now = part->find(part->chosen);
+      if (now == nullptr || before == nullptr) continue;
+      if (now->pads && !before->pads)
+        findings_.push_back({cause::kTensorCores, account_.name,
+            fmt::format("{} keeps its tensor cores at {} to {} channels only by padding a copy, in {} of workspace.",
+                        part->name, part->input.c, part->output.c, bytes_text(now->workspace_bytes)),
+            fmt::format("Pad it: prune convert --pad-channels {}.", timing_.execution.halves ? 8 : 4)});
+      if (!part->unfused.empty() && whole_->unfused.empty())
+        findings_.push_back({cause::kLostFusion, account_.name,
+            fmt::format("No engine takes {} together with its {}.", part->name, part->unfused),
+            "Time it on the GPU, with --device cuda, where cuDNN can also compile one."});
     }
   }
 

@@ -2,6 +2,7 @@
 
 #include "runtime/graph/shapes.h"
 #include "runtime/timing/timed_program.h"
+#include "runtime/error.h"
 
 namespace prune {
 
@@ -14,6 +15,11 @@ Runtime::Prepared NativeRuntime::prepare(const Graph& graph, int batch) {
 
 std::unique_ptr<Runtime> open_native_runtime(Device& device, const Execution& execution) {
   return std::make_unique<NativeRuntime>("native", device, execution);
+}
+
+std::unique_ptr<Runtime> open_cuda_runtime(Device& device, const Execution& execution) {
+  if (!device.is_gpu()) refuse("the runtime 'cuda' needs a GPU: add --device cuda");
+  return std::make_unique<NativeRuntime>("cuda", device, execution);
 }
 
 }  // namespace prune

@@ -10,7 +10,7 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "proto/half.h"
+#include "runtime/half.h"
 #include "prune/latency/libraries.h"
 #include "runtime/random.h"
 #include "runtime/threads.h"

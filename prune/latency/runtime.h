@@ -46,6 +46,7 @@ class Runtime : public Clock {
 
 // Each refers to `device`, and throws InputError if it cannot be had.
 std::unique_ptr<Runtime> open_native_runtime(Device& device, const Execution& execution);
+std::unique_ptr<Runtime> open_cuda_runtime(Device& device, const Execution& execution);
 std::unique_ptr<Runtime> open_caffe_runtime(Device& device, const Execution& execution);
 std::unique_ptr<Runtime> open_onnx_runtime(Device& device, const Execution& execution);
 std::unique_ptr<Runtime> open_openvino_runtime(Device& device, const Execution& execution);

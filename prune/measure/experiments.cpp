@@ -33,7 +33,7 @@ Roofline measure_roofline(Device& device, const Execution& execution) {
   };
   const double flops = 2.0 * static_cast<double>(costs_of(product).conv_macs);
   add(product, flops, roofline.gflops);
-  add(stream, 8.0 * static_cast<double>(stream.shape(0).size()), roofline.gbytes_per_second);
+  add(stream, (execution.halves ? 4.0 : 8.0) * static_cast<double>(stream.shape(0).size()), roofline.gbytes_per_second);
   if (!gpu) {
     large.algorithm = "direct";
     add(product, flops, roofline.direct_gflops);
@@ -86,6 +86,7 @@ void Experimenter::add_all() {
   add(experiment::kLaunch, twin({1, 1, 1}, 1, {}), under_chosen_algorithm());
   add_alignment();
   add_traffic();
+  if (timing_.is_gpu()) add_for_gpu();
 }
 
 void Experimenter::add_alignment() {
@@ -124,6 +125,22 @@ void Experimenter::add_traffic() {
       under_chosen_algorithm());
 }
 
+void Experimenter::add_for_gpu() {
+  if (!layer_.unfused.empty()) {
+    add(experiment::kBare, one_layer(layer_.input, Convolution{layer_.output.c, layer_.window, layer_.groups, false}), timing_.execution);
+  }
+  std::set<int> heights;
+  for (const int eighths : {5, 6, 7}) heights.insert(layer_.input.h * eighths / 8);
+  for (const int height : heights) {
+    if (height >= layer_.window.y.span())
+      add(experiment::kShorter, twin({layer_.input.c, height, layer_.input.w}, layer_.output.c, layer_.window), timing_.execution);
+  }
+  // It reads half of the numbers, and writes half.
+  constexpr int kWidth = 64;
+  const int64_t numbers = layer_.input.size() + layer_.output.size() + layer_.parameters / timing_.execution.batch;
+  add(experiment::kStreaming, one_layer({kWidth, static_cast<int>(numbers / (2 * kWidth) + 1), 1}, Activation{}), timing_.execution);
+}
+
 void Experimenter::add_batches() {
   constexpr double kFullMs = 0.5;  // Arithmetic for this long fills any device.
   constexpr int64_t kMostBytes = 64 << 20;
@@ -158,7 +175,7 @@ void Experimenter::add_staircase() {
 
 void Experimenter::find_tensor_core_widths() {
   const AlgorithmTiming* chosen = layer_.find(layer_.chosen);
-  if (!timing_.is_gpu() || !layer_.has_free_widths() || (chosen != nullptr && chosen->tensor_cores))
+  if (!timing_.is_gpu() || !layer_.has_free_widths() || (chosen != nullptr && chosen->tensor_cores && !chosen->pads))
     return;
   for (const int multiple : {4, 8, 16, 32}) {
     const Graph wider = twin({rounded_inputs(multiple, true), layer_.input.h, layer_.input.w},
@@ -168,7 +185,7 @@ void Experimenter::find_tensor_core_widths() {
     const auto first = std::find_if(ranked.begin(), ranked.end(), [&](const Algorithm& a) {
       return timing_.execution.allows(a);
     });
-    if (first == ranked.end() || !first->tensor_cores) continue;
+    if (first == ranked.end() || !first->tensor_cores || first->pads) continue;
     return layer_.experiments.push_back({experiment::kTensorCores, wider.shape(0).c,
                                          wider.shape(1).c, timing_.execution.batch,
                                          costs_of(wider).macs()});

@@ -28,6 +28,7 @@ class Experimenter {
   void add_traffic();
   void add_batches();
   void add_denormals();
+  void add_for_gpu();
   void add(const char* kind, const Graph& graph, const Execution& execution);
   /// The layer at other widths, with seeded weights.
   Graph twin(Shape input, int outputs, const Window& window) const;

@@ -14,8 +14,8 @@ namespace {
 constexpr const char* kOnlyAlgorithm = "default";
 
 /// Relative to the largest value. TF32 and half keep 10 bits, and transforms lose a few of float's.
-double tolerance(const Algorithm& algorithm, Math math) {
-  return math != Math::fp32 || algorithm.winograd || algorithm.fft ? 2e-2 : 2e-3;
+double tolerance(const Algorithm& algorithm, const Execution& execution) {
+  return execution.math != Math::fp32 || execution.halves || algorithm.winograd || algorithm.fft ? 2e-2 : 2e-3;
 }
 
 /// One direction of one layer, compiled under one algorithm.
@@ -128,7 +128,10 @@ LayerTiming describe_layer(const Graph& graph, int index, const Program* whole,
     return layer;
   }
   if (whole == nullptr && !node.is<Convolution>()) return layer;
-  if (whole != nullptr) layer.chosen = whole->algorithm_of(index);
+  if (whole != nullptr) {
+ layer.chosen = whole->algorithm_of(index);
+ layer.unfused = whole->unfused_in(index);
+}
   if (layer.is_fused()) return layer;
   for (const Direction direction : kDirections) {
     if (direction == Direction::forward ||
@@ -137,17 +140,23 @@ LayerTiming describe_layer(const Graph& graph, int index, const Program* whole,
     }
   }
   if (const AlgorithmTiming* first = layer.heuristic(Limit::obeyed);
-      layer.chosen.empty() && first != nullptr)
+      layer.chosen.empty() && first != nullptr) {
     layer.chosen = first->name;
+    layer.unfused = first->unfused;
+  }
   return layer;
 }
 
 Graph isolate(const Graph& graph, int index, const Program& whole) {
-  const int next = graph.sole_consumer(graph.nodes[index].output());
-  return graph.extract(next >= 0 && graph.nodes[next].is_plain_relu() &&
-                               whole.algorithm_of(next) == Program::kFused
-                           ? std::vector{index, next}
-                           : std::vector{index});
+  std::vector<int> nodes{index};
+  const auto is_inside = [&](ValueId value) { return contains(nodes, graph.producer(value)); };
+  for (size_t k = 0; k < nodes.size(); ++k) {
+    for (const int next : graph.consumers(graph.nodes[nodes[k]].output())) {
+      if (whole.algorithm_of(next) == Program::kFused && !contains(nodes, next) &&
+          std::ranges::all_of(graph.nodes[next].inputs, is_inside)) nodes.push_back(next);
+    }
+  }
+  return graph.extract(nodes);
 }
 
 void add_algorithms(const Graph& alone, LayerTiming& layer, Direction direction,
@@ -161,7 +170,7 @@ void add_algorithms(const Graph& alone, LayerTiming& layer, Direction direction,
         if (!expected) expected = plain_result(device, alone, execution, direction);
         const double error =
             expected->empty() ? 0 : relative_error(trial.result(execution.batch), *expected);
-        if (error > tolerance(algorithm, execution.math)) {
+        if (error > tolerance(algorithm, execution)) {
           algorithm.status = status::kWrong;
           algorithm.refusal =
               fmt::format("its result is off by {:.1g} of the plain algorithm's", error);

@@ -11,7 +11,7 @@ namespace prune {
 LayerTiming describe_layer(const Graph& graph, int index, const Program* whole,
                            const TimingRequest& request, Device& device);
 
-/// The layer alone, with the ReLU that runs inside it in `whole`.
+/// The layer alone, with the activation that runs inside it in `whole`.
 Graph isolate(const Graph& graph, int index, const Program& whole);
 
 /// Checks each of the record's algorithms in one direction against the plain one, and puts those

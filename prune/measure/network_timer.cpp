@@ -9,6 +9,7 @@
 #include "runtime/graph/shapes.h"
 #include "runtime/timing/stopwatch.h"
 #include "runtime/timing/timed_program.h"
+#include <cmath>
 
 namespace prune {
 namespace {
@@ -38,6 +39,23 @@ void add_host_copies(const Graph& graph, const Node& node, LayerTiming& layer,
             [&layer](const Measurement& measured) { layer.copy_ms = measured.summary.median; });
 }
 
+/// Of the first image. Timed programs of one batch are given the same inputs.
+double error_against_floats(const TimedProgram& halves, Device& device, const Graph& graph, int batch) {
+  const TimedProgram floats(device, graph, {batch});
+  halves.program().run();
+  floats.program().run();
+  double worst = 0;
+  for (const ValueId output : graph.outputs) {
+    std::vector<float> actual(graph.shape(output).size());
+    std::vector<float> expected = actual;
+    halves.program().read(output, actual);
+    floats.program().read(output, expected);
+    worst = std::max(worst, relative_error(actual, expected));
+  }
+  if (std::isinf(worst)) device.warn("the network's values overflow in half precision");
+  return std::min(worst, 1e9);
+}
+
 class NetworkTimer {
  public:
   NetworkTimer(const Graph& graph, const TimingRequest& request, Context& context)
@@ -56,6 +74,21 @@ class NetworkTimer {
     if (whole_)
       bench.add(whole_->forward(), 0,
                 [this](const Measurement& measured) { timing_.forward = measured; });
+  }
+
+  /// Call it right after the timing, while the GPU is as it was then.
+  void add_gpu_variants(Bench& bench) {
+    if (!whole_ || !device_.is_gpu()) return;
+    timing_.conditions = device_.conditions();
+    const auto add = [&](bool Execution::* setting, Summary& ms) {
+      Execution execution = request_.execution;
+      execution.*setting = !(execution.*setting);
+      const TimedProgram program(device_, graph_, execution);
+      bench.add(program.forward(), program.bytes(), [&ms](const Measurement& measured) { ms = measured.summary; });
+    };
+    if (request_.execution.cuda_graph) add(&Execution::cuda_graph, timing_.without_graph_ms);
+    add(&Execution::cold_cache, timing_.cold_cache_ms);
+    if (request_.execution.halves) timing_.half_error = error_against_floats(*whole_, device_, graph_, request_.execution.batch);
   }
 
   void add_backward(Bench& bench) {
@@ -172,6 +205,8 @@ void time_wholes(std::vector<NetworkTimer>& timers, const TimingRequest& request
   forward.run();
   Bench others({.min_samples = std::min(request.whole.min_samples, 7),
                 .max_samples = request.whole.max_samples});
+  for (NetworkTimer& timer : timers) timer.add_gpu_variants(others);
+  others.run();
   for (NetworkTimer& timer : timers) timer.add_backward(others);
   others.run();
   for (const int batch : request.batches) {

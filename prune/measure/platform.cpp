@@ -48,6 +48,8 @@ Labels labels_of(const Platform& platform) {
                    {"workspace limit", execution->workspace_limit == kNoLimit
                                            ? "none"
                                            : std::to_string(execution->workspace_limit)}});
+    add("precision", execution->halves ? "fp16" : "");
+    add("cuda_graph", execution->cuda_graph ? "yes" : "");
   }
   return labels;
 }
@@ -79,6 +81,8 @@ Platform platform_from(const Labels& labels) {
   if (!labels.contains("layout")) return platform;
   Execution& execution = platform.execution.emplace(Execution{platform.batch, text("algorithm")});
   execution.channels_last = text("layout") == "nhwc";
+  execution.halves = text("precision") == "fp16";
+  execution.cuda_graph = text("cuda_graph") == "yes";
   execution.math = math_named(text("math")).value_or(Math::fp32);
   if (text("workspace limit") != "none") read("workspace limit", execution.workspace_limit);
   return platform;

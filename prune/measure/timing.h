@@ -38,6 +38,11 @@ constexpr const char* kSquareKernel = "square-kernel";  ///< The widest, with a 
 constexpr const char* kReading = "reading";             ///< One output channel.
 constexpr const char* kWriting = "writing";             ///< One input channel and a 1×1 kernel.
 constexpr const char* kLaunch = "launch";               ///< One value in and one out.
+// On a GPU.
+constexpr const char* kBare = "bare";  ///< With no bias and no activation.
+constexpr const char* kShorter = "shorter";  ///< With fewer rows, and so fewer tiles.
+constexpr const char* kStreaming = "streaming";  ///< A ReLU that moves as many bytes.
+
 constexpr const char* kBatch = "batch";
 constexpr const char* kDenormals = "denormals";  ///< Kept, not flushed.
 constexpr const char* kWidth = "width";
@@ -95,6 +100,7 @@ struct LayerTiming {
   /// For such a layer on a GPU: the time to copy its inputs to the host.
   double copy_ms = 0;
   std::vector<Experiment> experiments{};
+  std::string unfused{};  ///< Algorithm::unfused, as the whole network ran it.
 
   bool is_convolution() const { return type == "Convolution"; }
   bool is_fused() const { return chosen == Program::kFused; }
@@ -103,8 +109,8 @@ struct LayerTiming {
     return is_convolution() && (groups == 1 || (groups == input.c && groups == output.c));
   }
   /// The least that it must read and write.
-  int64_t bytes(int batch) const {
-    return 4 * (batch * (input.size() + output.size()) + parameters);
+  int64_t bytes(const Execution& execution) const {
+    return (execution.halves ? 2 : 4) * (execution.batch * (input.size() + output.size()) + parameters);
   }
 
   // These give null where there is none.
@@ -129,6 +135,12 @@ struct NetworkTiming {
   Summary input_wait_ms{};  ///< For each batch, when fed from images.
   Roofline roofline{};
   std::vector<BatchTiming> batches{};
+  // On a GPU.
+  Summary without_graph_ms{};  ///< With each kernel launched alone.
+  Summary cold_cache_ms{};
+  /// Of halves against floats, on random inputs, relative to the largest output.
+  std::optional<double> half_error{};
+  std::optional<GpuConditions> conditions{};
 
   double layer_sum_ms() const;
   bool is_gpu() const { return platform.device.is_gpu(); }

@@ -12,6 +12,7 @@ inline const std::vector<std::string> kColorNames{"rgb", "bgr", "gray"};
 inline const std::vector<std::string> kSelectionNames{"greedy", "lasso", "magnitude"};
 inline const std::vector<std::string> kTargetNames{"macs", "parameters", "latency", "max_drop"};
 inline const std::vector<std::string> kRefitNames{"changed", "all"};
+inline const std::vector<std::string> kPrecisionNames{"fp32", "fp16"};
 inline const std::vector<std::string> kInputNames{"keep", "shrink"};
 inline const std::vector<std::string> kMeaningNames{"auto", "scores", "values", "detections",
                                                     "masks"};

@@ -34,6 +34,13 @@ class RecipeWriter {
     methods(recipe.methods);
     outline(recipe);
     int8(recipe.int8);
+    if (recipe.precision != GpuPrecision::fp32) named("precision", kPrecisionNames, recipe.precision);
+    if (is_there(recipe.gpu_profile)) {
+      path("gpu_profile", recipe.gpu_profile);
+    } else if (!recipe.gpu_profile.empty()) {
+      out_ << "gpu_profile";
+      quoted(recipe.gpu_profile);
+    }
     if (recipe.round_to != Recipe().round_to) out_ << "round_to" << recipe.round_to;
     named("select", kSelectionNames, recipe.select);
     if (recipe.refit) named("refit", kRefitNames, *recipe.refit);

@@ -19,7 +19,7 @@ namespace {
 std::string choice_text(const LayerTiming& layer) {
   const AlgorithmTiming* chosen = layer.find(layer.chosen);
   if (chosen == nullptr) return "none";
-  return fmt::format("{}{}, {}", chosen->name, chosen->tensor_cores ? ", tensor cores" : "",
+  return fmt::format("{}{}{}{}, {}", chosen->name, chosen->tensor_cores ? ", tensor cores" : "", chosen->pads ? ", padded" : "", layer.unfused.empty() ? "" : ", not fused",
                      bytes_text(chosen->workspace_bytes));
 }
 
@@ -32,7 +32,7 @@ std::string predicted_verdict(const Diagnosis& diagnosis) {
   for (const Finding& finding : diagnosis.findings) layers.insert(finding.layer);
   return fmt::format(
       "The model has {:.2f} times fewer convolution MACs, and cuDNN predicts that {} of its layers "
-      "lose tensor cores. Nothing was run or timed.",
+      "lose tensor cores or a fusion, or are padded. Nothing was run or timed.",
       diagnosis.promised_speed_up, layers.size());
 }
 

@@ -35,6 +35,7 @@ Json outline_json(const Run& run) {
   const bool is_timed = run.target && run.target->target.counts_time();
   const auto [c, h, w] = run.model.input_shape();
   Json json{{"input_shape", {c, h, w}}, {"methods", Json::array()}};
+  json["gpu_prediction"] = run.prediction ? Json{{"gpu", run.prediction->gpu}, {"worse_placed", run.prediction->worse_placed}} : Json();
   for (const auto& [method, factor, macs_factor, divergence] : run.methods)
     json["methods"].push_back({{"name", method},
                                {"macs_factor", macs_factor},

@@ -35,7 +35,7 @@ inline void from_json(const SortedJson& json, Summary& ms) { ms = json.get<Plain
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Plain<AlgorithmTiming>, name, direction, status,
                                                 workspace_bytes, over_limit, plain, tensor_cores,
-                                                winograd, fft, repeatable, fallback, ms,
+                                                winograd, fft, repeatable, fallback, pads, unfused, configuration, ms,
                                                 first_call_ms)
 inline void to_json(SortedJson& json, const AlgorithmTiming& algorithm) {
   json = Plain<AlgorithmTiming>{algorithm};
@@ -50,7 +50,7 @@ inline void from_json(const SortedJson& json, AlgorithmTiming& algorithm) {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Experiment, kind, inputs, outputs, batch, macs, ms)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Plain<LayerTiming>, name, type, input, output, macs,
                                                 parameters, after, groups, chosen, not_run, copy_ms,
-                                                algorithms, experiments)
+                                                algorithms, experiments, unfused)
 inline void to_json(SortedJson& json, const LayerTiming& layer) {
   json = Plain<LayerTiming>{layer};
   json.update({{"kernel_height", layer.window.y.size}, {"kernel_width", layer.window.x.size}});
@@ -70,9 +70,10 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(BatchTiming, batch, ms)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Plain<Costs>, conv_macs, dense_macs, parameters,
                                                 conv_parameters, dense_parameters, covered_macs,
                                                 layers_not_run, repeated_macs)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Plain<Execution>, batch, algorithm, workspace_limit)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Plain<Execution>, batch, algorithm, workspace_limit, cuda_graph)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(GpuConditions, clock_mhz, most_clock_mhz, memory_clock_mhz, celsius, throttled_by, other_processes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Plain<NetworkTiming>, predicted, input_wait_ms,
-                                                memory, roofline, batches, layers)
+                                                memory, roofline, batches, layers, without_graph_ms, cold_cache_ms)
 
 namespace {
 
@@ -106,6 +107,9 @@ NetworkTiming timing_from(const SortedJson& json) {
   timing.execution = json.get<Plain<Execution>>();
   timing.execution.channels_last = json.at("layout") == "nhwc";
   timing.execution.math = math_named(json.value("math", "")).value_or(Math::fp32);
+  timing.execution.halves = json.value("precision", "") == "fp16";
+  if (json.contains("half_error")) timing.half_error = json["half_error"].get<double>();
+  if (json.contains("conditions")) timing.conditions = json["conditions"].get<GpuConditions>();
   timing.forward = {json.value("first_call_ms", 0.0),
                     json.value("iterations_ms", std::vector<double>()),
                     json.value("events", std::vector<SampleEvents>()),
@@ -140,6 +144,9 @@ Json to_json(const NetworkTiming& timing) {
                {"iterations_ms", timing.forward.samples_ms},
                {"events", timing.forward.events}});
   json["layout"] = execution.channels_last ? "nhwc" : "nchw";
+  json["precision"] = execution.halves ? "fp16" : "fp32";
+  json["half_error"] = timing.half_error ? SortedJson(*timing.half_error) : SortedJson();
+  json["conditions"] = timing.conditions ? SortedJson(*timing.conditions) : SortedJson();
   if (execution.workspace_limit == kNoLimit) json["workspace_limit"] = nullptr;
   json["layer_sum_ms"] = timing.layer_sum_ms();
   json["images_per_second"] = 1e3 * execution.batch / timing.forward.summary.median;

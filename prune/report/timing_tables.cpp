@@ -18,8 +18,10 @@ bool has_many_algorithms(const NetworkTiming& timing) {
 bool has_limit(const NetworkTiming& timing) { return timing.execution.workspace_limit != kNoLimit; }
 
 std::string traits_text(const Algorithm& algorithm) {
-  std::vector<const char*> traits;
+  std::vector<std::string> traits;
   if (algorithm.tensor_cores) traits.push_back("tensor cores");
+  if (algorithm.pads) traits.emplace_back("pads its channels");
+  if (!algorithm.unfused.empty()) traits.push_back("not fused: " + algorithm.unfused);
   if (algorithm.winograd) traits.push_back("Winograd");
   if (algorithm.fft) traits.push_back("FFT");
   if (!algorithm.repeatable) traits.push_back("not repeatable");
@@ -127,6 +129,14 @@ std::string whole_network_text(const NetworkTiming& timing) {
     text +=
         fmt::format("Sum of layers {} ms ({:+.0f}%)\n", milliseconds_text(timing.layer_sum_ms()),
                     100 * (timing.layer_sum_ms() / ms.median - 1));
+  if (timing.without_graph_ms.count > 0)
+    text += fmt::format("Without the CUDA graph: median {} ms\n", milliseconds_text(timing.without_graph_ms.median));
+  if (timing.cold_cache_ms.count > 0)
+    text += fmt::format("With a cold cache: median {} ms\n", milliseconds_text(timing.cold_cache_ms.median));
+  if (timing.half_error)
+    text += fmt::format("Half precision is off from float by {:.2g} of the largest output, on random inputs\n", *timing.half_error);
+  if (const auto& gpu = timing.conditions)
+    text += fmt::format("The GPU ran at {} of {} MHz and {} degrees, with {} other processes\n", gpu->clock_mhz, gpu->most_clock_mhz, gpu->celsius, gpu->other_processes);
   if (timing.input_wait_ms.count > 0)
     text += fmt::format("Wait for images: median {} ms a batch, not counted\n",
                         milliseconds_text(timing.input_wait_ms.median));
@@ -208,7 +218,7 @@ std::string settings_text(const NetworkTiming& timing) {
   if (!execution.algorithm.empty()) parts.push_back("algorithm " + execution.algorithm);
   if (timing.is_gpu())
     parts.push_back(
-        fmt::format("{}; {}", execution.channels_last ? "nhwc" : "nchw", name_of(execution.math)));
+        fmt::format("{}; {}", execution.channels_last ? "nhwc" : "nchw", execution.halves ? "stored in fp16" : name_of(execution.math)));
   if (has_limit(timing))
     parts.push_back("workspace limit " + bytes_text(execution.workspace_limit));
   for (const auto& [key, value] : labels_of(timing.platform)) {
@@ -230,6 +240,7 @@ std::string timing_notes(const NetworkTiming& timing) {
                                 layer.name, milliseconds_text(layer.copy_ms))) +
           "\n";
     }
+    if (!layer.unfused.empty()) ++reasons["Not fused into the convolution, and so launched apart: " + layer.unfused];
     if (!layer.not_run.empty()) ++reasons["Not run, and in no total: " + layer.not_run];
     for (const AlgorithmTiming& a : layer.algorithms) {
       if (!a.refusal.empty())

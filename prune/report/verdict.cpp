@@ -68,6 +68,13 @@ std::string target_text(const Verdict& verdict) {
                      verdict.reached);
 }
 
+std::string prediction_text(const Run& run) {
+  if (!run.prediction) return "";
+  const size_t count = run.prediction->worse_placed.size();
+  return fmt::format("For the {}, cuDNN predicts a worse engine than the original's for {} of its layers. This is a prediction: nothing ran on that GPU.\n",
+                     run.prediction->gpu, count == 0 ? "none" : std::to_string(count));
+}
+
 const char* next_text(Verdict::Next next) {
   switch (next) {
     case Verdict::Next::ask_less:
@@ -131,7 +138,7 @@ std::string verdict_text(const Run& run) {
   return fmt::format("{}{}.\n{}\nIts file has {}, and the original's {}.\n{}Next: {}.",
                      verdict.damaged ? "The model is badly damaged.\n" : "", speed,
                      accuracy_text(run), bytes_text(run.file_bytes),
-                     bytes_text(run.original_file_bytes), target_text(verdict),
+                     bytes_text(run.original_file_bytes), target_text(verdict) + prediction_text(run),
                      next_text(verdict.next));
 }
 

@@ -16,7 +16,7 @@ Plan unchanged_plan(const Original& original) {
   return plan;
 }
 
-Graph skeleton(const Original& original, const Plan& plan) {
+Graph narrowed_and_split(const Original& original, const Plan& plan) {
   const ChannelGroups& groups = original.groups;
   KeptChannels kept = groups.everything();
   for (size_t group = 0; group < kept.size(); ++group) {
@@ -27,6 +27,11 @@ Graph skeleton(const Original& original, const Plan& plan) {
   Graph result = narrowed(original.graph, groups, kept);
   for (int node = static_cast<int>(plan.ranks.size()) - 1; node >= 0; --node)
     split_layer(result, node, plan.ranks[node]);
+  return result;
+}
+
+Graph skeleton(const Original& original, const Plan& plan) {
+  Graph result = narrowed_and_split(original, plan);
   randomise_parameters(result, 1);
   const Outline& outline = plan.outline;
   result = as_written(outlined(std::move(result), original, outline), original, outline);

@@ -36,5 +36,7 @@ Plan unchanged_plan(const Original& original);
 
 /// The network that a plan's sizes give, with weights that serve only to time it.
 Graph skeleton(const Original& original, const Plan& plan);
+/// Only its widths and ranks. Its weights mean nothing, and the original need have none.
+Graph narrowed_and_split(const Original& original, const Plan& plan);
 
 }  // namespace prune

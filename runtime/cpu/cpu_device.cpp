@@ -149,7 +149,7 @@ class CpuDevice final : public kernels::KernelDevice {
     return choice_.ordered(problem, execution);
   }
 
-  bool convolutions_add() const override { return true; }
+  kernels::Fusions fusions(const Execution& /*execution*/) const override { return {.sum = true}; }
 
   int usual_layout(const Shape& shape, const Execution& execution) const override {
     return execution.algorithm == kPlainAlgorithm || shape.c <= 3 || shape.area() == 1

@@ -38,7 +38,7 @@ set(CMAKE_CUDA_FLAGS_RELEASE "-O2")
 prune_sources(sources .)
 add_library(prune_cuda_host OBJECT ${sources})
 target_include_directories(prune_cuda_host SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS} ${CUDNN_INCLUDE_DIR})
-target_link_libraries(prune_cuda_host PUBLIC prune_runtime_base ${CUDNN_LIBRARY})
+target_link_libraries(prune_cuda_host PUBLIC prune_runtime_base ${CUDNN_LIBRARY} ${CMAKE_DL_LIBS})
 
 add_library(prune_cuda MODULE launch.cu)
 target_compile_options(prune_cuda PRIVATE

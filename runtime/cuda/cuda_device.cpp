@@ -1,12 +1,12 @@
 #include "runtime/cuda/cuda_device.h"
 
 #include <algorithm>
-#include <map>
 
-#include "runtime/cuda/engines.h"
+#include "runtime/cuda/catalogue.h"
+#include "runtime/cuda/conditions.h"
 #include "runtime/cuda/launch.h"
 #include "runtime/cuda/memory.h"
-#include "runtime/cuda/named_algorithms.h"
+#include "runtime/cuda/reductions.h"
 
 namespace prune::cuda {
 namespace {
@@ -38,6 +38,9 @@ class CudaDevice final : public kernels::KernelDevice {
   explicit CudaDevice(int index) : gpu_(index) {}
 
   DeviceDescription description() const override { return gpu_.description(); }
+  std::optional<GpuConditions> conditions() const override {
+    return conditions_at(gpu_.pci_address(), installed_nvml);
+  }
 
   Buffer allocate(int64_t floats) override {
     Buffer buffer = allocate_bytes(gpu_, 4 * floats);
@@ -55,7 +58,7 @@ class CudaDevice final : public kernels::KernelDevice {
   }
 
   void launch(const body::Body& body, const Views& views) override {
-    if (views[0].size() == 0) return;
+    if (views[0].size() == 0 || reduce_in_cudnn(gpu_, body, views)) return;
     const int parts = partial_sums(body, views);
     if (parts == 1) return queue(body, views);
     Views staged = views;
@@ -68,6 +71,11 @@ class CudaDevice final : public kernels::KernelDevice {
   // cuBLAS is column-major, so it sees each matrix transposed, and computes resultᵀ = bᵀ·aᵀ.
   void multiply(const MatrixView& result, const MatrixView& a, const MatrixView& b,
                 bool add) override {
+    if (result.halves) {
+      return check(cublasGemmEx(gpu_.cublas(), operation_on(b), operation_on(a), b.columns, a.rows, a.columns,
+          &kOne, b.data, CUDA_R_16F, b.stride(), a.data, CUDA_R_16F, a.stride(), add ? &kOne : &kZero,
+          result.data, CUDA_R_16F, result.stride(), CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT), "multiplying matrices");
+    }
     check(cublasSgemm(gpu_.cublas(), operation_on(b), operation_on(a), b.columns, a.rows, a.columns,
                       &kOne, b.data, b.stride(), a.data, a.stride(), add ? &kOne : &kZero,
                       result.data, result.stride()),
@@ -85,25 +93,31 @@ class CudaDevice final : public kernels::KernelDevice {
     return gpu_.timed(work);
   }
 
+  std::function<void()> recorded(const std::function<void()>& work) override {
+    try {
+      give_cublas_a_workspace();
+      // The graph has these addresses in it, so it keeps their memory when the workspaces grow.
+      return [this, graph = gpu_.captured(work), held = std::array{workspace_.held(), partial_sums_.held()}] {
+        check(cudaGraphLaunch(graph.get(), gpu_.stream()), "launching a CUDA graph");
+      };
+    } catch (const std::runtime_error& failure) {
+      warn(std::string("there is no CUDA graph, so each kernel is launched alone: ") + failure.what());
+      return {};
+    }
+  }
+
+  void empty_cache() override {
+    const int64_t bytes = 2 * gpu_.cache_bytes();
+    check(cudaMemsetAsync(cache_filler_.at_least(bytes), 0, bytes, gpu_.stream()), "emptying the cache");
+  }
+
   std::vector<Candidate> candidates(const ConvolutionProblem& problem, const Execution& execution,
                                     bool everything) override {
-    // cuDNN's named algorithms pad both ends alike.
-    if (!problem.window.is_symmetric())
-      return {kernels::unfolding_candidate(*this, problem, "im2col")};
-    std::vector<int> question = problem.key();
-    question.push_back(static_cast<int>(execution.math));
-    Answers& known = answers_[question];
-    if (!known.named) known.named = named_algorithms(gpu_, problem, execution.math);
-    std::vector<Method> methods = *known.named;
-    if (everything || execution.algorithm.starts_with(kEnginePrefix)) {
-      if (!known.engines) known.engines = engine_algorithms(gpu_, problem, execution.math);
-      methods.insert(methods.end(), known.engines->begin(), known.engines->end());
-    }
-    std::vector<Candidate> all;
-    all.reserve(methods.size() + 1);
-    for (const Method& method : methods) all.push_back(candidate_of(*this, problem, method));
-    all.push_back(kernels::unfolding_candidate(*this, problem, "im2col"));
-    return all;
+    return catalogue_.candidates(problem, execution, everything);
+  }
+
+  kernels::Fusions fusions(const Execution& execution) const override {
+    return {is_deployed(execution), is_deployed(execution)};
   }
 
   int usual_layout(const Shape& /*shape*/, const Execution& execution) const override {
@@ -111,10 +125,12 @@ class CudaDevice final : public kernels::KernelDevice {
   }
 
  private:
-  struct Answers {
-    std::optional<std::vector<Method>> named;
-    std::optional<std::vector<Method>> engines;
-  };
+  /// Otherwise it allocates one inside each graph.
+  void give_cublas_a_workspace() {
+    constexpr int64_t kBytes = 32 << 20;  // What its manual advises from Hopper on.
+    if (cublas_workspace_.held()) return;
+    check(cublasSetWorkspace(gpu_.cublas(), cublas_workspace_.at_least(kBytes), kBytes), "giving cuBLAS a workspace");
+  }
 
   void queue(const body::Body& body, const Views& views) {
     check(launch_elements(body, views, gpu_.stream()), "launching a kernel");
@@ -129,7 +145,9 @@ class CudaDevice final : public kernels::KernelDevice {
   Gpu gpu_;
   Workspace workspace_{gpu_};
   Workspace partial_sums_{gpu_};
-  std::map<std::vector<int>, Answers> answers_;
+  Workspace cublas_workspace_{gpu_};
+  Workspace cache_filler_{gpu_};
+  Catalogue catalogue_{*this, gpu_};
 };
 
 }  // namespace

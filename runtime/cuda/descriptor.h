@@ -23,6 +23,7 @@ class Descriptor {
   }
   Descriptor& set(Name name, const std::vector<int64_t>& values);
   Descriptor& set(Name name, const Descriptor& other);
+  Descriptor& set(Name name, const std::vector<Descriptor>& others);
   /// `doing` begins the message if cuDNN refuses.
   Descriptor& finalize(const char* doing);
 

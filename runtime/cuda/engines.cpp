@@ -3,148 +3,80 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <bitset>
 #include <map>
-
-#include "runtime/cuda/operation_graph.h"
 
 namespace prune::cuda {
 namespace {
 
-/// Room for the notes of later versions of the library.
-using Notes = std::bitset<64>;
-
-Notes notes_of(const Descriptor& engine) {
-  std::array<cudnnBackendNumericalNote_t, Notes().size()> listed{};
-  const int64_t count = engine.read(CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE,
-                                    std::ssize(listed), listed.data());
-  Notes notes;
-  for (int64_t i = 0; i < count; ++i) notes.set(listed[i]);
-  return notes;
-}
-
-bool is_precise_enough(const Notes& notes, Math math) {
-  if (math == Math::fp16) return true;
-  if (notes[CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS]) return false;
-  // TF32 shows only as the use of tensor cores.
-  return math == Math::tf32 || !notes[CUDNN_NUMERICAL_NOTE_TENSOR_CORE];
-}
-
-struct Planned {
-  Algorithm algorithm;
-  std::optional<Descriptor> plan{};  ///< None for one that is refused.
-};
-
-/// Asks about a GPU by its handle, or else by its properties.
-class EngineSearch {
- public:
-  EngineSearch(cudnnHandle_t handle, const Descriptor* properties, Math math)
-      : handle_(handle), properties_(properties), math_(math) {}
-
-  std::vector<Planned> run(const kernels::ConvolutionProblem& problem) && {
-    std::string failure = "cuDNN offers no engine";
-    for (const auto mode : {CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_FALLBACK}) {
-      try {
-        for (const Descriptor& configuration : ranking(operation_graph(problem, handle_), mode))
-          consider(configuration, mode == CUDNN_HEUR_MODE_FALLBACK);
-      } catch (const Unsupported& refusal) {
-        failure = refusal.what();
-      }
-    }
-    for (const auto& [number, engine] : engines_) {
-      if (engine.kept == 0) found_.push_back({engine.refused});
-    }
-    if (found_.empty()) found_.push_back({{"engines", failure}});
-    return std::move(found_);
+bool may_need_less(const Descriptor& configuration, int64_t bytes) {
+  try {
+    return configuration.integer(CUDNN_ATTR_ENGINECFG_WORKSPACE_SIZE) < bytes;
+  } catch (const Unsupported&) {
+    return false;
   }
+}
 
- private:
+/// An engine that refuses all its configurations is listed last, with the reason.
+std::vector<Method> distinct_engines(const Ranking& ranking) {
   struct Seen {
     int kept = 0;
     int64_t least_workspace = kNoLimit;
-    Algorithm refused;  ///< Listed only if no configuration works.
+    Method refused;
   };
-
-  std::vector<Descriptor> ranking(const Descriptor& graph, cudnnBackendHeurMode_t mode) const {
-    Descriptor heuristic(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR);
-    heuristic.set(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, graph)
-        .set(CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE, mode);
-    if (properties_ != nullptr) heuristic.set(CUDNN_ATTR_ENGINEHEUR_DEVICEPROP, *properties_);
-    heuristic.finalize("ranking engines");
-    return heuristic.parts(
-        CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR,
-        heuristic.read(CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_TYPE_BACKEND_DESCRIPTOR));
-  }
-
-  Descriptor plan_for(const Descriptor& configuration) const {
-    Descriptor plan(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
-    if (properties_ != nullptr) {
-      plan.set(CUDNN_ATTR_EXECUTION_PLAN_DEVICEPROP, *properties_);
-    } else {
-      plan.set(CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, handle_);
-    }
-    return plan.set(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, configuration)
-        .finalize("cuDNN refuses");
-  }
-
-  void consider(const Descriptor& configuration, bool fallback) {
-    const Descriptor engine =
-        configuration.parts(CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_BACKEND_ENGINE_DESCRIPTOR, 1).at(0);
-    const Notes notes = notes_of(engine);
-    if (!is_precise_enough(notes, math_)) return;
-    const int64_t number = engine.integer(CUDNN_ATTR_ENGINE_GLOBAL_INDEX);
-    Seen& seen = engines_[number];
-    Algorithm algorithm{.name = fmt::format("{}{}", kEnginePrefix, number),
-                        .tensor_cores = notes[CUDNN_NUMERICAL_NOTE_TENSOR_CORE],
-                        .winograd = notes[CUDNN_NUMERICAL_NOTE_WINOGRAD],
-                        .fft = notes[CUDNN_NUMERICAL_NOTE_FFT],
-                        .repeatable = !notes[CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC],
-                        .fallback = fallback};
-    try {
-      // Planning may compile a kernel, so a configuration that would be dropped is not planned.
-      if (seen.kept > 0 &&
-          configuration.integer(CUDNN_ATTR_ENGINECFG_WORKSPACE_SIZE) >= seen.least_workspace) {
-        return;
-      }
-      const Descriptor plan = plan_for(configuration);
-      algorithm.workspace_bytes = plan.integer(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE);
-      if (algorithm.workspace_bytes >= seen.least_workspace) return;
-      seen.least_workspace = algorithm.workspace_bytes;
-      if (++seen.kept > 1) algorithm.name += fmt::format("_{}", seen.kept);
-      found_.push_back({algorithm, plan});
-    } catch (const Unsupported& refusal) {
-      algorithm.refusal = refusal.what();
-      seen.refused = algorithm;
+  std::map<std::string, Seen> engines;
+  std::vector<Method> found;
+  for (const Ranking::Entry& entry : ranking.entries()) {
+    Seen& seen = engines[entry.algorithm.name];
+    // Planning may compile a kernel, so a configuration that would be dropped is not planned.
+    if (seen.kept > 0 && !may_need_less(entry.configuration, seen.least_workspace)) continue;
+    Method method = ranking.plan(entry);
+    if (!method.algorithm.refusal.empty()) {
+      seen.refused = std::move(method);
+    } else if (method.algorithm.workspace_bytes < seen.least_workspace) {
+      seen.least_workspace = method.algorithm.workspace_bytes;
+      if (++seen.kept > 1) method.algorithm.name += fmt::format("_{}", seen.kept);
+      found.push_back(std::move(method));
     }
   }
+  for (const auto& [name, engine] : engines) {
+    if (engine.kept == 0) found.push_back(engine.refused);
+  }
+  return found;
+}
 
-  cudnnHandle_t handle_;
-  const Descriptor* properties_;
-  Math math_;
-  std::map<int64_t, Seen> engines_;
-  std::vector<Planned> found_;
-};
+bool is_ranked(const Method& method) {
+  return !method.algorithm.fallback && method.algorithm.refusal.empty();
+}
 
 }  // namespace
 
-std::vector<Method> engine_algorithms(const Gpu& gpu, const kernels::ConvolutionProblem& problem,
-                                      Math math) {
-  std::vector<Method> methods;
-  for (const Planned& planned : EngineSearch(gpu.cudnn(), nullptr, math).run(problem)) {
-    methods.push_back({planned.algorithm});
-    if (!planned.plan) continue;
-    methods.back().call = [&gpu, plan = std::make_shared<Descriptor>(*planned.plan)](
-                              const Pointers& memory) { run_plan(gpu.cudnn(), *plan, memory); };
-  }
-  return methods;
+std::vector<Method> bare_engines(Asked asked, const kernels::ConvolutionProblem& problem, Math math) {
+  const Ranking ranking(asked, problem, Fusion::none, math);
+  if (ranking.entries().empty()) return {{{"engines", ranking.failure()}}};
+  return distinct_engines(ranking);
 }
 
-std::vector<Algorithm> predicted_engines(const Descriptor& properties,
-                                         const kernels::ConvolutionProblem& problem, Math math) {
-  std::vector<Algorithm> algorithms;
-  for (const Planned& planned : EngineSearch(nullptr, &properties, math).run(problem))
-    algorithms.push_back(planned.algorithm);
-  return algorithms;
+std::vector<Fusion> fusions_of(const kernels::ConvolutionProblem& problem) {
+  std::vector<Fusion> fusions;
+  const bool sums = problem.bias || problem.adds;
+  if (sums || problem.activates()) fusions.push_back(Fusion::all);
+  if (sums && problem.activates()) fusions.push_back(Fusion::sum_and_bias);
+  fusions.push_back(Fusion::none);
+  return fusions;
+}
+
+std::vector<Method> fused_engines(Asked asked, const kernels::ConvolutionProblem& problem, Math math) {
+  std::vector<Method> found;
+  for (const Fusion fusion : fusions_of(problem)) {
+    if (fusion == Fusion::sum_and_bias && std::ranges::any_of(found, is_ranked)) continue;
+    for (Method& method : fusion == Fusion::none ? bare_engines(asked, problem, math)
+                                                 : distinct_engines({asked, problem, fusion, math})) {
+      method.algorithm.unfused = left_by(fusion, problem);
+      found.push_back(std::move(method));
+    }
+  }
+  std::ranges::stable_partition(found, is_ranked);
+  return found;
 }
 
 }  // namespace prune::cuda

@@ -1,23 +1,22 @@
 #pragma once
-// The engines of cuDNN's graph API: those of heuristic mode A in its order, then the fallbacks.
+// The engines of cuDNN's graph API, as algorithms that a user can name.
 //
 // A ranking holds an engine many times, in different configurations. The first is engine_NN. A
 // later one matters only under a workspace limit, so it is kept, as engine_NN_2 and so on, only if
-// it needs less than those before. Engines that are less precise than `math` allows are left out.
+// it needs less than those before.
 
-#include "runtime/cuda/descriptor.h"
-#include "runtime/cuda/gpu.h"
-#include "runtime/cuda/method.h"
+#include "runtime/cuda/ranking.h"
 
 namespace prune::cuda {
 
-constexpr std::string_view kEnginePrefix = "engine_";
+/// For the convolution alone.
+std::vector<Method> bare_engines(Asked asked, const kernels::ConvolutionProblem& problem, Math math);
 
-std::vector<Method> engine_algorithms(const Gpu& gpu, const kernels::ConvolutionProblem& problem,
-                                      Math math);
+/// Those that fuse all of the problem come first. If the heuristic ranks none, those that leave out
+/// the activation follow, and the bare ones always do. Fallbacks come last.
+std::vector<Method> fused_engines(Asked asked, const kernels::ConvolutionProblem& problem, Math math);
 
-/// The same for a GPU that is known only by its device properties.
-std::vector<Algorithm> predicted_engines(const Descriptor& properties,
-                                         const kernels::ConvolutionProblem& problem, Math math);
+/// The fusions that can differ for a problem, the fullest first.
+std::vector<Fusion> fusions_of(const kernels::ConvolutionProblem& problem);
 
 }  // namespace prune::cuda

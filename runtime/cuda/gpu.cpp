@@ -65,8 +65,8 @@ Gpu::Gpu(int index) : index_(index) {
   check(cudnnSetStream(cudnn(), stream()), "giving cuDNN its stream");
   cublas_ = create(cublasCreate, cublasDestroy, "starting cuBLAS");
   check(cublasSetStream(cublas(), stream()), "giving cuBLAS its stream");
-  // Unlike cuDNN's default, this one never rounds to TF32.
-  check(cublasSetMathMode(cublas(), CUBLAS_DEFAULT_MATH), "setting cuBLAS's math");
+  // Unlike cuDNN's default, cuBLAS's never rounds to TF32. The flag keeps all sums of halves in float.
+  check(cublasSetMathMode(cublas(), static_cast<cublasMath_t>(CUBLAS_DEFAULT_MATH | CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION)), "setting cuBLAS's math");
 }
 
 // NOLINTNEXTLINE(bugprone-exception-escape): only the tests' double of this call can throw.
@@ -95,6 +95,33 @@ double Gpu::timed(const std::function<void()>& work) const {
   float milliseconds = 0;
   check(cudaEventElapsedTime(&milliseconds, start_.get(), stop_.get()), "reading the events");
   return milliseconds;
+}
+
+Owned<cudaGraphExec_t> Gpu::captured(const std::function<void()>& work) const {
+  constexpr const char* kDoing = "capturing a CUDA graph";
+  check(cudaStreamBeginCapture(stream(), cudaStreamCaptureModeThreadLocal), kDoing);
+  std::exception_ptr failure;
+  try {
+    work();
+  } catch (...) {
+    failure = std::current_exception();
+  }
+  // The stream is unusable until the capture ends, even if that has failed.
+  cudaGraph_t graph = nullptr;
+  const cudaError_t status = cudaStreamEndCapture(stream(), &graph);
+  const std::unique_ptr<CUgraph_st, decltype(&cudaGraphDestroy)> owner(graph, cudaGraphDestroy);
+  if (failure) {
+    cudaGetLastError();
+    std::rethrow_exception(failure);
+  }
+  check(status, kDoing);
+  cudaGraphExec_t executable = nullptr;
+  check(cudaGraphInstantiate(&executable, graph, 0), kDoing);
+  return {executable, cudaGraphExecDestroy};
+}
+
+std::string Gpu::pci_address() const {
+  return fmt::format("{:08x}:{:02x}:{:02x}.0", properties_.pciDomainID, properties_.pciBusID, properties_.pciDeviceID);
 }
 
 std::string cudnn_version() { return dotted_library_version(static_cast<int>(cudnnGetVersion())); }

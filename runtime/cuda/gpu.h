@@ -26,10 +26,14 @@ class Gpu {
   bool has_memory_pool() const { return memory_pool_; }
   bool has_tf32() const { return properties_.major >= 8; }
   DeviceDescription description() const;
+  std::string pci_address() const;
+  int64_t cache_bytes() const { return properties_.l2CacheSize; }
 
   void wait() const;
   /// The milliseconds between events on either side of the work that `work` queues.
   double timed(const std::function<void()>& work) const;
+  /// What `work` queues, as a CUDA graph, which has not run yet. Throws if it cannot be captured.
+  Owned<cudaGraphExec_t> captured(const std::function<void()>& work) const;
 
  private:
   template <class Object>

@@ -15,6 +15,8 @@ class Workspace {
 
   /// Valid until the next call. If it throws OutOfMemory, the workspace is empty and usable.
   float* at_least(int64_t bytes);
+  /// Whoever holds this keeps the present memory valid, however the workspace grows.
+  kernels::Buffer held() const { return memory_; }
 
  private:
   const Gpu& gpu_;

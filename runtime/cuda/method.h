@@ -9,27 +9,42 @@ namespace prune::cuda {
 constexpr float kOne = 1;
 constexpr float kZero = 0;
 
-/// The memory of one call. The filters have the layout of x.
+/// The memory of one call. The filters have the layout of x, and the bias its precision.
 struct Pointers {
   float* x;
   float* filters;
-  float* y;
+  float* y;  ///< Also the other term of a fused sum.
   float* workspace;
+  float* bias = nullptr;
+
+  bool operator==(const Pointers&) const = default;
 };
+
+/// How much of a problem cuDNN does in the convolution's own launch.
+enum class Fusion { none, sum_and_bias, all };
+
+/// What that leaves, as Algorithm::unfused has it.
+std::string left_by(Fusion fusion, const kernels::ConvolutionProblem& problem);
 
 /// One of cuDNN's ways to run one problem.
 struct Method {
   Algorithm algorithm;
-  /// Queues the work. Empty for one that is refused.
+  /// Queues the work. Empty for one that is refused. Each copy binds its own memory.
   std::function<void(const Pointers&)> call{};
+  Fusion fusion = Fusion::none;
 };
 
-/// Its pass finds the workspace, and keeps the filters in the layout that cuDNN expects.
+/// Its pass finds the workspace, keeps the weights as cuDNN expects them, and does what is not fused.
 kernels::Candidate candidate_of(kernels::KernelDevice& device,
                                 const kernels::ConvolutionProblem& problem, const Method& method);
 
 inline int layout_of(const Execution& execution) {
-  return execution.channels_last ? kernels::kChannelsLast : kernels::kChannelsFirst;
+  return execution.halves ? kernels::kHalvesLast
+         : execution.channels_last ? kernels::kChannelsLast : kernels::kChannelsFirst;
+}
+
+inline bool is_in_halves(const kernels::ConvolutionProblem& problem) {
+  return problem.input_layout == kernels::kHalvesLast;
 }
 
 }  // namespace prune::cuda

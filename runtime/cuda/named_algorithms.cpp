@@ -1,24 +1,12 @@
 #include "runtime/cuda/named_algorithms.h"
 
 #include <algorithm>
+#include "runtime/cuda/tensors.h"
 
 namespace prune::cuda {
 namespace {
 
 using kernels::ConvolutionProblem;
-
-cudnnTensorFormat_t format_of(int layout) {
-  return layout == kernels::kChannelsLast ? CUDNN_TENSOR_NHWC : CUDNN_TENSOR_NCHW;
-}
-
-Owned<cudnnTensorDescriptor_t> legacy_tensor(int batch, const Shape& shape, int layout) {
-  constexpr const char* kDoing = "describing a tensor";
-  auto tensor = create(cudnnCreateTensorDescriptor, cudnnDestroyTensorDescriptor, kDoing);
-  check(cudnnSetTensor4dDescriptor(tensor.get(), format_of(layout), CUDNN_DATA_FLOAT, batch,
-                                   shape.c, shape.h, shape.w),
-        kDoing);
-  return tensor;
-}
 
 /// One convolution in the legacy API's terms.
 struct Described {
@@ -30,7 +18,7 @@ struct Described {
         w(create(cudnnCreateFilterDescriptor, cudnnDestroyFilterDescriptor, kDoing)),
         op(create(cudnnCreateConvolutionDescriptor, cudnnDestroyConvolutionDescriptor, kDoing)) {
     const auto& [rows, columns] = p.window;
-    check(cudnnSetFilter4dDescriptor(w.get(), CUDNN_DATA_FLOAT, format_of(p.input_layout),
+    check(cudnnSetFilter4dDescriptor(w.get(), type_of(p.input_layout), format_of(p.input_layout),
                                      p.output.c, p.input.c / p.groups, rows.size, columns.size),
           kDoing);
     check(cudnnSetConvolution2dDescriptor(op.get(), rows.pad, columns.pad, rows.stride,
@@ -108,7 +96,8 @@ struct BackwardFilterApi {
   static auto in_order(auto* x, auto* w, auto* y) { return std::tuple(x, y, w); }
 };
 
-cudnnMathType_t math_type(Math math, bool tensor_cores) {
+cudnnMathType_t math_type(const ConvolutionProblem& problem, Math math, bool tensor_cores) {
+  if (is_in_halves(problem)) return tensor_cores ? CUDNN_TENSOR_OP_MATH : CUDNN_DEFAULT_MATH;
   if (math == Math::fp32) return CUDNN_FMA_MATH;
   return math == Math::fp16 && tensor_cores ? CUDNN_TENSOR_OP_MATH_ALLOW_CONVERSION
                                             : CUDNN_DEFAULT_MATH;
@@ -122,7 +111,8 @@ std::vector<typename Api::Entry> ranked(const Gpu& gpu, const ConvolutionProblem
   std::vector<typename Api::Ranked> ranking(4 * std::size(Api::kAll));
   int count = 0;
   try {
-    const Described d(problem, math_type(math, true));
+    if (!problem.window.is_symmetric()) return {std::begin(Api::kAll), std::end(Api::kAll)};
+    const Described d(problem, math_type(problem, math, true));
     const auto [a, b, result] = Api::in_order(d.x.get(), d.w.get(), d.y.get());
     check(Api::rank(gpu.cudnn(), a, b, d.op.get(), result, static_cast<int>(ranking.size()), &count,
                     ranking.data()),
@@ -153,7 +143,8 @@ Method ask_about(const typename Api::Entry& named, const Gpu& gpu,
                  .fft = named.name.starts_with("fft"),
                  .repeatable = named.repeatable}};
   try {
-    const Described d(problem, math_type(math, named.tensor_cores));
+    if (!problem.window.is_symmetric()) throw Unsupported("it pads both ends alike");
+    const Described d(problem, math_type(problem, math, named.tensor_cores));
     const auto operands = Api::in_order(d.x.get(), d.w.get(), d.y.get());
     size_t bytes = 0;
     check(Api::workspace(gpu.cudnn(), get<0>(operands), get<1>(operands), d.op.get(),
@@ -185,7 +176,7 @@ std::vector<Method> ask_about_all(const Gpu& gpu, const ConvolutionProblem& prob
 std::vector<Method> named_algorithms(const Gpu& gpu, const ConvolutionProblem& problem, Math math) {
   constexpr std::array kByDirection{ask_about_all<ForwardApi>, ask_about_all<BackwardDataApi>,
                                     ask_about_all<BackwardFilterApi>};
-  return kByDirection[static_cast<int>(problem.direction)](gpu, problem, math);
+  return kByDirection[static_cast<int>(problem.direction)](gpu, problem, is_in_halves(problem) ? Math::fp16 : math);
 }
 
 }  // namespace prune::cuda

@@ -1,9 +1,11 @@
 #include "runtime/cuda/operation_graph.h"
+#include "runtime/cuda/tensors.h"
 
 namespace prune::cuda {
 namespace {
 
-enum TensorId : int64_t { kInputId = 1, kFiltersId, kOutputId };
+/// Those from kProductId on are virtual: they pass between operations, and have no memory.
+enum TensorId : int64_t { kInputId = 1, kFiltersId, kOutputId, kBiasId, kAddendId, kProductId, kSumId, kBiasedId };
 
 /// What one direction calls its operation and its attributes.
 struct OperationNames {
@@ -31,13 +33,15 @@ constexpr OperationNames kOperationNames[] = {
 
 Descriptor graph_tensor(TensorId id, int count, const Shape& shape, int layout) {
   constexpr int64_t kAlignment = 16;  // What tensor cores need. Every buffer has more.
+const bool is_virtual = id >= kProductId;
   const std::vector<int64_t> strides =
-      layout == kernels::kChannelsLast
+      layout != kernels::kChannelsFirst
           ? std::vector<int64_t>{shape.size(), 1, int64_t{shape.w} * shape.c, shape.c}
           : std::vector<int64_t>{shape.size(), shape.area(), shape.w, 1};
   return Descriptor(CUDNN_BACKEND_TENSOR_DESCRIPTOR)
       .set(CUDNN_ATTR_TENSOR_UNIQUE_ID, CUDNN_TYPE_INT64, id)
-      .set(CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE, CUDNN_DATA_FLOAT)
+      .set(CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE, is_virtual ? CUDNN_DATA_FLOAT : type_of(layout))
+      .set(CUDNN_ATTR_TENSOR_IS_VIRTUAL, CUDNN_TYPE_BOOLEAN, is_virtual)
       .set(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, CUDNN_TYPE_INT64, kAlignment)
       .set(CUDNN_ATTR_TENSOR_DIMENSIONS, {count, shape.c, shape.h, shape.w})
       .set(CUDNN_ATTR_TENSOR_STRIDES, strides)
@@ -57,34 +61,73 @@ Descriptor graph_convolution(const Window& window) {
       .finalize("describing a convolution");
 }
 
+Descriptor pointwise(cudnnPointwiseMode_t mode) {
+  return Descriptor(CUDNN_BACKEND_POINTWISE_DESCRIPTOR)
+      .set(CUDNN_ATTR_POINTWISE_MODE, CUDNN_TYPE_POINTWISE_MODE, mode)
+      .set(CUDNN_ATTR_POINTWISE_MATH_PREC, CUDNN_TYPE_DATA_TYPE, CUDNN_DATA_FLOAT);
+}
+
+Descriptor graph_activation(const kernels::FusedActivation& activation) {
+  using Kind = kernels::FusedActivation::Kind;
+  if (activation.kind == Kind::swish) return pointwise(CUDNN_POINTWISE_SWISH_FWD);
+  Descriptor relu = pointwise(CUDNN_POINTWISE_RELU_FWD);
+  if (activation) relu.set(CUDNN_ATTR_POINTWISE_RELU_UPPER_CLIP, CUDNN_TYPE_DOUBLE, double{activation.cap});
+  return relu;
+}
+
+Descriptor applying(Descriptor function, const Descriptor& x, const std::optional<Descriptor>& b, const Descriptor& y) {
+  constexpr const char* kDoing = "describing a fused operation";
+  Descriptor operation(CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR);
+  if (b) operation.set(CUDNN_ATTR_OPERATION_POINTWISE_BDESC, *b);
+  return operation.set(CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR, function.finalize(kDoing))
+      .set(CUDNN_ATTR_OPERATION_POINTWISE_XDESC, x)
+      .set(CUDNN_ATTR_OPERATION_POINTWISE_YDESC, y)
+      .finalize(kDoing);
+}
+
 }  // namespace
 
-Descriptor operation_graph(const kernels::ConvolutionProblem& p, cudnnHandle_t handle) {
+Descriptor operation_graph(const kernels::ConvolutionProblem& p, Fusion fusion, cudnnHandle_t handle) {
   const OperationNames& names = kOperationNames[static_cast<int>(p.direction)];
+  const auto output = [&](TensorId id) { return graph_tensor(id, p.batch, p.output, p.output_layout); };
   // cuDNN infers the groups from the filters' channels.
   const Shape filter = p.filters(nullptr).shape;
-  Descriptor operation(names.kind);
-  operation.set(names.x, graph_tensor(kInputId, p.batch, p.input, p.input_layout))
+  Descriptor result = output(fusion == Fusion::none ? kOutputId : kProductId);
+  std::vector<Descriptor> operations{Descriptor(names.kind)
+      .set(names.x, graph_tensor(kInputId, p.batch, p.input, p.input_layout))
       .set(names.w, graph_tensor(kFiltersId, p.output.c, filter, p.input_layout))
-      .set(names.y, graph_tensor(kOutputId, p.batch, p.output, p.output_layout))
+      .set(names.y, result)
       .set(names.convolution, graph_convolution(p.window))
       .set(names.alpha, CUDNN_TYPE_FLOAT, kOne)
       .set(names.beta, CUDNN_TYPE_FLOAT, kZero)
-      .finalize("describing a convolution");
+      .finalize("describing a convolution")};
+  const auto then = [&](const Descriptor& function, const std::optional<Descriptor>& term, TensorId id) {
+    const Descriptor x = std::exchange(result, output(id));
+    operations.push_back(applying(function, x, term, result));
+  };
+  // Only in this order does cuDNN offer its precompiled engines.
+  if (fusion != Fusion::none) {
+    const bool activates = fusion == Fusion::all && p.activates();
+    if (p.adds) then(pointwise(CUDNN_POINTWISE_ADD), output(kAddendId), kSumId);
+    then(pointwise(CUDNN_POINTWISE_ADD), graph_tensor(kBiasId, 1, {p.output.c, 1, 1}, p.output_layout),
+         activates ? kBiasedId : kOutputId);
+    if (activates) then(graph_activation(p.activation), std::nullopt, kOutputId);
+  }
   Descriptor graph(CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR);
   if (handle != nullptr) graph.set(CUDNN_ATTR_OPERATIONGRAPH_HANDLE, CUDNN_TYPE_HANDLE, handle);
-  return graph.set(CUDNN_ATTR_OPERATIONGRAPH_OPS, operation).finalize("describing a convolution");
+  return graph.set(CUDNN_ATTR_OPERATIONGRAPH_OPS, operations).finalize("describing a convolution");
 }
 
-void run_plan(cudnnHandle_t handle, const Descriptor& plan, const Pointers& memory) {
-  const std::array<void*, 3> tensors{memory.x, memory.filters, memory.y};
-  Descriptor pack(CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR);
-  pack.set(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, {kInputId, kFiltersId, kOutputId})
-      .set(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CUDNN_TYPE_VOID_PTR, std::ssize(tensors),
+Descriptor variant_pack(const Pointers& memory, bool adds) {
+  const std::array<void*, 5> tensors{memory.x, memory.filters, memory.y, memory.bias, memory.y};
+  std::vector<int64_t> ids{kInputId, kFiltersId, kOutputId, kBiasId, kAddendId};
+  ids.resize(memory.bias == nullptr ? 3 : adds ? 5 : 4);
+  return Descriptor(CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR)
+      .set(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, ids)
+      .set(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CUDNN_TYPE_VOID_PTR, std::ssize(ids),
            static_cast<const void*>(tensors.data()))
       .set(CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CUDNN_TYPE_VOID_PTR, memory.workspace)
       .finalize("binding memory to a plan");
-  check(cudnnBackendExecute(handle, plan.get(), pack.get()), "convolving");
 }
 
 }  // namespace prune::cuda

@@ -1,5 +1,5 @@
 #pragma once
-// One convolution in the terms of cuDNN's graph API.
+// One convolution, and what is fused into it, in the terms of cuDNN's graph API.
 
 #include "runtime/cuda/descriptor.h"
 #include "runtime/cuda/method.h"
@@ -7,9 +7,9 @@
 namespace prune::cuda {
 
 /// `handle` is null where there is no GPU.
-Descriptor operation_graph(const kernels::ConvolutionProblem& problem, cudnnHandle_t handle);
+Descriptor operation_graph(const kernels::ConvolutionProblem& problem, Fusion fusion, cudnnHandle_t handle);
 
-/// Queues a plan that was made for such a graph.
-void run_plan(cudnnHandle_t handle, const Descriptor& plan, const Pointers& memory);
+/// The memory for a plan that was made for such a graph.
+Descriptor variant_pack(const Pointers& memory, bool adds);
 
 }  // namespace prune::cuda

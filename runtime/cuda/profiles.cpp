@@ -2,6 +2,8 @@
 
 #include "runtime/cuda/engines.h"
 #include "runtime/error.h"
+#include <map>
+#include "runtime/kernels/fusion.h"
 
 namespace prune::cuda {
 namespace {
@@ -28,20 +30,21 @@ class Predictor final : public Device {
   std::vector<Algorithm> algorithms(const Graph& graph, const Node& node,
                                     const Execution& execution, Direction direction) override {
     const auto& op = *node.as<Convolution>();
-    if (!op.window.is_symmetric())
-      return {{"engines", "its pads are uneven, so on a GPU it runs as im2col"}};
-    return predicted_engines(properties_,
-                             {.direction = direction,
-                              .batch = execution.batch,
-                              .input = graph.shape(node.input()),
-                              .output = graph.shape(node.output()),
-                              .window = op.window,
-                              .groups = op.groups,
-                              .bias = false,
-                              .relu = false,
-                              .input_layout = layout_of(execution),
-                              .output_layout = layout_of(execution)},
-                             execution.math);
+    kernels::ConvolutionProblem problem{.direction = direction, .batch = execution.batch,
+        .input = graph.shape(node.input()), .output = graph.shape(node.output()), .window = op.window,
+        .groups = op.groups, .bias = false, .relu = false, .input_layout = layout_of(execution),
+        .output_layout = layout_of(execution)};
+    // In floats, the question is the one that Caffe would ask, of the convolution alone.
+    if (execution.halves) {
+      problem.bias = op.bias;
+      problem = with_fusion(problem, graph, node, execution, {.sum = true, .activations = true});
+    }
+    std::vector<Algorithm>& known = answers_[{problem.key(), execution.math}];
+    if (known.empty()) {
+      for (const Method& method : (execution.halves ? fused_engines : bare_engines)({.properties = &properties_}, problem, execution.math))
+        known.push_back(method.algorithm);
+    }
+    return known;
   }
 
   std::unique_ptr<Program> compile(const Graph&, const ProgramSpec&) override { cannot_run(); }
@@ -54,6 +57,7 @@ class Predictor final : public Device {
 
   std::string name_;
   Descriptor properties_{CUDNN_BACKEND_DEVICEPROP_DESCRIPTOR};
+  std::map<std::pair<std::vector<int>, Math>, std::vector<Algorithm>> answers_;
 };
 
 }  // namespace

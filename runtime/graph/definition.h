@@ -102,6 +102,8 @@ struct Definition {
   void (*narrow)(Node&, const Narrowing&) = [](Node&, const Narrowing&) {};
   /// Gives null for a node that only renames its input.
   std::unique_ptr<kernels::Kernel> (*kernel)(const kernels::KernelSpec&);
+  /// Whether its kernel goes forward on halves. Otherwise its inputs are converted to floats.
+  bool takes_halves = false;
 };
 
 const Definition& definition_of(const Operator& op);

@@ -37,10 +37,13 @@ using Body =
                  OperateBackward, CopyPixels, Gather, Drop, AddToTotals, Sum<Scaled>, Sum<Product>,
                  Sum<SquaredDeviation>, Sum<LeakSlopeGradient>>;
 
-template <class Parameter>
+/// A loop that knows its views to hold floats can be vectorised.
+enum class Stored { floats, either };
+
+template <class Parameter, Stored As>
 PRUNE_PORTABLE Parameter fetch(const View& view, int64_t index, int c) {
   if constexpr (std::is_same_v<Parameter, float>) {
-    return view.data[index];
+    return As == Stored::floats ? view.data[index] : view.load(index);
   } else if constexpr (std::is_same_v<Parameter, Channel>) {
     return {view.data[c]};
   } else {
@@ -58,11 +61,11 @@ struct Signature<float (F::*)(Parameters...) const> {
       std::is_base_of_v<SkipsPadding, F> || (std::is_same_v<Parameters, Channel> || ...);
   using Indices = std::index_sequence_for<Parameters...>;
 
-  template <size_t... I>
+  template <Stored As, size_t... I>
   PRUNE_PORTABLE static float call(const F& f, [[maybe_unused]] const Views& views,
                                    [[maybe_unused]] int64_t index, [[maybe_unused]] int c,
                                    std::index_sequence<I...>) {
-    return f(fetch<Parameters>(views[I + 1], index, c)...);
+    return f(fetch<Parameters, As>(views[I + 1], index, c)...);
   }
 };
 
@@ -90,9 +93,9 @@ template <class F>
 using SignatureOf = Signature<decltype(&F::operator())>;
 
 /// A pointwise body's value at `index`, which is in channel `c`.
-template <class F>
+template <Stored As = Stored::floats, class F>
 PRUNE_PORTABLE float value_of(const F& f, const Views& views, int64_t index, int c) {
-  return SignatureOf<F>::call(f, views, index, c, typename SignatureOf<F>::Indices{});
+  return SignatureOf<F>::template call<As>(f, views, index, c, typename SignatureOf<F>::Indices{});
 }
 
 /// Runs a positional body for the element at `index`, whose place is `at`.
@@ -103,7 +106,7 @@ PRUNE_PORTABLE void run_at(const F& f, const Views& views, int64_t index, At at)
   if constexpr (S::kStoresItself) {
     if (!padding) S::call(f, views, at, typename S::Indices{});
   } else {
-    views[0].data[index] = padding ? 0 : S::call(f, views, at, typename S::Indices{});
+    views[0].store(index, padding ? 0 : S::call(f, views, at, typename S::Indices{}));
   }
 }
 
@@ -115,9 +118,9 @@ PRUNE_PORTABLE void run_element(const F& f, const Views& views, int64_t index) {
     run_at(f, views, index, views[0].locate(index));
   } else if constexpr (SignatureOf<F>::kByChannel) {
     const int c = views[0].locate(index).c;
-    views[0].data[index] = c < views[0].shape.c ? value_of(f, views, index, c) : 0;
+    views[0].store(index, c < views[0].shape.c ? value_of<Stored::either>(f, views, index, c) : 0);
   } else {
-    views[0].data[index] = value_of(f, views, index, 0);
+    views[0].store(index, value_of<Stored::either>(f, views, index, 0));
   }
 }
 

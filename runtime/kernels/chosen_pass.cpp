@@ -18,19 +18,21 @@ std::vector<Candidate> in_order_of_choice(std::vector<Candidate> candidates,
 ConvolutionProblem going_back(ConvolutionProblem forward, const Candidate& chosen,
                               Direction direction) {
   forward.direction = direction;
-  forward.bias = forward.relu = false;
+  forward.bias = forward.relu = forward.adds = false;
+forward.activation = {};
   forward.input_layout = chosen.input_layout;
   forward.output_layout = chosen.output_layout;
   return forward;
 }
 
 ChosenPass::ChosenPass(KernelDevice& device, std::string layer, const ConvolutionProblem& problem,
-                       const Execution& execution, float* weight)
+                       const Execution& execution, float* weight, float* bias)
     : device_(device),
       layer_(std::move(layer)),
       direction_(problem.direction),
       insist_(execution.insist),
       weight_(weight),
+bias_(problem.bias ? bias : nullptr),
       candidates_(in_order_of_choice(device.candidates(problem, execution, false), execution)) {
   if (insist_ == direction_ && candidate().algorithm.name != execution.algorithm)
     throw Unsupported("it cannot run this layer");
@@ -39,6 +41,7 @@ ChosenPass::ChosenPass(KernelDevice& device, std::string layer, const Convolutio
 
 void ChosenPass::load() {
   if (direction_ != Direction::backward_filter) pass_->load(weight_);
+if (bias_ != nullptr) pass_->load_bias(bias_);
 }
 
 void ChosenPass::prepare() {

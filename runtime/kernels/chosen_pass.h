@@ -17,7 +17,7 @@ ConvolutionProblem going_back(ConvolutionProblem forward, const Candidate& chose
 class ChosenPass {
  public:
   ChosenPass(KernelDevice& device, std::string layer, const ConvolutionProblem& problem,
-             const Execution& execution, float* weight);
+             const Execution& execution, float* weight, float* bias);
 
   const Candidate& candidate() const { return candidates_[current_]; }
   bool finishes() const { return pass_->finishes(); }
@@ -34,6 +34,7 @@ class ChosenPass {
   Direction direction_;
   std::optional<Direction> insist_;
   float* weight_;
+  float* bias_;
   std::vector<Candidate> candidates_;
   size_t current_ = 0;
   std::unique_ptr<Pass> pass_;

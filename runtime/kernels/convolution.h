@@ -8,6 +8,8 @@
 #include "runtime/execution.h"
 #include "runtime/graph/operators.h"
 #include "runtime/kernels/view.h"
+#include "runtime/kernels/fused_activation.h"
+#include <bit>
 
 namespace prune::kernels {
 
@@ -28,11 +30,14 @@ struct ConvolutionProblem {
   int output_layout;
   bool weight_changes = false;  ///< Between runs, as in training.
   bool adds = false;            ///< Whether the result is added to what y holds, before any ReLU.
+  FusedActivation activation{};
+
+  bool activates() const { return relu || activation; }
 
   /// All that a choice of algorithm depends on.
   std::vector<int> key() const {
     std::vector<int> numbers{static_cast<int>(direction), batch,        groups,
-                             weight_changes ? 1 : 0,      input_layout, output_layout};
+                             weight_changes ? 1 : 0,      input_layout, output_layout, bias ? 1 : 0, relu ? 1 : 0, adds ? 1 : 0, static_cast<int>(activation.kind), std::bit_cast<int>(activation.cap)};
     for (const Shape& shape : {input, output})
       numbers.insert(numbers.end(), {shape.c, shape.h, shape.w});
     for (const WindowAxis& axis : {window.y, window.x})
@@ -62,7 +67,9 @@ class Pass {
   virtual ~Pass() = default;
   /// Called before the first run and whenever the weight has changed, except for backward-filter.
   virtual void load(float* /*weight*/) {}
-  /// Whether `run` also adds the bias and rectifies, where the problem asks for those.
+  /// The same, going forward, for a problem that has a bias.
+  virtual void load_bias(float* /*bias*/) {}
+  /// Whether `run` also adds the bias and activates, where the problem asks for those.
   virtual bool finishes() const { return false; }
   virtual void run(const ConvolutionOperands& operands) = 0;
 };
@@ -74,6 +81,10 @@ struct Candidate {
   /// Empty for one that is refused. May throw Unsupported.
   std::function<std::unique_ptr<Pass>()> make{};
 };
+
+/// Adds the bias, if it has data, to `y` in place, and activates it.
+void finish(KernelDevice& device, const View& y, const View& bias, bool relu,
+            const FusedActivation& activation);
 
 /// The plain algorithm: im2col and a matrix product, one image and one group at a time, as in
 /// Caffe. It runs every problem, in the problem's layouts.

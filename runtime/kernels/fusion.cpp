@@ -21,16 +21,17 @@ class Scheduler {
     }
   }
 
-  std::vector<ScheduledNode> run(bool convolutions_add) && {
+  std::vector<ScheduledNode> run(const kernels::Fusions& fusions) && {
     std::vector<ScheduledNode> steps;
     for (const int index : order_) {
       if (done_[index]) continue;
       const Node& node = graph_.nodes[index];
       ScheduledNode step{index, node.output()};
       if (spec_.execution.fuse && !fuse_function(step)) {
-        if (convolutions_add && node.is<Convolution>() && spec_.gradients.from.empty())
-          fuse_sum(step);
+        const bool takes_more = node.is<Convolution>() && spec_.gradients.from.empty();
+        if (fusions.sum && takes_more) fuse_sum(step);
         if (node.is_linear() || node.is<Eltwise>()) fuse_relu(step);
+        if (fusions.activations && takes_more && step.fused_relu < 0) fuse_activation(step);
       }
       for (const int part : {index, step.fused_sum, step.fused_relu}) {
         if (part >= 0) done_[part] = true;
@@ -90,6 +91,28 @@ class Scheduler {
     step.result = graph_.nodes[next].output();
   }
 
+  void fuse_activation(ScheduledNode& step) {
+    using Kind = kernels::FusedActivation::Kind;
+    const std::vector<int>& readers = readers_[step.result];
+    if (readers.empty() || is_wanted(step.result)) return;
+    const SpelledFunction next =
+        spelled_function_at(graph_, readers.front(), readers_, [&](ValueId value) { return is_wanted(value); })
+            .value_or(SpelledFunction{graph_.nodes[readers.front()].op, {readers.front()}});
+    if (graph_.nodes[readers.front()].input() != step.result ||
+        !std::ranges::all_of(readers, [&](int reader) { return contains(next.nodes, reader); }))
+      return;
+    const auto* clip = std::get_if<Activation>(&next.op);
+    if (next.op == Operator(Function{Function::Kind::swish})) {
+      step.activation = {Kind::swish};
+    } else if (clip != nullptr && clip->zeroes_negatives() && clip->ramp.slope == 1) {
+      step.activation = {Kind::capped_relu, clip->ramp.high};
+    } else {
+      return;
+    }
+    for (const int index : step.activation_nodes = next.nodes) done_[index] = true;
+    step.result = graph_.nodes[next.nodes.back()].output();
+  }
+
   const Graph& graph_;
   const ProgramSpec& spec_;
   std::vector<int> order_;
@@ -100,8 +123,20 @@ class Scheduler {
 }  // namespace
 
 std::vector<ScheduledNode> schedule_with_fusion(const Graph& graph, const ProgramSpec& spec,
-                                                bool convolutions_add) {
-  return Scheduler(graph, spec).run(convolutions_add);
+                                                const kernels::Fusions& fusions) {
+  return Scheduler(graph, spec).run(fusions);
+}
+
+kernels::ConvolutionProblem with_fusion(kernels::ConvolutionProblem problem, const Graph& graph,
+    const Node& node, const Execution& execution, const kernels::Fusions& fusions) {
+  const Graph part = runnable_part(graph);
+  for (const ScheduledNode& step : schedule_with_fusion(part, {part.inputs, part.outputs, execution}, fusions)) {
+    if (part.nodes[step.index].output() != node.output()) continue;
+    problem.relu = step.fused_relu >= 0;
+    problem.adds = step.fused_sum >= 0;
+    problem.activation = step.activation;
+  }
+  return problem;
 }
 
 }  // namespace prune

@@ -18,6 +18,7 @@ struct KernelSpec {
   std::vector<View> parameters{};           ///< Each as a vector.
   std::vector<View> parameter_gradients{};  ///< Empty if they are not wanted.
   bool adds = false;  ///< Whether to add to what the output holds. Asked only of convolution.
+  FusedActivation activation{};  ///< The same.
 };
 
 /// The memory that a kernel runs on. A gradient has its value's layout.
@@ -40,6 +41,7 @@ class Kernel {
   int output_layout() const { return output_layout_; }
   virtual int64_t workspace_bytes() const { return 0; }
   virtual std::string algorithm(Direction) const { return {}; }
+  virtual std::string unfused() const { return {}; }
   /// Whether this input's gradient is just the output's, so that nothing need be computed.
   virtual bool passes_gradient(size_t /*input*/) const { return false; }
 

@@ -1,6 +1,7 @@
 #include "runtime/kernels/kernel_device.h"
 
 #include "runtime/kernels/chosen_pass.h"
+#include "runtime/kernels/fusion.h"
 
 namespace prune::kernels {
 
@@ -56,12 +57,29 @@ ConvolutionProblem KernelDevice::problem_of(const Node& node, const Shape& input
           usual_layout(output, execution)};
 }
 
+void finish(KernelDevice& device, const View& y, const View& bias, bool relu,
+            const FusedActivation& activation) {
+  if (bias.data != nullptr) {
+    device.launch(body::Shift{1, relu ? 0 : body::kNoFloor}, {y, y, bias});
+  } else if (relu) {
+    device.launch(body::Rectify{}, {y, y});
+  }
+  if (activation.kind == FusedActivation::Kind::capped_relu)
+    device.launch(body::Clamp{{.low = 0, .high = activation.cap}}, {y, y});
+  if (activation.kind == FusedActivation::Kind::swish)
+    device.launch(body::Apply{{}, {Function::Kind::swish}}, {y, y});
+}
+
 std::vector<Algorithm> KernelDevice::algorithms(const Graph& graph, const Node& node,
                                                 const Execution& execution, Direction direction) {
   const ConvolutionProblem forward =
       problem_of(node, graph.shape(node.input()), graph.shape(node.output()), execution);
   ConvolutionProblem problem = forward;
-  if (direction != Direction::forward) {
+  if (direction == Direction::forward) {
+    // A layer is timed alone, where it has no other term to add to.
+    if (fusions(execution).activations)
+      problem = with_fusion(forward, graph, node, execution, {.activations = true});
+  } else {
     problem = going_back(
         forward, in_order_of_choice(candidates(forward, execution, false), execution).front(),
         direction);

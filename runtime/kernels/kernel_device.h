@@ -37,7 +37,8 @@ class KernelDevice : public Device {
 
   /// Leaves the workspace alone.
   virtual void launch(const body::Body& body, const Views& views) = 0;
-  /// result = a·b, or += if `add`, in true float. `result` is never transposed.
+  /// result = a·b, or += if `add`, in true float. `result` is never transposed. If all three hold
+  /// halves, it still sums in float.
   virtual void multiply(const MatrixView& result, const MatrixView& a, const MatrixView& b,
                         bool add) = 0;
   /// The same for `count` of each matrix, which lie one after another.
@@ -47,13 +48,18 @@ class KernelDevice : public Device {
   virtual void square(const MatrixView& result, const MatrixView& a) = 0;
   /// Does the work, waits for it, and returns the device's milliseconds.
   virtual double timed(const Execution& execution, const std::function<void()>& work) = 0;
+  /// Gives a way to queue `work` again in one launch, or nothing if the device has none. `work` is
+  /// not done now. It must have run before, and must neither allocate nor wait.
+  virtual std::function<void()> recorded(const std::function<void()>& /*work*/) { return {}; }
+  /// Leaves nothing of earlier work in the device's cache, if it can.
+  virtual void empty_cache() {}
 
   /// Every algorithm, in the order that the device prefers; the plain one is last. Without
   /// `everything` it may leave out those that are slow to find, unless `execution` names one.
   virtual std::vector<Candidate> candidates(const ConvolutionProblem& problem,
                                             const Execution& execution, bool everything) = 0;
-  /// Whether every candidate honours ConvolutionProblem::adds.
-  virtual bool convolutions_add() const { return false; }
+  /// What every candidate honours, of a problem's `adds` and `activation`.
+  virtual Fusions fusions(const Execution& /*execution*/) const { return {}; }
   /// The layout in which a convolution would leave a value of this shape.
   virtual int usual_layout(const Shape& shape, const Execution& execution) const = 0;
 

@@ -17,9 +17,11 @@ Lowering::Lowering(KernelDevice& device, const Graph& graph, const ProgramSpec& 
       values_(graph.values.size()),
       gradients_(graph.values.size()),
       needs_gradient_(graph.values.size()) {
+  if (spec.execution.halves && (spec.training || !spec.gradients.from.empty()))
+    throw std::logic_error("a program in halves only goes forward");
   for (const ValueId value : spec.gradients.to) needs_gradient_[value] = true;
   const std::vector<ScheduledNode> schedule =
-      schedule_with_fusion(graph, spec, device.convolutions_add());
+      schedule_with_fusion(graph, spec, device.fusions(spec.execution));
   for (const ScheduledNode& scheduled : schedule) add_forward(scheduled);
   for (const ValueId input : spec.inputs)
     steps_.keep_always(value_in(input, values_[input].empty() ? kChannelsFirst : layout_of(input)));
@@ -71,18 +73,20 @@ void Lowering::add_forward(const ScheduledNode& scheduled) {
   }
   const Node& node = node_at(scheduled.index);
   add_parameters(node, layer);
+  const Definition& definition = definition_of(node.op);
+  const int arriving = layout_of(node.input());
   KernelSpec spec{device_,
                   node,
                   spec_,
                   dropout_,
                   {},
                   graph_.shape(node.output()),
-                  layout_of(node.input()),
+arriving == kHalvesLast && !definition.takes_halves ? kChannelsLast : arriving,
                   scheduled.fused_relu >= 0,
                   false,
                   layer.parameters,
                   layer.parameter_gradients,
-                  scheduled.fused_sum >= 0};
+                  scheduled.fused_sum >= 0, scheduled.activation};
   for (const ValueId value : node.inputs) {
     spec.inputs.push_back(graph_.shape(value));
     spec.input_gradient = spec.input_gradient || needs_gradient_[value];
@@ -91,11 +95,13 @@ void Lowering::add_forward(const ScheduledNode& scheduled) {
     needs_gradient_[scheduled.result] = true;
   if (spec.relu) layers_[scheduled.fused_relu].fused = true;
   if (spec.adds) layers_[scheduled.fused_sum].fused = true;
+for (const int index : scheduled.activation_nodes) layers_[index].fused = true;
 
-  layer.kernel = definition_of(node.op).kernel(spec);
+  layer.kernel = definition.kernel(spec);
   if (!layer.kernel) {
-    const bool keeps_layout = !node.is<Flatten>() && spec.output.c == spec.inputs[0].c;
-    const Slot input = value_in(node.input(), keeps_layout ? spec.layout : kChannelsFirst);
+    const bool keeps_layout = (!node.is<Flatten>() && spec.output.c == spec.inputs[0].c) ||
+        (arriving == kHalvesLast && spec.output == spec.inputs[0]);
+    const Slot input = value_in(node.input(), keeps_layout ? arriving : kChannelsFirst);
     layer.operands = {input, {input.buffer, spec.output, input.layout}};
   } else {
     Kernel& kernel = *layer.kernel;

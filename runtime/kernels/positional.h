@@ -15,8 +15,8 @@ struct CopyChannels {
   int to;
   int from;
   PRUNE_PORTABLE void operator()(At at, const View& target, const View& source) const {
-    target[{at.image, to + at.c, at.y, at.x}] =
-        from + at.c < source.shape.c ? source[{at.image, from + at.c, at.y, at.x}] : 0;
+    target.store(At{at.image, to + at.c, at.y, at.x},
+        from + at.c < source.shape.c ? source.load(At{at.image, from + at.c, at.y, at.x}) : 0);
   }
 };
 
@@ -27,8 +27,8 @@ struct CopyPixels {
   int from_y;
   int from_x;
   PRUNE_PORTABLE void operator()(At at, const View& target, const View& source) const {
-    target[{at.image, at.c, to_y + at.y, to_x + at.x}] =
-        source[{at.image, at.c, from_y + at.y, from_x + at.x}];
+    target.store(At{at.image, at.c, to_y + at.y, to_x + at.x},
+        source.load(At{at.image, at.c, from_y + at.y, from_x + at.x}));
   }
 };
 
@@ -94,7 +94,7 @@ struct Patch {
     const float* position = positions.data + 3 * at.image;
     const int y = window.y.source(static_cast<int>(position[1]), at.y);
     const int x = window.x.source(static_cast<int>(position[2]), at.x);
-    return source.has(y, x) ? source[{static_cast<int>(position[0]), at.c, y, x}] : 0;
+    return source.has(y, x) ? source.load(At{static_cast<int>(position[0]), at.c, y, x}) : 0;
   }
 };
 
@@ -116,7 +116,7 @@ struct Pool {
     float total = max ? -FLT_MAX : 0;
     for (int y = ys.begin; y < ys.end; ++y) {
       for (int x = xs.begin; x < xs.end; ++x) {
-        const float value = input[{at.image, at.c, y, x}];
+        const float value = input.load(At{at.image, at.c, y, x});
         total = max ? larger(total, value) : total + value;
       }
     }
@@ -168,7 +168,7 @@ struct Resample {
     for_each_tap(channels, at.c, [&](int c, float by_channel) {
       for_each_tap(rows, at.y, [&](int y, float by_row) {
         for_each_tap(columns, at.x, [&](int x, float by_column) {
-          sum += by_channel * by_row * by_column * input[{at.image, c, y, x}];
+          sum += by_channel * by_row * by_column * input.load(At{at.image, c, y, x});
         });
       });
     });

@@ -1,6 +1,7 @@
 #include "runtime/graph/costs.h"
 #include "runtime/kernels/optimiser.h"
 #include "runtime/kernels/rows.h"
+#include <algorithm>
 
 namespace prune::kernels {
 namespace {
@@ -37,7 +38,13 @@ class KernelProgram final : public Program {
   }
   double timed_run(int repeats) override {
     device_.flops += repeats * flops_;
-    return run_steps(0, lowering_.forward_steps(), repeats);
+    if (!spec_.execution.cold_cache) return go_forward(repeats);
+    double ms = 0;
+    for (int repeat = 0; repeat < repeats; ++repeat) {
+      device_.empty_cache();
+      ms += go_forward(1);
+    }
+    return ms;
   }
 
   void write_gradient(ValueId output, std::span<const float> values) override {
@@ -72,10 +79,15 @@ class KernelProgram final : public Program {
     return layer.fused ? kFused : layer.kernel ? layer.kernel->algorithm(direction) : "";
   }
 
+  std::string unfused_in(int index) const override {
+    const KernelPtr& kernel = lowering_.layers()[index].kernel;
+    return kernel ? kernel->unfused() : "";
+  }
+
   MemoryUse memory() const override {
     MemoryUse use{0, lowering_.steps().bytes(), 0};
     for (const Lowering::Layer& layer : lowering_.layers()) {
-      for (const View& parameter : layer.parameters) use.weight_bytes += 4 * parameter.size();
+      for (const View& parameter : layer.parameters) use.weight_bytes += (spec_.execution.halves ? 2 : 4) * parameter.size();
       if (layer.kernel)
         use.workspace_bytes = std::max(use.workspace_bytes, layer.kernel->workspace_bytes());
     }
@@ -100,12 +112,29 @@ class KernelProgram final : public Program {
     });
   }
 
+  /// Recording follows the first run, in which workspaces grow and algorithms may give way.
+  double go_forward(int repeats) {
+    if (replay_) {
+      return device_.timed(spec_.execution, [&] {
+        for (int repeat = 0; repeat < repeats; ++repeat) replay_();
+      });
+    }
+    const double ms = run_steps(0, lowering_.forward_steps(), repeats);
+    if (std::exchange(should_record_, false))
+      replay_ = device_.recorded([&] { lowering_.steps().run(0, lowering_.forward_steps()); });
+    return ms;
+  }
+
   KernelDevice& device_;
   Graph graph_;
   ProgramSpec spec_;
   DropoutKey dropout_;
   Lowering lowering_;
   double flops_ = 0;  ///< Of one run.
+  /// Dropout's masks change between runs, and a borrowed node runs on the host.
+  bool should_record_ = spec_.execution.cuda_graph && !spec_.training &&
+      std::ranges::none_of(graph_.nodes, [](const Node& node) { return node.is<Borrowed>(); });
+  std::function<void()> replay_;
 };
 
 }  // namespace

@@ -3,7 +3,7 @@
 namespace prune::kernels {
 
 Slot Steps::add_slot(const Shape& shape, int layout) {
-  return {plan_.add(4 * unbound(shape, layout).size(), size()), shape, layout};
+  return {plan_.add(4 * unbound(shape, layout).floats(), size()), shape, layout};
 }
 
 void Steps::add(std::vector<Slot> slots, Work work) {

@@ -3,18 +3,15 @@
 #include <array>
 
 #include "runtime/graph/tensor.h"
-
-#if defined(__CUDACC__)
-#define PRUNE_PORTABLE __host__ __device__
-#else
-#define PRUNE_PORTABLE
-#endif
+#include "runtime/half.h"
 
 namespace prune::kernels {
 
 /// A layout is the number of channels that lie side by side: these two, or a vector's 8 or 16.
 constexpr int kChannelsFirst = 1;
 constexpr int kChannelsLast = 0;
+/// Channels last, in half precision. Only GPUs have it.
+constexpr int kHalvesLast = -1;
 
 /// One element's place.
 struct At {
@@ -31,9 +28,11 @@ struct View {
   int batch = 0;
   Shape shape;
   int lanes = 1;
+  /// Whether `data` holds halves. Then only load, store and images may reach them.
+  bool halves = false;
 
   static constexpr View of(float* data, int batch, const Shape& shape, int layout) {
-    return {data, batch, shape, layout == kChannelsLast ? shape.c : layout};
+    return {data, batch, shape, layout <= kChannelsLast ? shape.c : layout, layout == kHalvesLast};
   }
   /// One value for each of `size` channels.
   static constexpr View vector(float* data, int64_t size) {
@@ -47,8 +46,13 @@ struct View {
   constexpr int64_t image_size() const { return blocks() * plane_size(); }
   constexpr int64_t size() const { return batch * image_size(); }
   constexpr float* plane(int index) const { return data + index * plane_size(); }
-  constexpr View images(int first, int count) const {
-    return {data + first * image_size(), count, shape, lanes};
+  constexpr int64_t bytes() const { return size() * (halves ? 2 : 4); }
+  /// The memory that it takes, in floats.
+  constexpr int64_t floats() const { return (bytes() + 3) / 4; }
+  View images(int first, int count) const {
+    const int64_t skipped = first * image_size();
+    return {halves ? reinterpret_cast<float*>(reinterpret_cast<uint16_t*>(data) + skipped) : data + skipped,
+            count, shape, lanes, halves};
   }
 
   /// Where a channel's first pixel is; the following ones are `lanes` apart.
@@ -57,9 +61,23 @@ struct View {
                       : (int64_t{image} * blocks() + c / lanes) * plane_size() + c % lanes;
   }
   constexpr float* channel(int image, int c) const { return data + offset(image, c); }
-  constexpr float& operator[](At at) const {
-    return channel(at.image, at.c)[(int64_t{at.y} * shape.w + at.x) * lanes];
+  constexpr int64_t index_of(At at) const {
+    return offset(at.image, at.c) + (int64_t{at.y} * shape.w + at.x) * lanes;
   }
+  constexpr float& operator[](At at) const { return data[index_of(at)]; }
+
+  PRUNE_PORTABLE float load(int64_t index) const {
+    return halves ? from_half(reinterpret_cast<const uint16_t*>(data)[index]) : data[index];
+  }
+  PRUNE_PORTABLE void store(int64_t index, float value) const {
+    if (halves) {
+      reinterpret_cast<uint16_t*>(data)[index] = to_half(value);
+    } else {
+      data[index] = value;
+    }
+  }
+  PRUNE_PORTABLE float load(At at) const { return load(index_of(at)); }
+  PRUNE_PORTABLE void store(At at, float value) const { store(index_of(at), value); }
   constexpr bool has(int y, int x) const { return y >= 0 && y < shape.h && x >= 0 && x < shape.w; }
 
   constexpr At locate(int64_t index) const {
@@ -71,7 +89,7 @@ struct View {
 
   /// For two layouts of one shape.
   constexpr bool has_order_of(const View& other) const {
-    return lanes == other.lanes || (shape.area() == 1 && image_size() == other.image_size());
+    return halves == other.halves && (lanes == other.lanes || (shape.area() == 1 && image_size() == other.image_size()));
   }
 };
 
@@ -84,8 +102,9 @@ struct MatrixView {
   int rows;
   int columns;
   bool transposed = false;
+  bool halves = false;
 
-  MatrixView t() const { return {data, columns, rows, !transposed}; }
+  MatrixView t() const { return {data, columns, rows, !transposed, halves}; }
   /// One of the matrices of this size that follow it.
   MatrixView later(int64_t count) const {
     return {data + count * rows * columns, rows, columns, transposed};

@@ -44,6 +44,7 @@ constinit const Definition Activation::kDefinition{
     },
     .flow = channel_by_channel,
     .kernel = make<ActivationKernel>,
+    .takes_halves = true,
 };
 
 }  // namespace prune

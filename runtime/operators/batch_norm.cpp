@@ -80,6 +80,7 @@ constinit const Definition BatchNorm::kDefinition{
     .flow = channel_by_channel,
     .narrow = narrow_batch_norm,
     .kernel = make<BatchNormKernel>,
+    .takes_halves = true,
 };
 
 }  // namespace prune

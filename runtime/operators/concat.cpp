@@ -73,6 +73,7 @@ constinit const Definition Concat::kDefinition{
     .signature = concat_signature,
     .flow = concat_flow,
     .kernel = make<ConcatKernel>,
+    .takes_halves = true,
 };
 
 }  // namespace prune

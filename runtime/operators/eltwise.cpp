@@ -83,6 +83,7 @@ constinit const Definition Eltwise::kDefinition{
     .signature = eltwise_signature,
     .flow = channel_by_channel,
     .kernel = make<EltwiseKernel>,
+    .takes_halves = true,
 };
 
 }  // namespace prune

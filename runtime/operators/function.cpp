@@ -34,6 +34,7 @@ constinit const Definition Function::kDefinition{
     },
     .flow = channel_by_channel,
     .kernel = make<FunctionKernel>,
+    .takes_halves = true,
 };
 
 }  // namespace prune

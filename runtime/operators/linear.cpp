@@ -19,9 +19,9 @@ class LinearKernel : public Kernel {
   float* weight() const { return spec_.parameters[0].data; }
   bool has_bias() const { return spec_.parameters.size() > 1; }
 
-  void add_bias_and_rectify(const View& y) const {
-    if (has_bias()) return launch(body::Shift{1, floor()}, y, y, spec_.parameters[1]);
-    if (spec_.relu) launch(body::Rectify{}, y, y);
+  View bias() const { return has_bias() ? spec_.parameters[1] : View{}; }
+  void finish(const View& y) const {
+    kernels::finish(spec_.device, y, bias(), spec_.relu, spec_.activation);
   }
 
   void sum_bias_gradient(const View& dy) const {
@@ -31,12 +31,18 @@ class LinearKernel : public Kernel {
 
 class DenseKernel final : public LinearKernel {
  public:
-  explicit DenseKernel(const KernelSpec& spec) : LinearKernel(spec, kChannelsFirst) {}
+  explicit DenseKernel(const KernelSpec& spec) : LinearKernel(spec, spec.program.execution.halves ? kHalvesLast : kChannelsFirst) {
+    if (input_layout_ == kHalvesLast) halves_ = spec.device.allocate(filters(nullptr, kHalvesLast).floats());
+  }
+
+  void load() override {
+    if (halves_) spec_.device.copy(filters(halves_.get(), kHalvesLast), filters(weight(), kChannelsFirst));
+  }
 
   void forward(const Operands& operands) override {
-    spec_.device.multiply(rows(operands.output), rows(operands.inputs[0]), matrix(weight()).t(),
+    spec_.device.multiply(rows(operands.output), rows(operands.inputs[0]), matrix(halves_ ? halves_.get() : weight()).t(),
                           false);
-    add_bias_and_rectify(operands.output);
+    finish(operands.output);
   }
 
   void backward(const Operands& operands) override {
@@ -51,11 +57,14 @@ class DenseKernel final : public LinearKernel {
 
  private:
   static MatrixView rows(const View& view) {
-    return {view.data, view.batch, static_cast<int>(view.shape.size())};
+    return {view.data, view.batch, static_cast<int>(view.shape.size()), false, view.halves};
   }
   MatrixView matrix(float* data) const {
-    return {data, spec_.output.c, static_cast<int>(spec_.inputs[0].size())};
+    return {data, spec_.output.c, static_cast<int>(spec_.inputs[0].size()), false, halves_ != nullptr};
   }
+  View filters(float* data, int layout) const { return View::of(data, spec_.output.c, spec_.inputs[0], layout); }
+
+  Buffer halves_;  ///< The weight, where the input is in halves.
 };
 
 /// What a convolution and its transpose share: a pass for each direction that they need.
@@ -76,6 +85,8 @@ class PassKernel : public LinearKernel {
     return chosen ? chosen->candidate().algorithm.name : "";
   }
 
+  std::string unfused() const override { return passes_[0]->candidate().algorithm.unfused; }
+
   void load() override {
     // Choosing a pass loads it.
     if (!std::exchange(loaded_before_, true)) return;
@@ -87,7 +98,7 @@ class PassKernel : public LinearKernel {
  protected:
   ChosenPass& choose(const ConvolutionProblem& problem) {
     return passes_[static_cast<int>(problem.direction)].emplace(
-        spec_.device, spec_.node.name, problem, spec_.program.execution, weight());
+        spec_.device, spec_.node.name, problem, spec_.program.execution, weight(), bias().data);
   }
   ChosenPass& pass(Direction direction) { return *passes_[static_cast<int>(direction)]; }
 
@@ -103,6 +114,7 @@ class ConvolutionKernel final : public PassKernel {
         spec.device.problem_of(spec.node, spec.inputs[0], spec.output, spec.program.execution);
     problem.relu = spec.relu;
     problem.adds = spec.adds;
+problem.activation = spec.activation;
     problem.weight_changes = learns();
     const Candidate& chosen = choose(problem).candidate();
     input_layout_ = chosen.input_layout;
@@ -114,8 +126,8 @@ class ConvolutionKernel final : public PassKernel {
   void forward(const Operands& operands) override {
     pass(Direction::forward)
         .run({operands.inputs[0], weight(), operands.output,
-              has_bias() ? spec_.parameters[1].data : nullptr});
-    if (!pass(Direction::forward).finishes()) add_bias_and_rectify(operands.output);
+              bias().data});
+    if (!pass(Direction::forward).finishes()) finish(operands.output);
   }
 
   void backward(const Operands& operands) override {
@@ -150,7 +162,7 @@ class DeconvolutionKernel final : public PassKernel {
 
   void forward(const Operands& o) override {
     pass(Direction::backward_data).run({o.output, weight(), o.inputs[0]});
-    add_bias_and_rectify(o.output);
+    finish(o.output);
   }
 
   void backward(const Operands& o) override {
@@ -285,6 +297,7 @@ constinit const Definition Convolution::kDefinition{
     .flow = grouped_flow<Convolution>,
     .narrow = narrow_convolution,
     .kernel = make<ConvolutionKernel>,
+    .takes_halves = true,
 };
 
 constinit const Definition Deconvolution::kDefinition{
@@ -298,6 +311,7 @@ constinit const Definition Deconvolution::kDefinition{
     .flow = grouped_flow<Deconvolution>,
     .narrow = narrow_deconvolution,
     .kernel = make<DeconvolutionKernel>,
+    .takes_halves = true,
 };
 
 constinit const Definition Dense::kDefinition{
@@ -306,6 +320,7 @@ constinit const Definition Dense::kDefinition{
     .macs = [](const Site& site) { return site.input().size() * site.output.c; },
     .narrow = narrow_dense,
     .kernel = make<DenseKernel>,
+    .takes_halves = true,
 };
 
 }  // namespace prune

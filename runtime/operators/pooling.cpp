@@ -46,6 +46,7 @@ constinit const Definition Pooling::kDefinition{
     .signature = pooling_signature,
     .flow = channel_by_channel,
     .kernel = make<PoolingKernel>,
+    .takes_halves = true,
 };
 
 }  // namespace prune

@@ -48,6 +48,7 @@ constinit const Definition PRelu::kDefinition{
           if (!node.as<PRelu>()->shared) narrow_by_channel(node, kept);
         },
     .kernel = make<PReluKernel>,
+    .takes_halves = true,
 };
 
 }  // namespace prune

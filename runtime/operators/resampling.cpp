@@ -230,6 +230,7 @@ constinit const Definition Pad::kDefinition{
     .signature = pad_signature,
     .flow = pad_flow,
     .kernel = make<ResamplingKernel>,
+    .takes_halves = true,
 };
 
 constinit const Definition Slice::kDefinition{
@@ -238,6 +239,7 @@ constinit const Definition Slice::kDefinition{
     .flow = slice_flow,
     .narrow = narrow_slice,
     .kernel = slice_kernel,
+    .takes_halves = true,
 };
 
 constinit const Definition Crop::kDefinition{
@@ -246,6 +248,7 @@ constinit const Definition Crop::kDefinition{
     .signature = crop_signature,
     .flow = crop_flow,
     .kernel = make<ResamplingKernel>,
+    .takes_halves = true,
 };
 
 constinit const Definition Pick::kDefinition{
@@ -254,6 +257,7 @@ constinit const Definition Pick::kDefinition{
     .flow = pick_flow,
     .narrow = narrow_pick,
     .kernel = make<ResamplingKernel>,
+    .takes_halves = true,
 };
 
 constinit const Definition Resize::kDefinition{
@@ -261,6 +265,7 @@ constinit const Definition Resize::kDefinition{
     .signature = resize_signature,
     .flow = copying_flow,
     .kernel = make<ResamplingKernel>,
+    .takes_halves = true,
 };
 
 }  // namespace prune

@@ -41,6 +41,7 @@ constinit const Definition Scale::kDefinition{
     .flow = channel_by_channel,
     .narrow = narrow_by_channel,
     .kernel = make<ScaleKernel>,
+    .takes_halves = true,
 };
 
 }  // namespace prune

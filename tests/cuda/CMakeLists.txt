@@ -1,7 +1,7 @@
 find_package(nlohmann_json CONFIG REQUIRED)
 
 # Loads the module as the program does, so it builds, and reports its skips, with no toolkit.
-add_executable(cuda_tests gpu_test.cpp predictor_test.cpp shipped_profile.cpp)
+add_executable(cuda_tests deployed_test.cpp gpu_test.cpp predictor_test.cpp shipped_profile.cpp)
 prune_use_test_support(cuda_tests)
 target_link_libraries(cuda_tests PRIVATE
   prune_device_suite prune_runtime nlohmann_json::nlohmann_json GTest::gmock_main)
@@ -21,7 +21,8 @@ foreach(call CreateDescriptor DestroyDescriptor SetAttribute GetAttribute)
   target_link_options(prune_cuda_double INTERFACE LINKER:--wrap=cudnnBackend${call})
 endforeach()
 
-add_executable(cuda_double_tests cuda_device_test.cpp strictness_test.cpp shipped_profile.cpp)
+add_executable(cuda_double_tests
+  conditions_test.cpp cuda_device_test.cpp deployed_test.cpp strictness_test.cpp shipped_profile.cpp)
 prune_use_test_support(cuda_double_tests)
 target_link_libraries(cuda_double_tests PRIVATE
   prune_cuda_double prune_cuda_host prune_device_suite nlohmann_json::nlohmann_json GTest::gmock_main)

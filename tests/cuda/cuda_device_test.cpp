@@ -10,6 +10,7 @@
 #include "tests/support/files.h"
 #include "tests/support/graphs.h"
 #include "tests/support/reference.h"
+#include "tests/cuda/deployed_test.h"
 
 namespace prune::testing {
 namespace {
@@ -30,6 +31,8 @@ INSTANTIATE_TEST_SUITE_P(
     ::testing::Values(DeviceUnderTest{"pool_nchw", [] { return pretend_device(true); }},
                       DeviceUnderTest{"no_pool_nhwc", [] { return pretend_device(false); }, 2e-5,
                                       true}));
+
+INSTANTIATE_TEST_SUITE_P(CudaDouble, DeployedTest, ::testing::Values(DeviceUnderTest{"pool", [] { return pretend_device(true); }}));
 
 /// The parameter is whether there is a memory pool.
 class CudaOnDouble : public ::testing::TestWithParam<bool> {
@@ -209,6 +212,75 @@ TEST_P(CudaOnDouble, ExportsPropertiesThatPredictItsEngines) {
   const std::vector<Algorithm> all = algorithms(execution);
   ASSERT_EQ(all.size(), 8 + predicted.size() + 1);
   for (size_t i = 0; i < predicted.size(); ++i) EXPECT_EQ(all[8 + i].name, predicted[i].name);
+}
+
+TEST_P(CudaOnDouble, FusesABlockBindsItOnceAndReplaysIt) {
+  graph_ = residual_blocks({8, 6, 6}, 1);
+  const auto program = device_->compile(graph_, {graph_.inputs, graph_.outputs, deployed_in(true, 1)});
+  machine().convolutions.clear();
+  program->run();
+  EXPECT_EQ(std::ranges::max(machine().convolutions, {}, &pretend::ConvolutionCall::fused_operations).fused_operations, 3);
+  EXPECT_EQ(program->algorithm_of(graph_.find("sum0")), Program::kFused);
+  const pretend::Machine before = machine();
+  program->timed_run(5);
+  EXPECT_EQ(machine().graph_launches, before.graph_launches + 5);
+  EXPECT_EQ(machine().launches, before.launches);
+  EXPECT_EQ(machine().variant_packs, before.variant_packs);
+
+  Execution launched = deployed_in(true, 1);
+  launched.cuda_graph = false;
+  const auto other = device_->compile(graph_, {graph_.inputs, graph_.outputs, launched});
+  other->timed_run(2);
+  const int packs = machine().variant_packs;
+  other->timed_run(5);
+  EXPECT_EQ(machine().variant_packs, packs);
+}
+
+TEST_P(CudaOnDouble, KeepsTheFastestEngineThatIsRightForLaterRuns) {
+  const TemporaryFolder cache;
+  graph_ = chain({16, 8, 8}, {Convolution{16, Window::square(3)}, Activation{}});
+  const auto winner = [&](std::deque<float> times, int wrong_results) {
+    device_ = nullptr;
+    device_ = pretend_device(GetParam());
+    device_->cache_folder = cache.path();
+    machine().times = std::move(times);
+    machine().wrong_results = wrong_results;
+    const Algorithm first = algorithms(deployed_in(true, 1)).at(0);
+    EXPECT_EQ(first.name, "measured");
+    return first.configuration;
+  };
+  const auto forget = [&] { std::filesystem::remove(cache.path() / "engines.tsv"); };
+  const std::string first = winner({}, 0);
+  EXPECT_THAT(first, ::testing::ContainsRegex("engine_[0-9]+_fused [0-9]+="));
+  forget();
+  // Each is timed three times.
+  const std::string second = winner({2, 2, 2, 0.5}, 0);
+  EXPECT_NE(second, first);
+  EXPECT_EQ(winner({}, 0), second);
+  EXPECT_TRUE(machine().convolutions.empty());
+  forget();
+  EXPECT_EQ(winner({}, 1), second);
+  graph_ = chain({16, 8, 8}, {Convolution{16, Window::square(3)}});
+  winner({}, 0);
+  EXPECT_FALSE(machine().convolutions.empty()) << "another fusion is another problem";
+}
+
+TEST_P(CudaOnDouble, SaysWhatNoEngineFuses) {
+  // Only an engine that is compiled on a GPU takes a swish.
+  graph_ = chain({8, 8, 8}, {Convolution{8, Window::square(3)}, Function{Function::Kind::swish}});
+  EXPECT_EQ(device_->compile(graph_, {graph_.inputs, graph_.outputs, deployed_in(true, 1)})->unfused_in(0), "activation");
+}
+
+TEST_P(CudaOnDouble, SoftmaxAndGlobalPoolingRunInCudnn) {
+  graph_ = chain({5, 4, 3}, {Pooling{.global = true}, Softmax{}});
+  EXPECT_LT(error_of_three_runs(*device_->compile(graph_, {graph_.inputs, graph_.outputs, {2}}), graph_, 2), 1e-6);
+  EXPECT_EQ(machine().reductions, 6);
+  EXPECT_EQ(machine().launches, 0);
+}
+
+TEST_P(CudaOnDouble, AColdRunTimesEachRepeatApart) {
+  machine().times = {2, 3, 4};
+  EXPECT_EQ(device_->compile(graph_, {{0}, {1}, {.cold_cache = true}})->timed_run(3), 9);
 }
 
 TEST(CudaStart, SaysWhyThereIsNoGpu) {

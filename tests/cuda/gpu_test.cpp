@@ -4,6 +4,7 @@
 #include "tests/runtime/device_suite/device_suite.h"
 #include "tests/support/files.h"
 #include "tests/support/graphs.h"
+#include "tests/cuda/deployed_test.h"
 
 namespace prune::testing {
 namespace {
@@ -23,6 +24,17 @@ INSTANTIATE_TEST_SUITE_P(Cuda, DeviceTest,
                          ::testing::Values(DeviceUnderTest{"cuda", first_gpu, kGpuTolerance},
                                            DeviceUnderTest{"cuda_nhwc", first_gpu, kGpuTolerance,
                                                            true}));
+
+INSTANTIATE_TEST_SUITE_P(Cuda, DeployedTest, ::testing::Values(DeviceUnderTest{"cuda", first_gpu, kGpuTolerance}));
+
+TEST(Gpu, NvmlGivesItsClocks) {
+  const auto gpu = first_gpu();
+  if (!gpu) GTEST_SKIP() << "there is no cuda device";
+  const std::optional<GpuConditions> conditions = gpu->conditions();
+  ASSERT_TRUE(conditions);
+  EXPECT_GT(conditions->clock_mhz, 0);
+  EXPECT_GE(conditions->most_clock_mhz, conditions->clock_mhz);
+}
 
 TEST(Gpu, ExportsPropertiesThatThePredictorReads) {
   if (!first_gpu()) GTEST_SKIP() << "there is no cuda device";

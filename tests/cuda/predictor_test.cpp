@@ -105,6 +105,21 @@ TEST_F(PredictorTest, OffersTensorCoresInEveryDirectionExceptUnderFp32) {
   }
 }
 
+TEST_F(PredictorTest, InHalvesAlignedWidthsAreFusedOnTensorCoresAndOthersArePadded) {
+  Execution execution;
+  execution.use_halves();
+  for (const char* gpu : {"h100", "a100", "t4"}) {
+    const auto first = [&](int outputs) {
+      const Graph graph = chain({64, 28, 28}, {Convolution{outputs, Window::square(3, 1, 1)}, Activation{}});
+      return predictor(gpu)->algorithms(graph, graph.nodes[0], execution).at(0);
+    };
+    const Algorithm aligned = first(64);
+    EXPECT_TRUE(aligned.name.ends_with("_fused") && aligned.tensor_cores && !aligned.pads) << gpu;
+    EXPECT_EQ(aligned.unfused, "");
+    EXPECT_TRUE(first(67).is_worse_placed_than(aligned)) << gpu;
+  }
+}
+
 TEST_F(PredictorTest, RunsNothing) {
   const auto device = predictor("t4");
   const Graph graph = chain({1, 1, 1}, {Activation{}});

@@ -33,7 +33,7 @@ TEST_F(Strictness, RejectsAShortStaleOrHostWorkspaceInBothApis) {
   const kernels::ConvolutionProblem problem{
       Direction::forward, 1, {8, 8, 8}, {8, 6, 6}, Window::square(3), 1, false, false, 1, 1};
   for (const auto& methods : {cuda::named_algorithms(gpu_, problem, Math::tf32),
-                              cuda::engine_algorithms(gpu_, problem, Math::tf32)}) {
+                              cuda::bare_engines({&gpu_}, problem, Math::tf32)}) {
     const auto method =
         std::ranges::max(methods, {}, [](const auto& m) { return m.algorithm.workspace_bytes; });
     const int64_t bytes = method.algorithm.workspace_bytes;
@@ -72,6 +72,32 @@ TEST_F(Strictness, RejectsAWrongLeadingDimension) {
   EXPECT_MISUSE(multiply(2, 4, 2), "leading dimension");
   EXPECT_MISUSE(multiply(4, 3, 2), "leading dimension");
   EXPECT_MISUSE(multiply(4, 4, 3), "leading dimension");
+}
+
+TEST_F(Strictness, RejectsAWrongDataTypeAndAMisalignedPointer) {
+  constexpr int kHalves = kernels::kHalvesLast;
+  const kernels::ConvolutionProblem problem{Direction::forward, 1, {8, 8, 8}, {8, 6, 6}, Window::square(3), 1, false, false, kHalves, kHalves};
+  const auto fill = [&](int layout) {
+    cuda::launch_elements(kernels::body::Fill{1}, {kernels::View::of(a_.get(), 1, {8, 8, 9}, layout)}, gpu_.stream());
+  };
+  for (const auto& methods : {cuda::named_algorithms(gpu_, problem, Math::tf32), cuda::bare_engines({&gpu_}, problem, Math::tf32)}) {
+    const kernels::Buffer workspace = cuda::allocate_bytes(gpu_, methods[0].algorithm.workspace_bytes);
+    const auto run = [&](float* x) { methods[0].call({x, b_.get(), c_.get(), workspace.get()}); };
+    fill(kHalves);
+    run(a_.get());
+    EXPECT_MISUSE(run(a_.get() + 1), "misaligned tensor");
+    fill(kernels::kChannelsLast);
+    EXPECT_MISUSE(run(a_.get()), "wrong data type");
+  }
+}
+
+TEST_F(Strictness, RejectsAnAllocationAWaitAndAStalePointerInAGraph) {
+  EXPECT_MISUSE(gpu_.captured([&] { cuda::allocate_bytes(gpu_, 4); }), "allocation inside");
+  EXPECT_MISUSE(gpu_.captured([&] { gpu_.wait(); }), "wait inside");
+  const auto graph = gpu_.captured([&] { cudaMemsetAsync(a_.get(), 0, 4, gpu_.stream()); });
+  EXPECT_EQ(cudaGraphLaunch(graph.get(), gpu_.stream()), cudaSuccess);
+  a_ = nullptr;
+  EXPECT_MISUSE(cudaGraphLaunch(graph.get(), gpu_.stream()), "graph's memory was freed");
 }
 
 TEST_F(Strictness, CopiesLandOnlyAtAWait) {

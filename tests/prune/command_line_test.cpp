@@ -77,6 +77,23 @@ TEST_F(CommandLine, AGpuProfileRanksEnginesAndGivesNoTimes) {
   EXPECT_TRUE(json["layers"][2]["algorithms"][0]["median_ms"].is_null());
 }
 
+TEST_F(CommandLine, PlanningForAGpusProfileLeavesNoLayerWorsePlaced) {
+  make_model("wide", kInput + convolution_text("a", "data", 32) + convolution_text("b", "a", 48) + convolution_text("c", "b", 32));
+  const std::string recipe = "--recipe prune2x.yaml --model wide.prototxt --data images.npy --set timing=false --set round_to=3 ";
+  const std::string gpu = " --gpu-profile h100 --precision fp16";
+  if (status_of("time --model wide.prototxt" + gpu) == 2 && read_bytes(at("stderr")).find("CUDA") != std::string::npos)
+    GTEST_SKIP() << read_bytes(at("stderr"));
+  const auto findings = [&] { return json_of("explain --baseline wide.prototxt --model out/pruned.prototxt" + gpu)["findings"]; };
+  json_of(recipe);
+  EXPECT_FALSE(findings().empty());
+  const auto planned = json_of(recipe + gpu);
+  EXPECT_EQ(findings(), nlohmann::json::array());
+  EXPECT_EQ(planned["gpu_prediction"]["worse_placed"], nlohmann::json::array());
+  EXPECT_THAT(planned["verdict"].get<std::string>(), HasSubstr("This is a prediction"));
+  const auto forced = json_of(recipe + gpu + " --set layers.b.keep=11");
+  EXPECT_THAT(forced["warnings"].dump(), HasSubstr("to be padded: b"));
+}
+
 TEST_F(CommandLine, CaffesFlagsGiveCaffesLinesAtTheModelsOwnBatch) {
   make_model("five", R"(input: "data" input_shape { dim: 5 dim: 3 dim: 8 dim: 8 })" +
                          convolution_text("a", "data", 4));
@@ -157,6 +174,9 @@ TEST_F(CommandLine, BadInputExitsWithTwoAndSaysWhy) {
            {"--recipe none.yaml", "no such recipe"},
            {"time --model net.prototxt --algorithm fast", "gemm"},
            {"time --model net.prototxt --device abacus", "abacus"},
+{"time --model net.prototxt --precision fp16", "for GPUs"},
+{"time --model net.prototxt --precision fp8", "fp32 or fp16"},
+{"time --model net.prototxt --runtime cuda", "needs a GPU"},
            {"time --model net.prototxt --pin 1000", "processor 1000"},
            {"time --model net.prototxt --batches 1,x", "--batches"},
            {"explain --model net.prototxt --baseline a.json", "not one of each"},

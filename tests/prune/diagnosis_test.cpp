@@ -6,6 +6,7 @@
 #include "prune/report/explanation.h"
 #include "prune/report/timing_json.h"
 #include "tests/support/files.h"
+#include "prune/report/json.h"
 
 namespace prune::testing {
 namespace {
@@ -126,6 +127,43 @@ TEST_F(SyntheticDiagnosis, NamesLayersThatLeaveTheGpuOrSufferDenormals) {
   EXPECT_EQ(ms_of(cause::kDenormals), 0);
   after_.experiments[0].ms = about(60);
   EXPECT_EQ(ms_of(cause::kDenormals), 54);
+}
+
+TEST_F(SyntheticDiagnosis, EachOfAGpusCausesNeedsItsExperiment) {
+  const auto won_by = [&](const char* cause, const Experiment& proof) {
+    after_.experiments.clear();
+    EXPECT_EQ(ms_of(cause), 0) << cause;
+    after_.experiments = {proof};
+    return ms_of(cause);
+  };
+  after_.unfused = "activation";
+  EXPECT_DOUBLE_EQ(won_by(cause::kLostFusion, {experiment::kBare, 32, 32, 1, after_.macs, about(4.5)}), 1.5);
+  EXPECT_DOUBLE_EQ(won_by(cause::kPartialWave, {experiment::kShorter, 32, 32, 1, after_.macs / 2, about(2)}), 2);
+  EXPECT_EQ(won_by(cause::kPartialWave, {experiment::kShorter, 32, 32, 1, after_.macs / 2, about(4)}), 0);
+  EXPECT_DOUBLE_EQ(won_by(cause::kLaunchBound, {experiment::kLaunch, 1, 1, 1, 1, about(1)}), 1);
+  const Experiment wider{experiment::kWider, 64, 32, 1, 2 * after_.macs, about(6)};
+  EXPECT_EQ(won_by(cause::kTensorCores, wider), 0);
+  after_.algorithms[0].pads = true;
+  EXPECT_DOUBLE_EQ(won_by(cause::kTensorCores, wider), 3);
+
+  after_.experiments = {{experiment::kStreaming, 64, 64, 1, 0, about(3)}};
+  NetworkTiming streaming = network({after_});
+  streaming.roofline = {1e6, 1e6};
+  const Diagnosis diagnosis = diagnose(network({before_}), streaming);
+  EXPECT_NEAR(finding_of(diagnosis, cause::kMemoryBound)->ms, 3, 1e-3);
+  EXPECT_TRUE(finding_of(diagnosis, cause::kMemoryBound)->proved);
+}
+
+TEST_F(SyntheticDiagnosis, AGpusConditionsAreSavedAndNamed) {
+  NetworkTiming timing = network({before_});
+  timing.execution.use_halves();
+  timing.conditions = {900, 1800, 2600, 88, {"heat"}, 2};
+  const TemporaryFolder folder;
+  const NetworkTiming saved = read_timing(folder.write("a.json", json_document(to_json(timing), {})));
+  EXPECT_TRUE(saved.execution.halves);
+  const std::vector<Finding> findings = conditions_of(saved, "model");
+  EXPECT_THAT(findings.at(0).evidence, HasSubstr("heat held the GPU at 900 of 1800 MHz"));
+  EXPECT_EQ(findings.at(1).cause, cause::kGpuShared);
 }
 
 TEST_F(SyntheticDiagnosis, JitterHasItsPeriodAndItsCompanion) {

@@ -1,6 +1,7 @@
 #include "tests/cuda/double/convolution.h"
 
 #include <cstring>
+#include <algorithm>
 
 namespace prune::testing::pretend {
 namespace {
@@ -29,19 +30,35 @@ void for_each_product(const Job& job, Visit visit) {
   }
 }
 
-void convolve(const Job& job) {
-  const Strided& result = std::array{&job.y, &job.x, &job.w}[static_cast<int>(job.direction)][0];
+const Strided& result_of(const Job& job) {
+  return *std::array{&job.y, &job.x, &job.w}[static_cast<int>(job.direction)];
+}
+
+/// `place` is an offset in `y`.
+double applied(const Pointwise& operation, double value, const Strided& y, int64_t place) {
+  if (operation.mode == CUDNN_POINTWISE_RELU_FWD) return std::clamp(value, 0.0, operation.cap);
+  if (operation.mode == CUDNN_POINTWISE_SWISH_FWD) return value / (1 + std::exp(-value));
+  const Strided& term = operation.term;
+  int64_t offset = 0;
+  for (int i = 0; i < 4; ++i) offset += place / y.strides[i] % y.dims[i] % term.dims[i] * term.strides[i];
+  return value + term.values().load(offset);
+}
+
+void convolve(const Job& job, double mistake) {
+  const Strided& result = result_of(job);
+  const kernels::View xs = job.x.values(), ws = job.w.values(), ys = job.y.values();
   std::vector<double> sums(result.size());
   for_each_product(job, [&](int64_t x, int64_t w, int64_t y) {
     switch (job.direction) {
-      case Direction::forward: sums[y] += job.x.data[x] * job.w.data[w]; break;
-      case Direction::backward_data: sums[x] += job.y.data[y] * job.w.data[w]; break;
-      case Direction::backward_filter: sums[w] += job.y.data[y] * job.x.data[x]; break;
+      case Direction::forward: sums[y] += xs.load(x) * ws.load(w); break;
+      case Direction::backward_data: sums[x] += ys.load(y) * ws.load(w); break;
+      case Direction::backward_filter: sums[w] += ys.load(y) * xs.load(x); break;
     }
   });
   for (int64_t i = 0; i < result.size(); ++i) {
-    result.data[i] =
-        static_cast<float>(job.alpha * sums[i] + (job.beta == 0 ? 0 : job.beta * result.data[i]));
+    double value = job.alpha * sums[i] + (job.beta == 0 ? 0 : job.beta * result.values().load(i));
+    for (const Pointwise& operation : job.after) value = applied(operation, value, result, i);
+    result.values().store(i, static_cast<float>(value + mistake));
   }
 }
 
@@ -50,13 +67,19 @@ bool is_aligned(const void* pointer) { return reinterpret_cast<uintptr_t>(pointe
 }  // namespace
 
 cudnnStatus_t submit(cudnnHandle_t handle, const Job& job) {
-  for (const Strided* tensor : {&job.x, &job.w, &job.y}) {
+  std::vector tensors{&job.x, &job.w, &job.y};
+  for (const Pointwise& operation : job.after) {
+    if (operation.mode == CUDNN_POINTWISE_ADD) tensors.push_back(&operation.term);
+  }
+  for (const Strided* tensor : tensors) {
+    require(tensor->halves == job.x.halves, "a tensor of a wrong data type");
     int64_t last = 0;
     for (int i = 0; i < 4; ++i) last += (tensor->dims[i] - 1) * tensor->strides[i];
     require(last + 1 == tensor->size(), "a tensor that is not dense");
-    require_device(tensor->data, 4 * tensor->size(), "a convolution's tensor");
+    if (tensor != &result_of(job)) will_read(tensor->values(), "a convolution's tensor");
     require(is_aligned(tensor->data), "a misaligned tensor");
   }
+  will_write(result_of(job).values(), "a convolution's tensor");
   require(job.x.data != job.y.data, "a convolution in place");
   require_device(job.workspace, job.call.workspace_bytes, "the workspace");
   require(is_aligned(job.workspace), "a misaligned workspace");
@@ -66,10 +89,10 @@ cudnnStatus_t submit(cudnnHandle_t handle, const Job& job) {
     return failure;
   }
   machine().convolutions.push_back(job.call);
-  enqueue(library_handle(handle).stream, [job] {
+  enqueue(library_handle(handle).stream, [job, mistake = machine().wrong_results-- > 0 ? 1 : 0] {
     // Spoils anything that the caller left there.
     if (job.call.workspace_bytes > 0) std::memset(job.workspace, 0xFF, job.call.workspace_bytes);
-    convolve(job);
+    convolve(job, mistake);
   });
   return CUDNN_STATUS_SUCCESS;
 }

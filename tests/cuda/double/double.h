@@ -23,6 +23,7 @@ struct ConvolutionCall {
   bool tensor_cores;  ///< Whether the caller allowed them.
   bool half;          ///< Whether it allowed conversion to half.
   int64_t workspace_bytes;
+  int fused_operations = 0;
 };
 
 /// What a test sets, and what it reads back.
@@ -34,10 +35,15 @@ struct Machine {
   int64_t largest_allocation = std::numeric_limits<int64_t>::max();
   std::deque<cudnnStatus_t> convolution_failures{};  ///< One for each of the next convolutions.
   bool spoilt = false;  ///< As after a fault in a kernel: every wait fails.
+  std::deque<float> times{};  ///< The next timings' milliseconds. After them, each is 1.
+  int wrong_results = 0;  ///< How many of the next convolutions go wrong, and do not say so.
 
   std::vector<ConvolutionCall> convolutions{};
   int allocations = 0;
   int launches = 0;
+  int graph_launches = 0;
+  int variant_packs = 0;
+  int reductions = 0;  ///< Softmaxes and poolings in cuDNN.
 };
 
 Machine& machine();

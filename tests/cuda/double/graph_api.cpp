@@ -40,19 +40,20 @@ struct Record {
   std::array<int64_t, Count> integers(Name name) const {
     return value<std::array<int64_t, Count>>(name);
   }
-  const Record& part(Name name) const;
+  const Record& part(Name name, int index = 0) const;
 };
 
 std::map<void*, Record> records;
 
-const Record& Record::part(Name name) const {
-  const auto found = records.find(value<void*>(name));
+const Record& Record::part(Name name, int index) const {
+  const auto found = records.find(value<void*>(name, index));
   require(found != records.end(), "a descriptor was destroyed before one that refers to it");
   return found->second;
 }
 
 size_t size_of(Descriptor::Type type) {
   switch (type) {
+    case CUDNN_TYPE_BOOLEAN:
     case CUDNN_TYPE_CHAR: return 1;
     case CUDNN_TYPE_INT64:
     case CUDNN_TYPE_DOUBLE:
@@ -94,10 +95,20 @@ Strided bound_tensor(const Record& tensor, const Record& pack) {
   }
   return {tensor.integers<4>(CUDNN_ATTR_TENSOR_DIMENSIONS),
           tensor.integers<4>(CUDNN_ATTR_TENSOR_STRIDES),
-          pack.value<float*>(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, slot)};
+          pack.value<float*>(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, slot), tensor.value<cudnnDataType_t>(CUDNN_ATTR_TENSOR_DATA_TYPE) == CUDNN_DATA_HALF};
 }
 
-Job job_of(const Record& operation, const Record& pack) {
+Pointwise pointwise_of(const Record& operation, const Record& pack) {
+  const Record& function = operation.part(CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR);
+  require(function.value<cudnnDataType_t>(CUDNN_ATTR_POINTWISE_MATH_PREC) == CUDNN_DATA_FLOAT, "sums in less than float");
+  Pointwise pointwise{function.value<cudnnPointwiseMode_t>(CUDNN_ATTR_POINTWISE_MODE)};
+  if (pointwise.mode == CUDNN_POINTWISE_ADD) pointwise.term = bound_tensor(operation.part(CUDNN_ATTR_OPERATION_POINTWISE_BDESC), pack);
+  if (function.bytes.contains(CUDNN_ATTR_POINTWISE_RELU_UPPER_CLIP)) pointwise.cap = function.value<double>(CUDNN_ATTR_POINTWISE_RELU_UPPER_CLIP);
+  return pointwise;
+}
+
+Job job_of(const Record& graph, const Record& pack) {
+  const Record& operation = graph.part(CUDNN_ATTR_OPERATIONGRAPH_OPS);
   Job job{Direction::forward};
   // Each direction numbers its attributes in one run: alpha, beta, convolution, then the tensors.
   int first = CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_ALPHA;
@@ -120,7 +131,16 @@ Job job_of(const Record& operation, const Record& pack) {
   job.dilation = op.integers<2>(CUDNN_ATTR_CONVOLUTION_DILATIONS);
   job.w = bound_tensor(operation.part(name(3)), pack);
   job.x = bound_tensor(operation.part(name(4)), pack);
-  job.y = bound_tensor(operation.part(name(5)), pack);
+  require(op.value<cudnnDataType_t>(CUDNN_ATTR_CONVOLUTION_COMP_TYPE) == CUDNN_DATA_FLOAT, "sums in less than float");
+  const Record* result = &operation.part(name(5));
+  for (int index = 1; index * sizeof(void*) < graph.bytes.at(CUDNN_ATTR_OPERATIONGRAPH_OPS).size(); ++index) {
+    const Record& next = graph.part(CUDNN_ATTR_OPERATIONGRAPH_OPS, index);
+    require(&next.part(CUDNN_ATTR_OPERATION_POINTWISE_XDESC) == result && result->value<bool>(CUDNN_ATTR_TENSOR_IS_VIRTUAL),
+            "operations that are no chain of virtual tensors");
+    job.after.push_back(pointwise_of(next, pack));
+    result = &next.part(CUDNN_ATTR_OPERATION_POINTWISE_YDESC);
+  }
+  job.y = bound_tensor(*result, pack);
   job.workspace = pack.value<void*>(CUDNN_ATTR_VARIANT_PACK_WORKSPACE);
   return job;
 }
@@ -156,6 +176,7 @@ extern "C" {
 cudnnStatus_t __wrap_cudnnBackendCreateDescriptor(cudnnBackendDescriptorType_t kind, void** made) {
   const cudnnStatus_t status = __real_cudnnBackendCreateDescriptor(kind, made);
   if (status == CUDNN_STATUS_SUCCESS) records[*made] = {kind};
+  if (kind == CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR) ++machine().variant_packs;
   return status;
 }
 
@@ -192,10 +213,10 @@ cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, void* plan, void* pack) 
   Job job = job_of(records.at(plan)
                        .part(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG)
                        .part(CUDNN_ATTR_ENGINEHEUR_RESULTS)
-                       .part(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH)
-                       .part(CUDNN_ATTR_OPERATIONGRAPH_OPS),
+                       .part(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH),
                    records.at(pack));
   job.call = call_of(plan);
+  job.call.fused_operations = static_cast<int>(job.after.size());
   return submit(handle, job);
 }
 

@@ -9,11 +9,10 @@ cudaError_t launch_elements(const kernels::body::Body& body, const kernels::View
                             cudaStream_t stream) {
   namespace pretend = testing::pretend;
   pretend::require(views[0].size() > 0, "an empty launch");
-  for (const kernels::View& view : views) {
-    // The first view may only give the places.
-    if (view.data != nullptr || &view != views.data())
-      pretend::require_device(view.data, 4 * view.size(), "a kernel's view");
-  }
+  // If the first view only gives the places, the body stores in the second.
+  const size_t target = views[0].data == nullptr ? 1 : 0;
+  for (size_t k = target + 1; k < views.size(); ++k) pretend::will_read(views[k], "a kernel's view");
+  pretend::will_write(views[target], "a kernel's view");
   ++pretend::machine().launches;
   pretend::enqueue(stream, [body, views] {
     std::visit(

@@ -13,16 +13,9 @@ void require_read(cudnnStatus_t status) {
   require(status == CUDNN_STATUS_SUCCESS, "a descriptor that cuDNN cannot read");
 }
 
-Strided read_tensor(cudnnTensorDescriptor_t tensor, const void* data) {
-  cudnnDataType_t type{};
-  int d[4];
-  int s[4];
-  require_read(
-      cudnnGetTensor4dDescriptor(tensor, &type, d, d + 1, d + 2, d + 3, s, s + 1, s + 2, s + 3));
-  require(type == CUDNN_DATA_FLOAT, "a tensor that is not float");
-  return {{d[0], d[1], d[2], d[3]},
-          {s[0], s[1], s[2], s[3]},
-          static_cast<float*>(const_cast<void*>(data))};
+bool is_half(cudnnDataType_t type) {
+  require(type == CUDNN_DATA_FLOAT || type == CUDNN_DATA_HALF, "a wrong data type");
+  return type == CUDNN_DATA_HALF;
 }
 
 Strided read_filters(cudnnFilterDescriptor_t filters, const void* data) {
@@ -30,8 +23,7 @@ Strided read_filters(cudnnFilterDescriptor_t filters, const void* data) {
   cudnnTensorFormat_t format{};
   int k = 0, c = 0, r = 0, s = 0;
   require_read(cudnnGetFilter4dDescriptor(filters, &type, &format, &k, &c, &r, &s));
-  require(type == CUDNN_DATA_FLOAT, "filters that are not float");
-  Strided w{{k, c, r, s}, {c * r * s, r * s, s, 1}, static_cast<float*>(const_cast<void*>(data))};
+  Strided w{{k, c, r, s}, {c * r * s, r * s, s, 1}, static_cast<float*>(const_cast<void*>(data)), is_half(type)};
   if (format == CUDNN_TENSOR_NHWC) w.strides = {c * r * s, 1, s * c, c};
   return w;
 }
@@ -127,6 +119,18 @@ using FiltersOf = cudnnFilterDescriptor_t;
 using OperationOf = cudnnConvolutionDescriptor_t;
 
 }  // namespace
+
+Strided read_tensor(cudnnTensorDescriptor_t tensor, const void* data) {
+  cudnnDataType_t type{};
+  int d[4];
+  int s[4];
+  require_read(
+      cudnnGetTensor4dDescriptor(tensor, &type, d, d + 1, d + 2, d + 3, s, s + 1, s + 2, s + 3));
+  
+  return {{d[0], d[1], d[2], d[3]},
+          {s[0], s[1], s[2], s[3]},
+          static_cast<float*>(const_cast<void*>(data)), is_half(type)};
+}
 
 extern "C" {
 

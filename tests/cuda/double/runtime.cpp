@@ -8,8 +8,15 @@
 #include <utility>
 
 #include "tests/cuda/double/stream.h"
+#include <algorithm>
+#include <optional>
 
 struct CUstream_st {};
+struct CUgraph_st {
+  std::vector<std::function<void()>> work;
+  std::set<std::pair<const void*, int64_t>> memory;
+};
+struct CUgraphExec_st : CUgraph_st {};
 struct CUevent_st {
   int64_t recorded = 0;
   int64_t finished = 0;
@@ -23,6 +30,7 @@ struct Allocation {
   int64_t bytes;
   bool pooled;
   bool freed = false;
+  std::vector<char> types{};  ///< For every two bytes: 'f', 'h', or 0 for either.
 };
 
 std::map<const char*, Allocation> allocations;
@@ -31,9 +39,10 @@ std::deque<const char*> recently_freed;
 std::set<cudaStream_t> streams;
 std::deque<std::function<void()>> queued;
 cudaError_t last_error = cudaSuccess;
+std::optional<CUgraph_st> capture;
 
 /// The allocation, live or freed, that `pointer` is in or just past.
-const std::pair<const char* const, Allocation>* holder_of(const void* pointer) {
+std::pair<const char* const, Allocation>* holder_of(const void* pointer) {
   const auto* byte = static_cast<const char*>(pointer);
   auto after = allocations.upper_bound(byte);
   if (after == allocations.begin()) return nullptr;
@@ -41,12 +50,22 @@ const std::pair<const char* const, Allocation>* holder_of(const void* pointer) {
   return byte <= after->first + after->second.bytes ? &*after : nullptr;
 }
 
+std::span<char> types_of(const void* start, int64_t bytes, const std::string& what) {
+  require_device(start, bytes, what);
+  if (bytes == 0) return {};
+  auto& [first, allocation] = *holder_of(start);
+  allocation.types.resize(allocation.bytes / 2);
+  return std::span(allocation.types).subspan((static_cast<const char*>(start) - first) / 2, bytes / 2);
+}
+
 cudaError_t finish_queued() {
+  require(!capture, "a wait inside a captured graph");
   for (; !queued.empty(); queued.pop_front()) queued.front()();
   return machine().spoilt ? cudaErrorIllegalAddress : cudaSuccess;
 }
 
 cudaError_t allocate(void** pointer, size_t size, bool pooled) {
+  require(!capture, "an allocation inside a captured graph");
   const auto bytes = static_cast<int64_t>(size);
   if (bytes > machine().largest_allocation) return last_error = cudaErrorMemoryAllocation;
   *pointer = std::aligned_alloc(256, (size / 256 + 1) * 256);
@@ -86,11 +105,22 @@ void require_device(const void* start, int64_t bytes, const std::string& what) {
   if (holder->second.freed) throw Misuse(what + " was freed");
   if (static_cast<const char*>(start) - holder->first + bytes > holder->second.bytes)
     throw Misuse(what + " runs past its allocation");
+  if (capture) capture->memory.emplace(start, bytes);
+}
+
+void will_read(const kernels::View& values, const std::string& what) {
+  const std::span<char> types = types_of(values.data, values.bytes(), what);
+  if (std::ranges::find(types, values.halves ? 'f' : 'h') != types.end())
+    throw Misuse(what + " is read with a wrong data type");
+}
+
+void will_write(const kernels::View& values, const std::string& what) {
+  std::ranges::fill(types_of(values.data, values.bytes(), what), values.halves ? 'h' : 'f');
 }
 
 void enqueue(cudaStream_t stream, std::function<void()> work) {
   require(streams.contains(stream), "work outside the device's stream");
-  queued.push_back(std::move(work));
+  capture ? capture->work.push_back(std::move(work)) : queued.push_back(std::move(work));
 }
 
 extern "C" {
@@ -123,6 +153,7 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int) {
   *properties = {};
   std::strcpy(properties->name, "pretend GPU");
   properties->major = 9;
+  properties->l2CacheSize = 4096;
   return cudaSuccess;
 }
 cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int) {
@@ -155,7 +186,7 @@ cudaError_t cudaFreeAsync(void* pointer, cudaStream_t stream) {
 }
 
 cudaError_t cudaMemsetAsync(void* to, int value, size_t bytes, cudaStream_t stream) {
-  require_device(to, static_cast<int64_t>(bytes), "what is cleared");
+  std::ranges::fill(types_of(to, static_cast<int64_t>(bytes), "what is cleared"), 0);
   enqueue(stream, [=] { std::memset(to, value, bytes); });
   return cudaSuccess;
 }
@@ -165,6 +196,8 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpy
   require(up || kind == cudaMemcpyDeviceToHost, "a kind of copy that the double lacks");
   require_device(up ? to : from, static_cast<int64_t>(bytes), "the device's side of a copy");
   require(holder_of(up ? from : to) == nullptr, "the host's side of a copy is device memory");
+  const auto floats = static_cast<int64_t>(bytes / 4);
+  up ? will_write(numbers(to, floats, false), "a copy") : will_read(numbers(from, floats, false), "a copy");
   enqueue(stream, [=] { std::memcpy(to, from, bytes); });
   return cudaSuccess;
 }
@@ -184,6 +217,35 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
 }
 cudaError_t cudaDeviceSynchronize() { return finish_queued(); }
 
+cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode) {
+  require(streams.contains(stream) && !capture, "a capture of another stream, or inside one");
+  capture.emplace();
+  return cudaSuccess;
+}
+cudaError_t cudaStreamEndCapture(cudaStream_t, cudaGraph_t* graph) {
+  require(capture.has_value(), "ending no capture");
+  *graph = new CUgraph_st(*std::exchange(capture, std::nullopt));
+  return cudaSuccess;
+}
+cudaError_t cudaGraphInstantiate(cudaGraphExec_t* executable, cudaGraph_t graph, unsigned long long) {
+  *executable = new CUgraphExec_st{*graph};
+  return cudaSuccess;
+}
+cudaError_t cudaGraphDestroy(cudaGraph_t graph) {
+  delete graph;
+  return cudaSuccess;
+}
+cudaError_t cudaGraphExecDestroy(cudaGraphExec_t executable) {
+  delete executable;
+  return cudaSuccess;
+}
+cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream) {
+  for (const auto& [start, bytes] : executable->memory) require_device(start, bytes, "a captured graph's memory");
+  for (const auto& work : executable->work) enqueue(stream, work);
+  ++machine().graph_launches;
+  return cudaSuccess;
+}
+
 cudaError_t cudaEventCreate(cudaEvent_t* event) {
   *event = new CUevent_st;
   return cudaSuccess;
@@ -198,13 +260,16 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
   return cudaSuccess;
 }
 cudaError_t cudaEventSynchronize(cudaEvent_t event) {
+  require(!capture, "a wait inside a captured graph");
   for (; event->finished < event->recorded; queued.pop_front()) queued.front()();
   return machine().spoilt ? cudaErrorIllegalAddress : cudaSuccess;
 }
 cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEvent_t stop) {
   for (const CUevent_st* event : {start, stop})
     require(event->recorded > 0 && event->finished == event->recorded, "an unfinished event");
-  *milliseconds = 1;
+  std::deque<float>& times = machine().times;
+  *milliseconds = times.empty() ? 1 : times.front();
+  if (!times.empty()) times.pop_front();
   return cudaSuccess;
 }
 
