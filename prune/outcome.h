@@ -44,6 +44,8 @@ struct Quality {
   std::vector<Quality> outputs{};
   std::string output{};
   std::string kind{};
+
+  std::optional<double> metric{};  ///< By Settings::metric.
 };
 
 /// The median times for one batch, of the original and of what became of it.

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <iosfwd>
 #include <memory>
 #include <optional>
@@ -12,6 +13,8 @@
 #include <vector>
 
 namespace prune {
+
+struct Settings;
 
 /// What every command takes. An empty or zero member means the default.
 struct Options {
@@ -35,6 +38,10 @@ struct Options {
   bool strict = false;             ///< Whether to throw FellShort.
   std::filesystem::path labels{};  ///< The boxes or masks of the images that are tested.
   std::string detection_layout{};
+  bool verbose = false;  ///< Whether a run's text has every table.
+  /// Called with the Settings of settings.h that the options come to, to add a listener or a
+  /// metric.
+  std::function<void(Settings&)> adjust_settings{};
 };
 
 /// What the commands that time a network take.
@@ -43,7 +50,7 @@ struct TimingOptions : Options {
   std::string layout;           ///< "nchw" or "nhwc"
   std::string math;             ///< "fp32", "tf32" or "fp16"
   std::string workspace_limit;  ///< "8MiB"
-  std::string precision{};  ///< "fp32" or "fp16"
+  std::string precision{};      ///< "fp32" or "fp16"
 };
 
 struct CompressOptions : TimingOptions {

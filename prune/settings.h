@@ -1,5 +1,5 @@
 #pragma once
-// How a run uses the machine, and whom it tells. None of it changes which model is asked for.
+// How a run uses the machine, whom it tells, and what it is judged by.
 
 #include <cstdint>
 #include <filesystem>
@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "prune/images.h"
+#include "prune/model.h"
 
 namespace prune {
 
@@ -49,9 +50,16 @@ struct Settings {
   /// A folder in which the run keeps what it has finished. With none, it keeps nothing.
   std::filesystem::path checkpoints{};
   bool resume = false;  ///< Whether to take up what an interrupted run left in that folder.
-  /// A folder in which latency tables, and a GPU's choices of engines, are kept for later runs. With none, each run measures anew.
+  /// A folder in which latency tables, and a GPU's choices of engines, are kept for later runs.
+  /// With none, each run measures anew.
   std::filesystem::path cache{};
   Listener progress{};
+  /// Asked many times a second, on the calling thread. Once it gives true, the run throws
+  /// Cancelled.
+  std::function<bool()> is_cancelled{};
+  /// Your own measure of a model, in which higher is better. The outcome has it for both models,
+  /// and a target of `max_drop` counts in its units.
+  std::function<double(const Model&)> metric{};
 };
 
 }  // namespace prune

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <functional>
 #include <memory>
 #include <span>
@@ -10,7 +11,6 @@
 #include "runtime/execution.h"
 #include "runtime/graph/graph.h"
 #include "runtime/train/optimiser.h"
-#include <filesystem>
 
 namespace prune {
 
@@ -156,6 +156,9 @@ class Device {
 
   /// Where it may keep what it has measured, for later runs. Empty for nowhere.
   std::filesystem::path cache_folder;
+
+  /// Called before each run of a program, outside its timing. It may throw, to stop long work.
+  std::function<void()> before_run = [] {};
 
   /// Told of every fallback.
   std::function<void(const std::string&)> warn = [](const std::string&) {};

@@ -13,8 +13,12 @@
 namespace prune {
 
 #if defined(__CUDACC__)
-PRUNE_PORTABLE inline float from_half(uint16_t bits) { return __half2float(__ushort_as_half(bits)); }
-PRUNE_PORTABLE inline uint16_t to_half(float value) { return __half_as_ushort(__float2half(value)); }
+PRUNE_PORTABLE inline float from_half(uint16_t bits) {
+  return __half2float(__ushort_as_half(bits));
+}
+PRUNE_PORTABLE inline uint16_t to_half(float value) {
+  return __half_as_ushort(__float2half(value));
+}
 #else
 __extension__ using Half = _Float16;
 

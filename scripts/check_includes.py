@@ -18,7 +18,7 @@ MAY_INCLUDE = {
 }
 # A folder of prune/ may include only those in later rows, and the headers of plain values.
 ROWS = [
-    {"cli"},
+    {"cli", "python"},
     {"commands"},
     {"report"},
     {"compress"},

@@ -67,6 +67,6 @@ build_with_clang() {
   export ASAN_OPTIONS=allow_addr2line=1 UBSAN_OPTIONS=allow_addr2line=1:print_stacktrace=1
   need_packages clang-19 libclang-rt-19-dev libomp-19-dev mold
   cmake -S . -B "$2" -G Ninja --log-level=WARNING -DCMAKE_CXX_COMPILER=clang++-19 "-DCMAKE_BUILD_TYPE=$1" \
-    -DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=mold -DPRUNE_CUDA=OFF -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0
+    -DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=mold -DPRUNE_CUDA=OFF -DPRUNE_PYTHON=OFF -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0
   cmake --build "$2" --parallel "$(nproc)" --target "${@:3}"
 }

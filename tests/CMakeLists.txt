@@ -67,6 +67,11 @@ set_target_properties(prune_package_examples PROPERTIES UNITY_BUILD OFF)
 add_test(NAME peers COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/peers/run $<TARGET_FILE:prune>)
 set_tests_properties(peers PROPERTIES SKIP_RETURN_CODE 77)
 
+if(TARGET prune_python)
+  add_test(NAME python COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/python/run ${PROJECT_BINARY_DIR}/python)
+  set_tests_properties(python PROPERTIES SKIP_RETURN_CODE 77)
+endif()
+
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 add_test(NAME scripts
   COMMAND Python3::Interpreter -B -m unittest discover -s tests/scripts -p "*_test.py"

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <utility>
 
-#include "runtime/half.h"
 #include "runtime/error.h"
+#include "runtime/half.h"
 
 namespace prune::onnx {
 

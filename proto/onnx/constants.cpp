@@ -6,10 +6,10 @@
 #include <functional>
 #include <numeric>
 
-#include "runtime/half.h"
 #include "proto/onnx/operands.h"
 #include "proto/onnx/resizing.h"
 #include "runtime/error.h"
+#include "runtime/half.h"
 
 namespace prune::onnx {
 namespace {

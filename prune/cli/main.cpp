@@ -68,6 +68,7 @@ class Command {
             "--seed", [&options](const uint64_t& seed) { options.seed = seed; },
             "For every random choice")
         ->type_name("N");
+    flag("--verbose", options.verbose, "Print every table of a run or an explanation");
     flag("--strict", options.strict, "Exit 3 if a target is missed or a model is badly damaged");
     path("--json", json, "Also write the result as JSON; - is standard output");
   }
@@ -77,7 +78,8 @@ class Command {
          "One convolution algorithm, or all (the default)");
     text("--layout", options.layout, "NAME", "On a GPU: nchw (the default) or nhwc");
     text("--math", options.math, "NAME", "On a GPU: fp32, tf32 (the default) or fp16");
-    text("--precision", options.precision, "NAME", "On a GPU: store values in fp32 (the default) or fp16");
+    text("--precision", options.precision, "NAME",
+         "On a GPU: store values in fp32 (the default) or fp16");
     text("--workspace-limit", options.workspace_limit, "SIZE",
          "For a convolution; Caffe's is 8MiB");
   }
@@ -89,7 +91,8 @@ class Command {
     flag("--dry-run", options.dry_run,
          "Print the plan with its time and memory, and write no model");
     flag("--resume", options.resume, "Go on from where an interrupted run left off");
-    path("--gpu-profile", options.gpu_profile, "Take only sizes that suit this GPU: h100, a100, t4 or a file");
+    path("--gpu-profile", options.gpu_profile,
+         "Take only sizes that suit this GPU: h100, a100, t4 or a file");
     timing(options);
   }
 
@@ -113,7 +116,7 @@ class CommandLine {
   CommandLine() {
     app_.set_version_flag("--version", "prune " + version());
     app_.require_subcommand(0, 1);
-    app_.footer("Try: prune --recipe 3C4x.yaml");
+    app_.footer("Try: prune --recipe demo.yaml");
     add(app_, compress_, [this] { return compress(compress_); }).recipe(compress_);
 
     Command trainer =

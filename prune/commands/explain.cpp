@@ -85,7 +85,8 @@ Result explain_command(const ExplainOptions& options, Invocation& call) {
              iterations_csv({{"baseline", &timings[0]}, {"model", &timings[1]}}));
   write_file(folder->staged("layers.csv"),
              layers_csv({{"baseline", &timings[0]}, {"model", &timings[1]}}));
-  return folder->commit_with(explanation.documents(title, context.log.warnings()), "report.html");
+  return folder->commit_with(explanation.documents(title, context.log.warnings()), "report.html",
+                             options.verbose);
 }
 
 }  // namespace

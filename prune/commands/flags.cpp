@@ -65,6 +65,7 @@ Settings settings_of(const Options& options) {
   if (!options.memory.empty()) settings.memory = parse_bytes(options.memory, "--memory");
   if (!options.device.empty() && options.device != "cpu") settings.gpu = parse_gpu(options.device);
   if (options.log != nullptr) settings.progress = console_on(*options.log, options.log_is_terminal);
+  if (options.adjust_settings) options.adjust_settings(settings);
   return settings;
 }
 
@@ -108,7 +109,8 @@ Recipe recipe_of(const CompressOptions& options) {
 
 Options on_device_for(const Recipe& recipe, Options options) {
   const auto& target = recipe.target;
-  if (options.device.empty() && target && target->runtime == "cuda" && target->counts_time() && target->table.empty())
+  if (options.device.empty() && target && target->runtime == "cuda" && target->counts_time() &&
+      target->table.empty())
     options.device = "cuda";
   return options;
 }

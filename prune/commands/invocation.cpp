@@ -32,7 +32,7 @@ Invocation::Invocation(const Options& options, const Path& gpu_profile)
       strict_(options.strict),
       outputs_(options.reserved) {
   context.seed = options.seed.value_or(0);
-  context.catches_signals = true;
+  context.catches_signals = !settings.is_cancelled;
   reads({options.model, options.weights, options.data, options.test_data, options.preprocess,
          gpu_profile});
 }

@@ -28,7 +28,7 @@ class OutputFolder {
   /// run's weights.
   void commit();
   /// The same, with report.json and report.html. The text ends by saying that `what` was written.
-  Result commit_with(const Documents& report, const char* what);
+  Result commit_with(const Documents& report, const char* what, bool verbose = true);
 
  private:
   /// False if the file system has no links.

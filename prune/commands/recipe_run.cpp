@@ -58,7 +58,10 @@ Result run_recipe(const Recipe& recipe, const CompressOptions& options,
                                          (compresses ? "Compression of " : "Finetuning of ") +
                                              recipe.source.model.filename().string(),
                                          context.log),
-                            "the model and report.html");
+                            fmt::format("{}{}report.html and report.json", names.front(),
+                                        compresses ? ", plan.yaml, " : ", ")
+                                .c_str(),
+                            options.verbose);
     discard_checkpoints(call.settings, run.trained.has_value());
     return result;
   });

@@ -47,6 +47,9 @@ class Plans {
       return made;
     });
     for (size_t i = 0; i < factors.size(); ++i) planned_[i].plan = std::move(plans[i]);
+    for (Planned& planned : planned_) {
+      if (search_) planned.sensitivities = search_->sensitivities_at(planned.plan);
+    }
     if (!job.target().counts_time()) search_.reset();
   }
 
@@ -67,16 +70,38 @@ class Plans {
 };
 
 Run run_of(Planned planned, const Job& job, const Meter& meter, Context& context) {
-  return run_with(planned.plan, std::move(*planned.rebuilt), job, meter, context);
+  Run run = run_with(planned.plan, std::move(*planned.rebuilt), job, meter, context);
+  for (LayerOutcome& layer : run.layers) {
+    if (!planned.sensitivities.empty()) layer.sensitivity = planned.sensitivities[layer.node];
+  }
+  return run;
 }
 
-Run compressed(const Job& job, const Meter& meter, const Settings& settings, Context& context) {
-  if (!job.calibration) return run_with(folded(job.model->graph), job, context);
+Planned built(const Job& job, const Meter& meter, const Settings& settings, Context& context) {
   const std::vector<double> values{job.target().value};
   if (job.target().kind != Target::Kind::max_drop)
-    return run_of(Plans(values, job, meter, settings, context).take_built(0), job, meter, context);
+    return Plans(values, job, meter, settings, context).take_built(0);
   Checkpoints checkpoints(job, values, settings, context);
-  return run_of(fastest_within_drop(job, meter, checkpoints, context), job, meter, context);
+  return fastest_within_drop(job, meter, checkpoints, context);
+}
+
+/// They are only shown: the choice was made without the test images.
+void add_rivals(Run& run, const std::vector<Rival>& rivals, const Job& job, const Meter& meter,
+                Context& context) {
+  if (rivals.empty()) return;
+  std::vector<const Graph*> networks;
+  networks.reserve(rivals.size());
+  for (const Rival& rival : rivals) networks.push_back(&rival.graph);
+  const std::vector<Quality> qualities = qualities_of(networks, job, job.test, context);
+  for (size_t i = 0; i < rivals.size(); ++i) {
+    const auto& [description, graph] = rivals[i];
+    RivalOutcome& outcome =
+        run.rivals.emplace_back(RivalOutcome{description, costs_of(graph), qualities[i + 1]});
+    if (!run.timing) continue;
+    outcome.timing = run.runtime.empty() ? open_native_runtime(*context.device, job.execution)
+                                               ->time_both(job.original.graph, graph)
+                                         : meter.clock->time_both(job.original.given, graph);
+  }
 }
 
 /// In the target's runtime, against the model as it was given. Our own only simulates int8.
@@ -132,6 +157,8 @@ void assess(Run& run, const Graph& unfinetuned, const Job& job, const Meter& met
   run.original_quality = qualities.front();
   run.quality = qualities.back();
   if (run.trained) run.before_finetuning = qualities[1];
+  run.original_quality.metric = job.original_metric;
+  run.quality.metric = metric_of(run.model->graph, job, context);
   run.illustrations = illustrations_of(run.model->graph, run.quality, job, *context.device);
   run.file_bytes = file_bytes_of(run.model);
   if (is_quantised && run.timing && meter.runtime)
@@ -148,11 +175,15 @@ Run run_job(const Job& job, const Settings& settings, Context& context) {
     context.require_memory(bytes_to_time({&job.original.graph, &job.model->graph},
                                          report_timing(job), context.memory));
   const Meter meter = meter_for(job, settings, context);
-  Run run = compressed(job, meter, settings, context);
+  Planned planned = job.calibration ? built(job, meter, settings, context) : Planned();
+  const std::vector<Rival> rivals = std::move(planned.rivals);
+  Run run = job.calibration ? run_of(std::move(planned), job, meter, context)
+                            : run_with(folded(job.model->graph), job, context);
   const Model unfinetuned = run.model;
   if (job.finetuning) finetune(run, job, settings, context);
   context.once([&] {
     assess(run, unfinetuned->graph, job, meter, context);
+    add_rivals(run, rivals, job, meter, context);
     warn_of(run, "the new model", context.log);
   });
   context.log.stop_if_cancelled();

@@ -1,29 +1,62 @@
 #include "prune/compress/job.h"
 
+#include <cmath>
+
 #include "prune/calibrate/activations.h"
 #include "prune/context/numbers.h"
 #include "prune/evaluate/answers.h"
 #include "prune/evaluate/evaluate.h"
+#include "prune/evaluate/precision.h"
 #include "prune/inputs/images.h"
 #include "prune/inputs/outputs.h"
+#include "prune/measure/request.h"
 #include "prune/recipe/checked.h"
 #include "prune/surgery/resize.h"
 #include "runtime/error.h"
 #include "runtime/memory.h"
-#include "prune/measure/request.h"
 
 namespace prune {
 namespace {
 
-void require_compressible(const Recipe& recipe, const Graph& graph) {
+void require_compressible(const Recipe& recipe, const Graph& graph, bool has_metric) {
   const Answers answers = answers_of(graph);
   graph.schedule(graph.fed_inputs(), answers.values);
-  if (recipe.target && recipe.target->kind == Target::Kind::max_drop && !answers.is_classifier() &&
-      answers.pictured() == nullptr)
+  if (recipe.target && recipe.target->kind == Target::Kind::max_drop && !has_metric &&
+      !answers.is_classifier() && answers.pictured() == nullptr)
     refuse(
         "{}: target.max_drop counts top-1, mAP or IoU, and the model is no classifier, detector or "
         "segmenter: see 'outputs'",
         recipe.name);
+}
+
+/// An image in which a detector finds nothing cannot show which layers its detections need. So
+/// where objects are rare, only one such image is kept for every three others.
+void prefer_images_with_objects(std::vector<int>& images, const Job& job, Context& context) {
+  constexpr int64_t kFewestWithObjects = 16;
+  const Stage stage(context.log, "Detect", 1);
+  const std::vector<Reading> found =
+      readings_of(job.original.graph, *job.images, images, *context.device);
+  const auto is_empty = [](const Reading& reading) { return confident(reading.objects).empty(); };
+  const int64_t with_objects = std::ssize(found) - std::ranges::count_if(found, is_empty);
+  if (with_objects < kFewestWithObjects) {
+    return context.log.warn(
+        fmt::format("the original detects something in only {} of the {} calibration images, so "
+                    "the new model may miss objects; give more images that have them",
+                    with_objects, images.size()));
+  }
+  // The empty ones stay evenly spread, so that the held-out images have their share.
+  std::vector<int> kept;
+  int64_t credit = 3;
+  for (size_t i = 0; i < images.size(); ++i) {
+    const int64_t change = is_empty(found[i]) ? -3 : 1;
+    if (credit + change < 0) continue;
+    credit += change;
+    kept.push_back(images[i]);
+  }
+  if (kept.size() * 4 > images.size() * 3) return;
+  context.log.note(fmt::format("{} images in which the original detects nothing are left out.",
+                               images.size() - kept.size()));
+  images = std::move(kept);
 }
 
 void add_calibration(Job& job, bool augments, Context& context) {
@@ -50,6 +83,7 @@ void add_calibration(Job& job, bool augments, Context& context) {
       with_commas(count), bytes_text(job.memory.most()),
       bytes_text(std::min(context.memory, job.memory.most() + cache))));
   job.images_fingerprint = drawn.fingerprint;
+  if (job.original.graph.is_detector()) prefer_images_with_objects(drawn.indices, job, context);
   job.calibration.emplace(context, *job.images, std::move(drawn.indices), job.recipe.positions,
                           !augments ? Augmentation::none
                           : answers_of(job.original.graph).pictured() != nullptr
@@ -62,12 +96,14 @@ void settle_execution(Job& job, Context& context) {
   if (job.target().batch > 0) execution.batch = job.target().batch;
   if (job.recipe.precision == GpuPrecision::fp16) {
     if (!context.planned_device().is_gpu() && job.target().table.empty())
-      refuse("{}: 'precision: fp16' is for GPUs: add --device cuda or --gpu-profile", job.recipe.name);
+      refuse("{}: 'precision: fp16' is for GPUs: add --device cuda or --gpu-profile",
+             job.recipe.name);
     execution.use_halves();
   }
   if (context.predictor) job.placement.emplace(job.original, *context.predictor, execution);
   const bool is_for_a_gpu = context.predictor || execution.halves;
-  if (is_for_a_gpu && !context.device->is_gpu()) execution = deployed_execution(*context.device, execution.batch);
+  if (is_for_a_gpu && !context.device->is_gpu())
+    execution = deployed_execution(*context.device, execution.batch);
 }
 
 /// Wrong preprocessing shows on a few images, before any time is spent.
@@ -101,7 +137,7 @@ Job job_of(const Model& model, const std::optional<Model>& baseline, const Image
   context.seed = recipe.seed;
   if (!baseline) {
     job.dials = dials_of(job.recipe, job.original);
-    require_compressible(job.recipe, job.original.graph);
+    require_compressible(job.recipe, job.original.graph, context.metric != nullptr);
     if (job.placement) job.placement->remove_unsuited(job.dials, context.log);
   }
   context.log.warn_all(doubts_of_outputs(job.original.graph));
@@ -140,7 +176,15 @@ Job job_of(const Model& model, const std::optional<Model>& baseline, const Image
                            bytes_to_run(graph, recipe.finetune->batch) +
                            bytes_to_train(model->graph, recipe.finetune->batch));
   glance_at(job.original.graph, test, !model->has_random_weights(), context);
+  job.original_metric = metric_of(job.original.given, job, context);
   return job;
+}
+
+std::optional<double> metric_of(const Graph& graph, const Job& job, const Context& context) {
+  if (!context.metric) return std::nullopt;
+  const double value = context.metric(with_graph(job.model, graph));
+  if (!std::isfinite(value)) refuse("the metric must give a finite number, not {}", value);
+  return value;
 }
 
 std::vector<Quality> qualities_of(const std::vector<const Graph*>& networks, const Job& job,

@@ -5,8 +5,8 @@
 #include "prune/inputs/model.h"
 #include "prune/methods/outlines.h"
 #include "prune/outcome.h"
-#include "prune/survey/memory.h"
 #include "prune/plan/gpu_placement.h"
+#include "prune/survey/memory.h"
 
 namespace prune {
 
@@ -38,6 +38,7 @@ struct Job {
   std::optional<Calibration> calibration{};  ///< None if the model is only finetuned.
   std::optional<DistillationData> finetuning{};
   TestSet test{};
+  std::optional<double> original_metric{};
 
   Target target() const { return recipe.target.value_or(Target{}); }
 };
@@ -47,6 +48,9 @@ struct Job {
 Job job_of(const Model& model, const std::optional<Model>& baseline, const Images& images,
            const std::optional<Images>& test_images, const Recipe& recipe, Execution execution,
            Context& context);
+
+/// By the user's own metric, if there is one.
+std::optional<double> metric_of(const Graph& graph, const Job& job, const Context& context);
 
 /// The original's and then these networks'. One that takes a smaller input gets the images resized.
 std::vector<Quality> qualities_of(const std::vector<const Graph*>& networks, const Job& job,

@@ -1,8 +1,22 @@
 #include "prune/compress/run.h"
 
+#include "prune/surgery/quantise.h"
 #include "runtime/graph/shapes.h"
 
 namespace prune {
+namespace {
+
+std::string why_kept_whole(const LayerOutcome& layer, const LayerRule& rule, const Recipe& recipe) {
+  if (layer.keep < layer.width) return "";
+  if (!layer.held.empty()) return layer.held;
+  if (rule.hold || rule.sets_width()) return "the recipe holds it";
+  if (!recipe.methods.prune) return "'prune' is not among the methods";
+  if (!recipe.target) return "the recipe gives it no width";
+  return layer.width <= recipe.round_to ? "round_to allows no narrower width"
+                                        : "other changes cost less accuracy";
+}
+
+}  // namespace
 
 Run run_with(Graph graph, const Job& job, const Context& context) {
   Run run{{with_graph(job.model, std::move(graph)), job.recipe},
@@ -57,6 +71,12 @@ Run run_with(const Plan& plan, Rebuilt rebuilt, const Job& job, const Meter& met
     run.layers.push_back({node.name, graph.shape(node.output()).c, keep, ranks,
                           groups.why_held(node.output()), rebuilt.errors[index],
                           contains(run.int8, index)});
+    run.layers.back().kept_because = why_kept_whole(run.layers.back(), rules.of(index), job.recipe);
+    run.layers.back().node = index;
+    run.layers.back().original_macs = costs_of(graph, node).covered_macs;
+    for (const int piece : pieces_in(run.model->graph, graph, {index}))
+      run.layers.back().macs +=
+          costs_of(run.model->graph, run.model->graph.nodes[piece]).covered_macs;
     LayerRule rule{node.name, rules.of(index).hold, 0, ranks.spatial, ranks.channel};
     if (run.layers.back().int8) rule.int8 = true;
     const std::vector<Segment>& parts = groups.segments[node.output()];

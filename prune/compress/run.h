@@ -6,6 +6,7 @@
 #include "prune/measure/timing.h"
 #include "prune/plan/mixture.h"
 #include "prune/rebuild/rebuild.h"
+#include "prune/survey/layer_sensitivity.h"
 
 namespace prune {
 
@@ -18,6 +19,11 @@ struct LayerOutcome {
   std::string held;  ///< Why its width could not change, if it could not.
   std::optional<FitErrors> errors;
   bool int8;
+  std::string kept_because{};  ///< Why it has all of its width. Empty if it was narrowed.
+  std::optional<LayerSensitivity> sensitivity{};
+  int node = 0;  ///< In the original.
+  int64_t original_macs = 0;
+  int64_t macs = 0;
 };
 
 /// What the planner expected, beside what came of it.
@@ -27,6 +33,14 @@ struct TargetOutcome {
   std::optional<double> expected_divergence;
   std::optional<double> held_out_divergence{};
   std::optional<Timing> timing{};  ///< In the target's runtime.
+};
+
+/// A model that was built and not kept, measured as the one that was.
+struct RivalOutcome {
+  std::string description;
+  Costs costs;
+  Quality quality;
+  std::optional<Timing> timing{};
 };
 
 /// What cuDNN's heuristics expect of the model, on a GPU that did not run it.
@@ -53,6 +67,7 @@ struct Run : Outcome {
   std::vector<NetworkTiming> timings{};  ///< The original's and the result's, if they were timed.
   std::vector<Illustration> illustrations{};
   std::optional<GpuPrediction> prediction{};
+  std::vector<RivalOutcome> rivals{};
   std::string runtime{};  ///< Where `timing` was taken, unless that was with the layers' times.
   // Of a quantised model.
   std::vector<int> int8{};  ///< The original's layers.

@@ -71,7 +71,8 @@ Plan Search::roughly(const Mixing& mixing, double most) const {
 Plan Search::exactly(const Mixing& mixing, double most) const {
   Plan rough = roughly(mixing, most);
   if (!mixing.layers) return rough;
-  return plan_in(rough.outline, outlines_, job_.original, dials_at(survey_, rough, job_.recipe, job_.original), meter_.prices, most);
+  return plan_in(rough.outline, outlines_, job_.original,
+                 dials_at(survey_, rough, job_.recipe, job_.original), meter_.prices, most);
 }
 
 double Search::table_factor_for(double factor, bool int8) const {
@@ -153,7 +154,8 @@ Plan Search::sizes_for(double factor, const Mixing& mixing, Log& log) {
             constexpr int kMostRounds = 12;
             Plan plan = exactly(mixing, most);
             for (int round = 0; round < kMostRounds && job_.placement &&
-                                job_.placement->remove_culprits(plan, survey_.dials); ++round)
+                                job_.placement->remove_culprits(plan, survey_.dials);
+                 ++round)
               plan = exactly(mixing, most);
             return plan;
           },
@@ -270,7 +272,8 @@ Planned Search::corrected(Planned planned, double factor, FitStore& store) {
                     return finished(sizes_for(asked, planned.mixing, attempts));
                   }),
                   {},
-                  planned.mixing};
+                  planned.mixing,
+                  planned.rivals};
     const Plan& was = planned.plan;
     if (again.plan.outline == was.outline && again.plan.widths == was.widths &&
         again.plan.ranks == was.ranks)
@@ -278,6 +281,7 @@ Planned Search::corrected(Planned planned, double factor, FitStore& store) {
     again.rebuilt = build(job_, again.plan, store);
     if (const double other = miss_of(again); badness(other) < badness(miss)) {
       planned = std::move(again);
+      planned.sensitivities = sensitivities_at(planned.plan);
       miss = other;
     }
   }
@@ -327,12 +331,21 @@ Planned Search::best(double factor, FitStore& store) {
     }
     return std::vector<Plan>();
   };
+  std::vector<Rival> beaten;
   for (std::vector<Plan> rival; !(rival = context_.agreed(next_rival)).empty();) {
     built.push_back(sort_of(rival.front(), job_.original));
-    if (auto other = judged(rival.front(), mixing, store); other.second < best.second)
-      best = std::move(other);
+    auto other = judged(rival.front(), mixing, store);
+    if (other.second < best.second) std::swap(best, other);
+    beaten.push_back(
+        {mixture_text(other.first.plan, job_.original), std::move(other.first.rebuilt->graph)});
   }
+  best.first.rivals = std::move(beaten);
   return std::move(best.first);
+}
+
+std::vector<LayerSensitivity> Search::sensitivities_at(const Plan& plan) const {
+  return job_.recipe.target ? layer_sensitivities(survey_.dials, plan, job_.original)
+                            : std::vector<LayerSensitivity>();
 }
 
 }  // namespace prune

@@ -3,15 +3,25 @@
 #include "prune/compress/meter.h"
 #include "prune/compress/outline_errors.h"
 #include "prune/rebuild/rebuild.h"
+#include "prune/survey/layer_sensitivity.h"
 #include "prune/survey/survey.h"
 
 namespace prune {
+
+/// A network that was built and judged, and lost to another.
+struct Rival {
+  std::string description;
+  Graph graph;
+};
 
 /// A plan, and its network if that had to be built to choose it.
 struct Planned {
   Plan plan;
   std::optional<Rebuilt> rebuilt{};
   Mixing mixing{};
+  std::vector<Rival> rivals{};
+  std::vector<LayerSensitivity>
+      sensitivities{};  ///< By node. Empty without a target, or if resumed.
 };
 
 /// Surveys a job once, and then finds plans for it, with the probes, timings and builds that the
@@ -29,6 +39,7 @@ class Search {
   /// Times a built plan in the target's runtime. While it is surely too slow or needlessly fast, it
   /// plans and builds again, a few times at most. Returns the best.
   Planned corrected(Planned planned, double factor, FitStore& store);
+  std::vector<LayerSensitivity> sensitivities_at(const Plan& plan) const;
 
  private:
   /// A mixture, judged on the held-out images with none of its layers refitted.

@@ -15,6 +15,10 @@ Reached against_target(const Run& run, const std::optional<Drop>& drop) {
   const auto& [target, expected_factor, expected_divergence, held_out_divergence, timing] =
       *run.target;
   const Costs costs = run.costs();
+  if (target.kind == Target::Kind::max_drop && run.quality.metric) {
+    const double lost = *run.original_quality.metric - *run.quality.metric;
+    return {lost <= target.value ? met : missed, lost};
+  }
   if (target.kind == Target::Kind::max_drop) {
     const Drop lost = drop.value_or(Drop{});
     return {lost.points <= target.value         ? met
@@ -74,8 +78,10 @@ void warn_of(const Run& run, const std::string& name, Log& log) {
                                "decodes and scales its boxes"
                              : "scale the resize and the crop of whatever feeds it"));
   if (run.prediction && !run.prediction->worse_placed.empty())
-    log.warn(fmt::format("on the {}, these layers are predicted to lose tensor cores or a fusion, or to be padded: {}",
-                         run.prediction->gpu, fmt::join(run.prediction->worse_placed, ", ")));
+    log.warn(
+        fmt::format("on the {}, these layers are predicted to lose tensor cores or a fusion, or to "
+                    "be padded: {}",
+                    run.prediction->gpu, fmt::join(run.prediction->worse_placed, ", ")));
   if (verdict.speed == Speed::too_noisy)
     log.warn("the machine was too busy for timing, so the speed-up is unknown");
   if (verdict.speed == Speed::slower) log.warn(name + " runs slower than the original");

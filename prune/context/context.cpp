@@ -50,6 +50,9 @@ Context::Context(const Settings& settings, std::unique_ptr<Team> members, const 
       memory_was_set(settings.memory.has_value()) {
   device->warn = [this](const std::string& text) { log.warn(text); };
   device->cache_folder = settings.cache;
+  log.is_cancelled = settings.is_cancelled;
+  if (settings.is_cancelled) device->before_run = [this] { log.stop_if_cancelled(); };
+  metric = settings.metric;
   log.flops = [this] { return device->flops + linear_algebra_flops(); };
 }
 

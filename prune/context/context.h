@@ -46,11 +46,12 @@ struct Context {
   Log log;  ///< Only one member's reaches the listener.
   std::unique_ptr<Device> device;
   std::unique_ptr<Device> predictor;  ///< Null, unless a recipe plans for a GPU's profile.
-  int64_t memory;  ///< Bytes that a run may use.
+  int64_t memory;                     ///< Bytes that a run may use.
   bool memory_was_set;
   uint64_t seed = 0;
   /// Whether training may catch Ctrl-C and SIGTERM. A library leaves them to its program.
   bool catches_signals = false;
+  std::function<double(const Model&)> metric;  ///< Settings::metric.
 };
 
 constexpr int kMaxThreads = 1024;

@@ -13,7 +13,7 @@ void Log::tell(const Progress& progress) {
 }
 
 void Log::stop_if_cancelled() const {
-  if (cancelled_) throw Cancelled();
+  if (cancelled_ || (is_cancelled && is_cancelled())) throw Cancelled();
 }
 
 void Log::warn(const std::string& text) {

@@ -32,11 +32,13 @@ class Log {
   const Warnings& warnings() const { return warnings_; }
   /// In the order in which they first ended.
   const std::vector<StageTotal>& stages() const { return stages_; }
-  /// Throws Cancelled if the listener has ever returned false.
+  /// Throws Cancelled if the listener has ever returned false, or if `is_cancelled` says so.
   void stop_if_cancelled() const;
 
   /// The operations done so far.
   std::function<double()> flops = [] { return 0.0; };
+  /// Settings::is_cancelled.
+  std::function<bool()> is_cancelled{};
 
  private:
   friend class Stage;

@@ -86,15 +86,19 @@ void find_jitter(const Measurement& forward, const std::string& model,
        lost});
 }
 
-void find_gpu_conditions(const GpuConditions& gpu, const std::string& model, std::vector<Finding>& findings) {
+void find_gpu_conditions(const GpuConditions& gpu, const std::string& model,
+                         std::vector<Finding>& findings) {
   if (!gpu.throttled_by.empty())
-    findings.push_back({cause::kGpuThrottled, "",
-        fmt::format("While the {} was timed, {} held the GPU at {} of {} MHz.", model, fmt::join(gpu.throttled_by, " and "), gpu.clock_mhz, gpu.most_clock_mhz),
-        "Let it cool, or lock its clocks with nvidia-smi, and time again."});
+    findings.push_back(
+        {cause::kGpuThrottled, "",
+         fmt::format("While the {} was timed, {} held the GPU at {} of {} MHz.", model,
+                     fmt::join(gpu.throttled_by, " and "), gpu.clock_mhz, gpu.most_clock_mhz),
+         "Let it cool, or lock its clocks with nvidia-smi, and time again."});
   if (gpu.other_processes > 0)
     findings.push_back({cause::kGpuShared, "",
-        fmt::format("While the {} was timed, {} other processes used the GPU.", model, gpu.other_processes),
-        "Time again when the GPU is free."});
+                        fmt::format("While the {} was timed, {} other processes used the GPU.",
+                                    model, gpu.other_processes),
+                        "Time again when the GPU is free."});
 }
 
 int width_of(const std::string& instructions) {

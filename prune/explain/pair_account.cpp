@@ -115,7 +115,8 @@ class Accountant {
     if (timing_.is_gpu()) {
       claim(cause::kLaunchBound, launches, true,
             fmt::format("With one value in and one out, a layer still takes {} of its {} ms.",
-                        milliseconds_text(losses_.back().launch), milliseconds_text(parts_.back()->ms().median)),
+                        milliseconds_text(losses_.back().launch),
+                        milliseconds_text(parts_.back()->ms().median)),
             "Fewer MACs will not help here: remove layers, or run larger batches.");
     }
     if (const size_t k = worst(&Losses::batch); losses_[k].batch > 0) {
@@ -190,11 +191,14 @@ class Accountant {
     const AlgorithmTiming* now = part.find(part.chosen);
     const AlgorithmTiming* was = whole_->find(whole_->chosen);
     const char* lost = now == nullptr || was == nullptr ? nullptr
-                       : was->tensor_cores && !now->tensor_cores ? " At its own widths it has no tensor cores."
-                       : now->pads && !was->pads ? " At its own widths cuDNN pads a copy of it." : nullptr;
+                       : was->tensor_cores && !now->tensor_cores
+                           ? " At its own widths it has no tensor cores."
+                       : now->pads && !was->pads ? " At its own widths cuDNN pads a copy of it."
+                                                 : nullptr;
     const bool quicker = wider->ms.high < part.ms().low;
     claim(
-        lost != nullptr ? cause::kTensorCores : cause::kChannelPadding, added(&Losses::padding), true,
+        lost != nullptr ? cause::kTensorCores : cause::kChannelPadding, added(&Losses::padding),
+        true,
         fmt::format(
             "{} takes {} ms at {} to {} channels, and {} ms at {} to {}, with {:.0f}% more MACs.{}",
             part.name, milliseconds_text(part.ms().median), part.input.c, part.output.c,
@@ -212,15 +216,17 @@ class Accountant {
     const Experiment* bare = part.experiment(experiment::kBare);
     if (bare == nullptr) return;
     claim(cause::kLostFusion, added(&Losses::fusion), true,
-          fmt::format("{} launches its {} apart. It takes {} ms, and the convolution alone {}.", part.name, part.unfused,
-                      milliseconds_text(part.ms().median), milliseconds_text(bare->ms.median)),
+          fmt::format("{} launches its {} apart. It takes {} ms, and the convolution alone {}.",
+                      part.name, part.unfused, milliseconds_text(part.ms().median),
+                      milliseconds_text(bare->ms.median)),
           "Plan with --gpu-profile, or round its widths to multiples of 8.");
   }
 
   void explain_partial_wave() {
     const size_t k = worst(&Losses::wave);
     claim(cause::kPartialWave, added(&Losses::wave), true,
-          fmt::format("{} leaves most of the GPU idle in its last wave of tiles: with fewer rows, each MAC takes {:.0f}% less time.",
+          fmt::format("{} leaves most of the GPU idle in its last wave of tiles: with fewer rows, "
+                      "each MAC takes {:.0f}% less time.",
                       parts_[k]->name, 100 * losses_[k].wave / parts_[k]->ms().median),
           "Ask for a target of latency, which measures the widths at which a wave ends.");
   }
@@ -245,9 +251,13 @@ class Accountant {
     const LayerTiming& first = *parts_[0];
     const int batch = timing_.execution.batch;
     const Experiment* stream = first.experiment(experiment::kStreaming);
-    claim(cause::kMemoryBound, ends - share_ * (before_.reading + before_.writing), timed || stream != nullptr,
-          stream != nullptr ? fmt::format("Only reading and writing as many bytes as {} does takes {} of its {} ms.", first.name,
-                                          milliseconds_text(stream->ms.median), milliseconds_text(first.ms().median))
+    claim(cause::kMemoryBound, ends - share_ * (before_.reading + before_.writing),
+          timed || stream != nullptr,
+          stream != nullptr
+              ? fmt::format(
+                    "Only reading and writing as many bytes as {} does takes {} of its {} ms.",
+                    first.name, milliseconds_text(stream->ms.median),
+                    milliseconds_text(first.ms().median))
           : timed
               ? fmt::format("With next to no arithmetic, unfolding its input and writing its "
                             "output still take {} of its {} ms.",
@@ -301,13 +311,17 @@ class Accountant {
       if (now == nullptr || before == nullptr) continue;
       if (now->pads && !before->pads)
         findings_.push_back({cause::kTensorCores, account_.name,
-            fmt::format("{} keeps its tensor cores at {} to {} channels only by padding a copy, in {} of workspace.",
-                        part->name, part->input.c, part->output.c, bytes_text(now->workspace_bytes)),
-            fmt::format("Pad it: prune convert --pad-channels {}.", timing_.execution.halves ? 8 : 4)});
+                             fmt::format("{} keeps its tensor cores at {} to {} channels only by "
+                                         "padding a copy, in {} of workspace.",
+                                         part->name, part->input.c, part->output.c,
+                                         bytes_text(now->workspace_bytes)),
+                             fmt::format("Pad it: prune convert --pad-channels {}.",
+                                         timing_.execution.halves ? 8 : 4)});
       if (!part->unfused.empty() && whole_->unfused.empty())
-        findings_.push_back({cause::kLostFusion, account_.name,
-            fmt::format("No engine takes {} together with its {}.", part->name, part->unfused),
-            "Time it on the GPU, with --device cuda, where cuDNN can also compile one."});
+        findings_.push_back(
+            {cause::kLostFusion, account_.name,
+             fmt::format("No engine takes {} together with its {}.", part->name, part->unfused),
+             "Time it on the GPU, with --device cuda, where cuDNN can also compile one."});
     }
   }
 

@@ -1,21 +1,24 @@
 #include "prune/latency/libraries.h"
 
 #include <dlfcn.h>
-#include <glob.h>
 
 #include <cstdlib>
 #include <vector>
 
 #include "runtime/error.h"
+#include "runtime/module.h"
 
 namespace prune {
 namespace {
 
-/// The system's, then those of Python environments, the active ones first.
+/// Those beside our own Python package, the system's, and then those of Python environments, the
+/// active ones first.
 std::vector<std::string> likely_files(const Library& library) {
   if (const char* named = std::getenv(library.variable)) return {named};
   const std::string name = fmt::format("{}.so", library.stem);
-  std::vector<std::string> files{name, name + ".1"};
+  std::vector<std::string> files =
+      files_in_sibling_packages(fmt::format("{}/{}/{}*", library.package, library.folder, name));
+  files.insert(files.end(), {name, name + ".1"});
   std::vector<std::string> prefixes;
   for (const auto& [variable, below] :
        {std::pair{"VIRTUAL_ENV", ""}, {"CONDA_PREFIX", ""}, {"HOME", "/.local"}}) {
@@ -26,10 +29,9 @@ std::vector<std::string> likely_files(const Library& library) {
     for (const std::string& folder :
          {std::string("lib"),
           fmt::format("lib/python3*/*-packages/{}/{}", library.package, library.folder)}) {
-      glob_t found{};
-      if (glob(fmt::format("{}/{}/{}*", prefix, folder, name).c_str(), 0, nullptr, &found) == 0)
-        files.emplace_back(found.gl_pathv[0]);
-      globfree(&found);
+      if (const auto found = files_matching(fmt::format("{}/{}/{}*", prefix, folder, name));
+          !found.empty())
+        files.push_back(found.front());
     }
   }
   return files;

@@ -1,8 +1,8 @@
 #include "prune/latency/native.h"
 
+#include "runtime/error.h"
 #include "runtime/graph/shapes.h"
 #include "runtime/timing/timed_program.h"
-#include "runtime/error.h"
 
 namespace prune {
 

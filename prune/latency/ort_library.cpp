@@ -10,8 +10,8 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "runtime/half.h"
 #include "prune/latency/libraries.h"
+#include "runtime/half.h"
 #include "runtime/random.h"
 #include "runtime/threads.h"
 #include "runtime/timing/stopwatch.h"

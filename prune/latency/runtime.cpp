@@ -13,7 +13,7 @@ std::unique_ptr<Runtime> open_runtime(const std::string& name, Device& device,
                                       const Execution& execution) {
   std::vector<const char*> names;
   for (const auto& [known, open] : {std::pair{"native", &open_native_runtime},
-{"cuda", &open_cuda_runtime},
+                                    {"cuda", &open_cuda_runtime},
                                     {"caffe", &open_caffe_runtime},
                                     {"onnxruntime", &open_onnx_runtime},
                                     {"openvino", &open_openvino_runtime}}) {

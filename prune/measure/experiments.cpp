@@ -33,7 +33,8 @@ Roofline measure_roofline(Device& device, const Execution& execution) {
   };
   const double flops = 2.0 * static_cast<double>(costs_of(product).conv_macs);
   add(product, flops, roofline.gflops);
-  add(stream, (execution.halves ? 4.0 : 8.0) * static_cast<double>(stream.shape(0).size()), roofline.gbytes_per_second);
+  add(stream, (execution.halves ? 4.0 : 8.0) * static_cast<double>(stream.shape(0).size()),
+      roofline.gbytes_per_second);
   if (!gpu) {
     large.algorithm = "direct";
     add(product, flops, roofline.direct_gflops);
@@ -127,18 +128,25 @@ void Experimenter::add_traffic() {
 
 void Experimenter::add_for_gpu() {
   if (!layer_.unfused.empty()) {
-    add(experiment::kBare, one_layer(layer_.input, Convolution{layer_.output.c, layer_.window, layer_.groups, false}), timing_.execution);
+    add(experiment::kBare,
+        one_layer(layer_.input, Convolution{layer_.output.c, layer_.window, layer_.groups, false}),
+        timing_.execution);
   }
   std::set<int> heights;
   for (const int eighths : {5, 6, 7}) heights.insert(layer_.input.h * eighths / 8);
   for (const int height : heights) {
     if (height >= layer_.window.y.span())
-      add(experiment::kShorter, twin({layer_.input.c, height, layer_.input.w}, layer_.output.c, layer_.window), timing_.execution);
+      add(experiment::kShorter,
+          twin({layer_.input.c, height, layer_.input.w}, layer_.output.c, layer_.window),
+          timing_.execution);
   }
   // It reads half of the numbers, and writes half.
   constexpr int kWidth = 64;
-  const int64_t numbers = layer_.input.size() + layer_.output.size() + layer_.parameters / timing_.execution.batch;
-  add(experiment::kStreaming, one_layer({kWidth, static_cast<int>(numbers / (2 * kWidth) + 1), 1}, Activation{}), timing_.execution);
+  const int64_t numbers =
+      layer_.input.size() + layer_.output.size() + layer_.parameters / timing_.execution.batch;
+  add(experiment::kStreaming,
+      one_layer({kWidth, static_cast<int>(numbers / (2 * kWidth) + 1), 1}, Activation{}),
+      timing_.execution);
 }
 
 void Experimenter::add_batches() {
@@ -175,7 +183,8 @@ void Experimenter::add_staircase() {
 
 void Experimenter::find_tensor_core_widths() {
   const AlgorithmTiming* chosen = layer_.find(layer_.chosen);
-  if (!timing_.is_gpu() || !layer_.has_free_widths() || (chosen != nullptr && chosen->tensor_cores && !chosen->pads))
+  if (!timing_.is_gpu() || !layer_.has_free_widths() ||
+      (chosen != nullptr && chosen->tensor_cores && !chosen->pads))
     return;
   for (const int multiple : {4, 8, 16, 32}) {
     const Graph wider = twin({rounded_inputs(multiple, true), layer_.input.h, layer_.input.w},

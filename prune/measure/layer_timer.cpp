@@ -15,7 +15,9 @@ constexpr const char* kOnlyAlgorithm = "default";
 
 /// Relative to the largest value. TF32 and half keep 10 bits, and transforms lose a few of float's.
 double tolerance(const Algorithm& algorithm, const Execution& execution) {
-  return execution.math != Math::fp32 || execution.halves || algorithm.winograd || algorithm.fft ? 2e-2 : 2e-3;
+  return execution.math != Math::fp32 || execution.halves || algorithm.winograd || algorithm.fft
+             ? 2e-2
+             : 2e-3;
 }
 
 /// One direction of one layer, compiled under one algorithm.
@@ -129,9 +131,9 @@ LayerTiming describe_layer(const Graph& graph, int index, const Program* whole,
   }
   if (whole == nullptr && !node.is<Convolution>()) return layer;
   if (whole != nullptr) {
- layer.chosen = whole->algorithm_of(index);
- layer.unfused = whole->unfused_in(index);
-}
+    layer.chosen = whole->algorithm_of(index);
+    layer.unfused = whole->unfused_in(index);
+  }
   if (layer.is_fused()) return layer;
   for (const Direction direction : kDirections) {
     if (direction == Direction::forward ||
@@ -153,7 +155,8 @@ Graph isolate(const Graph& graph, int index, const Program& whole) {
   for (size_t k = 0; k < nodes.size(); ++k) {
     for (const int next : graph.consumers(graph.nodes[nodes[k]].output())) {
       if (whole.algorithm_of(next) == Program::kFused && !contains(nodes, next) &&
-          std::ranges::all_of(graph.nodes[next].inputs, is_inside)) nodes.push_back(next);
+          std::ranges::all_of(graph.nodes[next].inputs, is_inside))
+        nodes.push_back(next);
     }
   }
   return graph.extract(nodes);

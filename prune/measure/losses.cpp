@@ -50,7 +50,8 @@ Losses losses_of(const LayerTiming& layer, const NetworkTiming& timing) {
   // The other experiments ran the chosen algorithm at the layer's own widths.
   const double scale = left / ms;
   const double launch = median_of(layer, experiment::kLaunch);
-  if (const Experiment* bare = layer.experiment(experiment::kBare)) losses.fusion = take(scale * (ms - bare->ms.median));
+  if (const Experiment* bare = layer.experiment(experiment::kBare))
+    losses.fusion = take(scale * (ms - bare->ms.median));
   losses.launch = take(scale * launch);
   if (layer.experiment(experiment::kReading) != nullptr) {
     losses.reading = take(scale * (median_of(layer, experiment::kReading) - launch));
@@ -59,17 +60,20 @@ Losses losses_of(const LayerTiming& layer, const NetworkTiming& timing) {
     const int batch = timing.execution.batch;
     const int64_t bytes = layer.bytes(timing.execution);
     const Experiment* stream = layer.experiment(experiment::kStreaming);
-    const double traffic_ms = stream != nullptr ? stream->ms.median - launch : timing.roofline.traffic_ms(bytes);
+    const double traffic_ms =
+        stream != nullptr ? stream->ms.median - launch : timing.roofline.traffic_ms(bytes);
     const double excess = take(traffic_ms - timing.roofline.arithmetic_ms(layer.macs * batch));
-    losses.writing = excess * static_cast<double>(batch * layer.output.size()) /
-                     static_cast<double>(batch * (layer.input.size() + layer.output.size()) + layer.parameters);
+    losses.writing =
+        excess * static_cast<double>(batch * layer.output.size()) /
+        static_cast<double>(batch * (layer.input.size() + layer.output.size()) + layer.parameters);
     losses.reading = excess - losses.writing;
   }
 
   // Less work can go at a better rate only if the whole leaves its last wave of tiles part empty.
   double whole_waves_ms = ms;
   for (const Experiment& shorter : layer.experiments) {
-    if (shorter.kind == experiment::kShorter) whole_waves_ms = std::min(whole_waves_ms, shorter.ms_for(layer.macs));
+    if (shorter.kind == experiment::kShorter)
+      whole_waves_ms = std::min(whole_waves_ms, shorter.ms_for(layer.macs));
   }
   losses.wave = take(scale * (ms - whole_waves_ms));
 

@@ -1,6 +1,7 @@
 #include "prune/measure/network_timer.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "prune/measure/experiments.h"
 #include "prune/measure/layer_timer.h"
@@ -9,7 +10,6 @@
 #include "runtime/graph/shapes.h"
 #include "runtime/timing/stopwatch.h"
 #include "runtime/timing/timed_program.h"
-#include <cmath>
 
 namespace prune {
 namespace {
@@ -40,7 +40,8 @@ void add_host_copies(const Graph& graph, const Node& node, LayerTiming& layer,
 }
 
 /// Of the first image. Timed programs of one batch are given the same inputs.
-double error_against_floats(const TimedProgram& halves, Device& device, const Graph& graph, int batch) {
+double error_against_floats(const TimedProgram& halves, Device& device, const Graph& graph,
+                            int batch) {
   const TimedProgram floats(device, graph, {batch});
   halves.program().run();
   floats.program().run();
@@ -84,11 +85,13 @@ class NetworkTimer {
       Execution execution = request_.execution;
       execution.*setting = !(execution.*setting);
       const TimedProgram program(device_, graph_, execution);
-      bench.add(program.forward(), program.bytes(), [&ms](const Measurement& measured) { ms = measured.summary; });
+      bench.add(program.forward(), program.bytes(),
+                [&ms](const Measurement& measured) { ms = measured.summary; });
     };
     if (request_.execution.cuda_graph) add(&Execution::cuda_graph, timing_.without_graph_ms);
     add(&Execution::cold_cache, timing_.cold_cache_ms);
-    if (request_.execution.halves) timing_.half_error = error_against_floats(*whole_, device_, graph_, request_.execution.batch);
+    if (request_.execution.halves)
+      timing_.half_error = error_against_floats(*whole_, device_, graph_, request_.execution.batch);
   }
 
   void add_backward(Bench& bench) {

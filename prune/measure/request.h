@@ -21,7 +21,8 @@ struct TimingRequest {
 inline Execution deployed_execution(const Device& device, int batch) {
   return {.batch = std::max(batch, 1),
           .repeatable = false,
-          .math = device.is_gpu() ? Math::tf32 : Math::fp32, .cuda_graph = device.is_gpu() && !device.predicts_only()};
+          .math = device.is_gpu() ? Math::tf32 : Math::fp32,
+          .cuda_graph = device.is_gpu() && !device.predicts_only()};
 }
 
 }  // namespace prune

@@ -39,8 +39,8 @@ constexpr const char* kReading = "reading";             ///< One output channel.
 constexpr const char* kWriting = "writing";             ///< One input channel and a 1×1 kernel.
 constexpr const char* kLaunch = "launch";               ///< One value in and one out.
 // On a GPU.
-constexpr const char* kBare = "bare";  ///< With no bias and no activation.
-constexpr const char* kShorter = "shorter";  ///< With fewer rows, and so fewer tiles.
+constexpr const char* kBare = "bare";            ///< With no bias and no activation.
+constexpr const char* kShorter = "shorter";      ///< With fewer rows, and so fewer tiles.
 constexpr const char* kStreaming = "streaming";  ///< A ReLU that moves as many bytes.
 
 constexpr const char* kBatch = "batch";
@@ -110,7 +110,8 @@ struct LayerTiming {
   }
   /// The least that it must read and write.
   int64_t bytes(const Execution& execution) const {
-    return (execution.halves ? 2 : 4) * (execution.batch * (input.size() + output.size()) + parameters);
+    return (execution.halves ? 2 : 4) *
+           (execution.batch * (input.size() + output.size()) + parameters);
   }
 
   // These give null where there is none.

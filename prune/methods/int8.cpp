@@ -17,7 +17,8 @@ std::string obstacle_in(const Graph& graph) {
 
 /// Why the planner can have no use for it. Empty if it may.
 std::string why_no_faster(const Target& target) {
-  if (target.table.empty() && (target.runtime == "native" || target.runtime == "cuda" || target.runtime == "caffe"))
+  if (target.table.empty() &&
+      (target.runtime == "native" || target.runtime == "cuda" || target.runtime == "caffe"))
     return fmt::format("the runtime '{}' has none", target.runtime);
   return "";
 }

@@ -12,13 +12,15 @@ namespace prune {
 GpuPlacement::GpuPlacement(Original original, Device& predictor, Execution execution)
     : original_(std::move(original)), predictor_(predictor), execution_(std::move(execution)) {
   for (Node& node : original_.graph.nodes) {
-    for (Parameter& parameter : node.parameters) parameter.tensor = Tensor::without_values(parameter.tensor.dims());
+    for (Parameter& parameter : node.parameters)
+      parameter.tensor = Tensor::without_values(parameter.tensor.dims());
   }
 }
 
 Algorithm GpuPlacement::first_choice(const Graph& graph, const Node& node) const {
   const std::vector<Algorithm> ranked = predictor_.algorithms(graph, node, execution_);
-  const auto first = std::ranges::find_if(ranked, [&](const Algorithm& one) { return execution_.allows(one); });
+  const auto first =
+      std::ranges::find_if(ranked, [&](const Algorithm& one) { return execution_.allows(one); });
   return first != ranked.end() ? *first : Algorithm{};
 }
 
@@ -30,7 +32,8 @@ std::vector<int> GpuPlacement::worse_placed(const Graph& graph) const {
     if (!layer.is<Convolution>() || !is_runnable(before, layer)) continue;
     const auto is_worse = [&](int piece) {
       const Node& node = graph.nodes[piece];
-      const bool is_unchanged = node.op == layer.op && graph.shape(node.input()) == before.shape(layer.input());
+      const bool is_unchanged =
+          node.op == layer.op && graph.shape(node.input()) == before.shape(layer.input());
       return !is_unchanged && node.is<Convolution>() &&
              first_choice(graph, node).is_worse_placed_than(first_choice(before, layer));
     };
@@ -71,12 +74,14 @@ bool GpuPlacement::remove_culprits(Plan plan, std::vector<Dial>& dials) const {
       if (dial.method->scope() == Method::Scope::layer) return dial.place == layer;
       const Node& node = original_.graph.nodes[layer];
       return std::ranges::any_of(std::array{node.input(), node.output()}, [&](ValueId value) {
-        return std::ranges::count(original_.groups.segments[value], dial.place, &Segment::group) > 0;
+        return std::ranges::count(original_.groups.segments[value], dial.place, &Segment::group) >
+               0;
       });
     };
     const int size = dial.method->size_in(plan, dial.place);
     if (dial.choices.size() == 1 || size == dial.method->size_in(unchanged, dial.place) ||
-        std::ranges::none_of(layers, sets_a_size_of)) continue;
+        std::ranges::none_of(layers, sets_a_size_of))
+      continue;
     std::erase_if(dial.choices, [&](const Choice& choice) { return choice.size == size; });
     removed = true;
   }

@@ -1,6 +1,6 @@
 #pragma once
-// A layer is well placed on a GPU if cuDNN's heuristics give it an engine that fuses it, uses tensor
-// cores and pads nothing. These are predictions from a profile: nothing is run.
+// A layer is well placed on a GPU if cuDNN's heuristics give it an engine that fuses it, uses
+// tensor cores and pads nothing. These are predictions from a profile: nothing is run.
 
 #include "prune/methods/method.h"
 #include "runtime/device.h"

@@ -226,14 +226,16 @@ Recipe Recipe::load(const Path& file, const std::vector<std::string>& settings) 
               "refit",          "weighted",    "swaps",      "relu_aware", "fold",
               "round_to",       "calibration", "seed",       "layers",     "finetune",
               "outputs",        "timing",      "resolution", "input",      "remove",
-              "zoom",           "detections",  "labels", "int8", "precision", "gpu_profile"});
+              "zoom",           "detections",  "labels",     "int8",       "precision",
+              "gpu_profile"});
   Recipe recipe;
   recipe.name = found.string();
   recipe.source = to_source(root);
   if (root["target"]) recipe.target = to_target(root["target"]);
   if (root["methods"]) recipe.methods = to_methods(root["methods"]);
   recipe.int8 = to_int8(root["int8"]);
-  if (root["precision"]) recipe.precision = static_cast<GpuPrecision>(root["precision"].one_of(kPrecisionNames));
+  if (root["precision"])
+    recipe.precision = static_cast<GpuPrecision>(root["precision"].one_of(kPrecisionNames));
   if (const Field profile = root["gpu_profile"])
     recipe.gpu_profile = is_there(profile.path()) ? profile.path() : Path(profile.text());
   if (root["resolution"]) recipe.resolution = to_resolution(root["resolution"]);

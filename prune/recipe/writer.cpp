@@ -34,7 +34,8 @@ class RecipeWriter {
     methods(recipe.methods);
     outline(recipe);
     int8(recipe.int8);
-    if (recipe.precision != GpuPrecision::fp32) named("precision", kPrecisionNames, recipe.precision);
+    if (recipe.precision != GpuPrecision::fp32)
+      named("precision", kPrecisionNames, recipe.precision);
     if (is_there(recipe.gpu_profile)) {
       path("gpu_profile", recipe.gpu_profile);
     } else if (!recipe.gpu_profile.empty()) {

@@ -99,8 +99,8 @@ std::string roofline_svg(const NetworkTiming& original, const NetworkTiming& com
     for (const LayerTiming& layer : timing->layers) {
       if (layer.macs == 0) continue;
       const double flops = 2.0 * layer.macs * timing->execution.batch;
-      series.points.push_back({flops / layer.bytes(timing->execution),
-                               flops / layer.ms().median / 1e6, layer.name});
+      series.points.push_back(
+          {flops / layer.bytes(timing->execution), flops / layer.ms().median / 1e6, layer.name});
       least = std::min(least, series.points.back().x);
       most = std::max(most, series.points.back().x);
     }

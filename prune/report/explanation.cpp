@@ -5,6 +5,7 @@
 #include <set>
 
 #include "prune/measure/speed.h"
+#include "prune/report/brief.h"
 #include "prune/report/charts.h"
 #include "prune/report/console.h"
 #include "prune/report/findings.h"
@@ -19,7 +20,8 @@ namespace {
 std::string choice_text(const LayerTiming& layer) {
   const AlgorithmTiming* chosen = layer.find(layer.chosen);
   if (chosen == nullptr) return "none";
-  return fmt::format("{}{}{}{}, {}", chosen->name, chosen->tensor_cores ? ", tensor cores" : "", chosen->pads ? ", padded" : "", layer.unfused.empty() ? "" : ", not fused",
+  return fmt::format("{}{}{}{}, {}", chosen->name, chosen->tensor_cores ? ", tensor cores" : "",
+                     chosen->pads ? ", padded" : "", layer.unfused.empty() ? "" : ", not fused",
                      bytes_text(chosen->workspace_bytes));
 }
 
@@ -133,45 +135,42 @@ Documents Explanation::documents(const std::string& title, const Warnings& warni
   }
   Page page(title);
   page.verdict(verdict());
-  for (const std::string& warning : warnings) page.paragraph("Warning: " + warning);
+  page.warnings(warnings);
   add_to(page);
   const std::string batches =
       compressed_.batches.empty() ? "" : batches_table({&original_, &compressed_}).text() + "\n";
   return {verdict() + "\n\n" + pairs_table().text() + "\n" + batches + summary() + "\n" +
               settings_text(compressed_) + "\n",
-          json_document(json, warnings), page.html()};
+          json_document(json, warnings), page.html(),
+          compressed_.predicted
+              ? ""
+              : fmt::format("{}\n\n{}{}\n{}", verdict(), batches,
+                            largest_losses_text(diagnosis_.findings), warnings_text(warnings))};
 }
 
 void Explanation::add_to(Page& page) const {
   if (!compressed_.predicted) {
-    page.heading("From the promised time to the measured one");
     page.add_html(waterfall_svg(diagnosis_));
-    page.paragraph(convolutions_text());
-  }
-  page.heading("Findings");
-  diagnosis_.findings.empty() ? page.paragraph("None.")
-                              : page.add_html(findings_table(diagnosis_.findings).html());
-  page.heading("Each layer and what replaced it");
-  page.add_html(pairs_table().html());
-  if (const std::string staircases = staircases_svg(compressed_); !staircases.empty()) {
-    page.heading("Time against width");
-    page.add_html(staircases);
-  }
-  if (!compressed_.predicted) {
-    page.heading("Roofline and iterations");
-    page.add_html(roofline_svg(original_, compressed_) + trace_svg(original_, compressed_));
+    page.paragraph(largest_losses_text(diagnosis_.findings) + convolutions_text());
   }
   if (!compressed_.batches.empty()) page.add_html(batches_table({&original_, &compressed_}).html());
+  if (!diagnosis_.findings.empty())
+    page.folded("Every finding", findings_table(diagnosis_.findings).html());
+  page.folded("Each layer and what replaced it", pairs_table().html());
+  page.folded("Time against width", staircases_svg(compressed_));
+  if (!compressed_.predicted)
+    page.folded("Roofline and iterations",
+                roofline_svg(original_, compressed_) + trace_svg(original_, compressed_));
   for (const auto& [title, timing] :
        {std::pair{"The model", &compressed_}, {"The baseline", &original_}}) {
-    page.heading(fmt::format("{}, layer by algorithm", title));
-    page.paragraph(
-        timing->predicted
-            ? "Each engine's workspace. Green is the first choice, and grey is over the limit."
-            : "Milliseconds. Green is a layer's fastest, red is three times that or more, and bold "
-              "is what the network ran.");
-    for (const Direction direction : kDirections) page.add_html(heat_map_html(*timing, direction));
-    page.paragraph(timing_notes(*timing));
+    std::string html = timing->predicted
+                           ? "<p>Each engine's workspace. Green is the first choice, and grey is "
+                             "over the limit.</p>"
+                           : "<p>Milliseconds. Green is a layer's fastest, red is three times that "
+                             "or more, and bold is what the network ran.</p>";
+    for (const Direction direction : kDirections) html += heat_map_html(*timing, direction);
+    page.folded(fmt::format("{}, each layer under each algorithm", title),
+                fmt::format("{}<p>{}</p>", html, escape_html(timing_notes(*timing))));
   }
 }
 

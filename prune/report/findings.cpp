@@ -59,7 +59,7 @@ Documents int8_documents(const std::string& title, const Costs& original, const 
       fmt::format("{}, in {}.", speed_text(original, costs, timing), runtime);
   Page page(title);
   page.verdict(verdict);
-  for (const std::string& warning : warnings) page.paragraph("Warning: " + warning);
+  page.warnings(warnings);
   page.heading("Findings");
   findings.empty() ? page.paragraph("None.") : page.add_html(findings_table(findings).html());
   const Json json{

@@ -77,7 +77,8 @@ std::string held_text(const std::vector<Held>& all, const Costs& costs) {
 Documents info_documents(const Model& model, const Warnings& warnings) {
   const Graph& graph = model->graph;
   const ChannelGroups groups = find_channel_groups(graph);
-  Table table({"Layer", "Type", "Output", ">MACs", ">Parameters", "Prunable"});
+  Table table({"Layer", "Type", "Output", ">MACs", ">Share", ">Parameters", ">Share", "Prunable"});
+  const Costs whole = costs_of(graph);
   Json layers = Json::array();
   for (const Node& node : graph.nodes) {
     const Costs costs = costs_of(graph, node);
@@ -85,7 +86,9 @@ Documents info_documents(const Model& model, const Warnings& warnings) {
     const std::string shape = to_string(graph.shape(node.output()));
     table.add({node.name, type_name(node.op) + (node.is_int8() ? ", int8" : ""), shape,
                costs.covered_macs > 0 ? with_commas(costs.covered_macs) : "",
-               costs.parameters > 0 ? with_commas(costs.parameters) : "", note});
+               share_text(costs.covered_macs, whole.covered_macs),
+               costs.parameters > 0 ? with_commas(costs.parameters) : "",
+               share_text(costs.parameters, whole.parameters), note});
     layers.push_back({{"name", node.name},
                       {"type", type_name(node.op)},
                       {"output", shape},
@@ -95,8 +98,7 @@ Documents info_documents(const Model& model, const Warnings& warnings) {
                       {"note", note},
                       {"int8", node.is_int8()}});
   }
-  const Costs costs = costs_of(graph);
-  Json json = to_json(costs, model->file_bytes);
+  Json json = to_json(whole, model->file_bytes);
   json["input"] = to_string(model.input_shape());
   json["layers"] = layers;
   const std::vector<Held> held = held_layers(graph, groups);
@@ -105,27 +107,27 @@ Documents info_documents(const Model& model, const Warnings& warnings) {
     json["held"].push_back({{"reason", one.reason},
                             {"layers", one.layers},
                             {"macs", one.macs},
-                            {"percent", percent_of(one.macs, costs)}});
+                            {"percent", percent_of(one.macs, whole)}});
   std::vector<std::string> inputs;
   for (const ValueId input : graph.fed_inputs())
     inputs.push_back((graph.fed > 1 ? fmt::format("'{}' ", graph.values[input].name) : "") +
                      to_string(graph.shape(input)));
-  std::string text = fmt::format("{}\n{}Input {}. ", table.text(), held_text(held, costs),
+  std::string text = fmt::format("{}\n{}Input {}. ", table.text(), held_text(held, whole),
                                  fmt::join(inputs, ", "));
-  if (costs.layers_not_run > 0)
+  if (whole.layers_not_run > 0)
     text += fmt::format(
-        "{} layers cannot be run, and these figures leave them out{}.\n", costs.layers_not_run,
-        costs.total_macs ? "" : ". The whole model may have many more MACs and parameters");
+        "{} layers cannot be run, and these figures leave them out{}.\n", whole.layers_not_run,
+        whole.total_macs ? "" : ". The whole model may have many more MACs and parameters");
   text += fmt::format(
       "For one image: {} convolution and {} dense multiply-accumulates (MACs){}.\n{} parameters "
       "({}): {} in convolutions, {} in dense layers.\n",
-      with_commas(costs.conv_macs), with_commas(costs.dense_macs),
-      costs.covered_macs > costs.macs()
+      with_commas(whole.conv_macs), with_commas(whole.dense_macs),
+      whole.covered_macs > whole.macs()
           ? fmt::format(", and {} in deconvolutions",
-                        with_commas(costs.covered_macs - costs.macs()))
+                        with_commas(whole.covered_macs - whole.macs()))
           : "",
-      with_commas(costs.parameters), bytes_text(4 * costs.parameters),
-      with_commas(costs.conv_parameters), with_commas(costs.dense_parameters));
+      with_commas(whole.parameters), bytes_text(4 * whole.parameters),
+      with_commas(whole.conv_parameters), with_commas(whole.dense_parameters));
   if (model->file_bytes)
     text += fmt::format("The whole file has {}.\n", bytes_text(*model->file_bytes));
   return {text, json_document(json, warnings)};

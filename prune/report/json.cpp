@@ -52,6 +52,7 @@ Json to_json(const Quality& quality) {
       {"mask_iou", or_null(quality.mask_iou)},
       {"mask_iou_interval", quality.detection_agreement ? Json() : overlap_interval},
       {"mean_iou", or_null(quality.mean_iou)},
+      {"metric", or_null(quality.metric)},
       {"divergence", quality.divergence > 0 ? Json(quality.divergence) : Json()}};
   for (const Quality& output : quality.outputs) {
     Json own{{"name", output.output}, {"kind", output.kind}};
@@ -75,6 +76,8 @@ Json to_json(const LayerOutcome& layer) {
             {"channel", layer.ranks.channel},
             {"held", layer.held},
             {"int8", layer.int8},
+            {"sensitivity", layer.sensitivity ? or_null(layer.sensitivity->halved) : Json()},
+            {"expected_divergence", layer.sensitivity ? Json(layer.sensitivity->planned) : Json()},
             {"error", nullptr}};
   if (layer.errors)
     json["error"] = {{"without_refit", layer.errors->without_refit},

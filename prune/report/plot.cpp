@@ -74,6 +74,8 @@ std::string marks(const Series& series, const char* colour, const Axis& across, 
     dots +=
         fmt::format(R"(<circle cx="{:.1f}" cy="{:.1f}" r="3" fill="{}"><title>{}</title></circle>)",
                     across.pixel(point.x), up.pixel(point.y), colour, escape_html(point.note));
+    if (!point.label.empty())
+      dots += text_at(across.pixel(point.x) + 6, up.pixel(point.y) - 5, "start", point.label);
   }
   line = fmt::format(R"(<polyline points="{}" fill="none" stroke="{}" stroke-width="1.5"/>)", line,
                      colour);
@@ -91,7 +93,7 @@ std::string Plot::svg() const {
   const double right = width - 16;
   std::vector<Series> shown = series;
   std::vector<double> xs;
-  std::vector<double> ys(logarithmic ? 0 : 1);
+  std::vector<double> ys(logarithmic || !from_zero ? 0 : 1);
   for (Series& one : shown) {
     std::erase_if(one.points, [&](const Point& p) {
       return !std::isfinite(p.x + p.y) || (logarithmic && std::min(p.x, p.y) <= 0);
@@ -143,7 +145,27 @@ std::string bars_svg(const std::vector<Bar>& bars) {
                         top + 3, std::max(to - from, 1.0), colour_of(bar.colour));
     top += kRow;
   }
-  return svg_of(kWidth, top + 2, body);
+  return "<div class=\"wide\">" + svg_of(kWidth, top + 2, body) + "</div>";
+}
+
+std::string bar_pairs_html(std::vector<BarPair> pairs, const std::array<std::string, 2>& legend) {
+  constexpr size_t kMostPairs = 12;
+  std::ranges::stable_sort(pairs, std::greater(),
+                           [](const BarPair& pair) { return pair.values[0]; });
+  pairs.resize(std::min(pairs.size(), kMostPairs));
+  double most = 1e-30;
+  for (const BarPair& pair : pairs) most = std::max({most, pair.values[0], pair.values[1]});
+  const auto row = [&](const std::string& label, const std::array<double, 2>& values,
+                       const std::array<std::string, 2>& texts) {
+    std::string bars;
+    for (size_t k = 0; k < 2; ++k)
+      bars += fmt::format(R"(<div><i style="width:{:.1f}%;background:{}"></i>{}</div>)",
+                          70 * values[k] / most, colour_of(k), escape_html(texts[k]));
+    return fmt::format("<span>{}</span><div>{}</div>\n", escape_html(label), bars);
+  };
+  std::string html = row("", {most / 20, most / 20}, legend);
+  for (const auto& [label, values, texts] : pairs) html += row(label, values, texts);
+  return "<div class=\"bars\">" + html + "</div>\n";
 }
 
 }  // namespace prune

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <string>
 #include <vector>
 
@@ -8,7 +9,8 @@ namespace prune {
 struct Point {
   double x;
   double y;
-  std::string note{};  ///< Shown when the pointer rests on it.
+  std::string note{};   ///< Shown when the pointer rests on it.
+  std::string label{};  ///< Written beside it.
 };
 
 struct Series {
@@ -24,8 +26,9 @@ struct Plot {
   std::string x_label;
   std::string y_label;
   std::vector<Series> series{};
-  bool logarithmic = false;  ///< Otherwise y starts at zero.
+  bool logarithmic = false;
   int width = 460;
+  bool from_zero = true;  ///< Whether y starts there, unless it is logarithmic.
 
   /// Points that are not finite, or not positive on logarithmic axes, are left out.
   std::string svg() const;
@@ -41,5 +44,15 @@ struct Bar {
 };
 
 std::string bars_svg(const std::vector<Bar>& bars);
+
+/// Two figures for one thing.
+struct BarPair {
+  std::string label;
+  std::array<double, 2> values;
+  std::array<std::string, 2> texts;
+};
+
+/// The largest few, by their first values. It fits a page of any width.
+std::string bar_pairs_html(std::vector<BarPair> pairs, const std::array<std::string, 2>& legend);
 
 }  // namespace prune

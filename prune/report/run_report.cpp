@@ -5,10 +5,12 @@
 #include "prune/measure/speed.h"
 #include "prune/recipe/names.h"
 #include "prune/recipe/yaml.h"
+#include "prune/report/brief.h"
 #include "prune/report/explanation.h"
 #include "prune/report/findings.h"
 #include "prune/report/illustrations.h"
 #include "prune/report/json.h"
+#include "prune/report/run_charts.h"
 #include "prune/report/tables.h"
 #include "prune/report/timing_json.h"
 #include "prune/report/timing_tables.h"
@@ -35,7 +37,9 @@ Json outline_json(const Run& run) {
   const bool is_timed = run.target && run.target->target.counts_time();
   const auto [c, h, w] = run.model.input_shape();
   Json json{{"input_shape", {c, h, w}}, {"methods", Json::array()}};
-  json["gpu_prediction"] = run.prediction ? Json{{"gpu", run.prediction->gpu}, {"worse_placed", run.prediction->worse_placed}} : Json();
+  json["gpu_prediction"] = run.prediction ? Json{{"gpu", run.prediction->gpu},
+                                                 {"worse_placed", run.prediction->worse_placed}}
+                                          : Json();
   for (const auto& [method, factor, macs_factor, divergence] : run.methods)
     json["methods"].push_back({{"name", method},
                                {"macs_factor", macs_factor},
@@ -66,6 +70,8 @@ Json report_json(const Run& run, const std::vector<StageTotal>& stages) {
       {"original", to_json(run.original_costs, run.original_file_bytes, run.original_quality)},
       {"compressed", to_json(run.costs(), run.file_bytes, run.quality)},
       {"layers", Json::array()},
+      {"rivals", Json::array()},
+      {"headline", headline_of(run).first},
       {"target", run.target ? target_json(*run.target) : Json()},
       {"finetune", run.trained ? to_json(*run.trained) : Json()},
       {"before_finetuning", run.before_finetuning ? to_json(*run.before_finetuning) : Json()}};
@@ -73,6 +79,13 @@ Json report_json(const Run& run, const std::vector<StageTotal>& stages) {
   json["original"]["time"] = run.timings.empty() ? Json() : to_json(run.timings[0]);
   json["compressed"]["time"] = run.timings.empty() ? Json() : to_json(run.timings[1]);
   for (const LayerOutcome& layer : run.layers) json["layers"].push_back(to_json(layer));
+  for (const auto& [description, costs, quality, timing] : run.rivals) {
+    Json rival{{"description", description},
+               {"speed_up", timing && timing->steady ? Json(timing->speed_up()) : Json()}};
+    rival.update(to_json(costs));
+    rival.update(to_json(quality));
+    json["rivals"].push_back(std::move(rival));
+  }
   for (const StageTotal& stage : stages)
     json["stages"].push_back(
         {{"name", stage.name}, {"seconds", stage.seconds}, {"gflops", gflops_of(stage)}});
@@ -93,62 +106,91 @@ std::string method_text(const Run& run) {
                             run.timings[1].execution.batch);
 }
 
-}  // namespace
+constexpr const char* kInOurRuntime = "In our own runtime, with BatchNorm folded in both:\n";
 
-Documents documents_of(const Run& run, const std::string& title, const Log& log) {
-  std::optional<Explanation> explanation;
-  if (!run.timings.empty()) explanation.emplace(run.timings[0], run.timings[1]);
-  const std::string verdict = verdict_text(run);
-  const Table comparison = comparison_table(run);
-  Page page(title);
-  page.verdict(verdict);
-  page.add_html(comparison.html());
-  page.paragraph(method_text(run));
-  for (const std::string& warning : log.warnings()) page.paragraph("Warning: " + warning);
-  std::string text = verdict + "\n\n";
-  if (run.quality.outputs.size() > 1) {
-    page.heading("Outputs");
-    page.add_html(output_table(run.quality).html());
-    text += output_table(run.quality).text() + "\n";
+// In these three, `explanation` is null unless the layers were timed, and steadily.
+
+std::string brief_text(const Run& run, const Explanation* explanation, const Warnings& warnings) {
+  std::string losses = largest_losses_text(
+      explanation != nullptr ? explanation->diagnosis().findings : run.int8_findings);
+  if (!losses.empty())
+    losses = fmt::format("Why it is not faster still{}:\n{}",
+                         explanation != nullptr && !run.runtime.empty() && run.runtime != "native"
+                             ? ", as measured in our own runtime"
+                             : "",
+                         losses);
+  std::string text = headline_of(run).first + "\n\n";
+  for (const std::string& part :
+       {verdict_text(run) + "\n", methods_text(run), losses, warnings_text(warnings)}) {
+    if (!part.empty()) text += part + "\n";
   }
+  return text;
+}
+
+std::string full_text(const Run& run, const Explanation* explanation) {
+  std::string text = verdict_text(run) + "\n\n";
+  if (run.quality.outputs.size() > 1) text += output_table(run.quality).text() + "\n";
+  if (!run.methods.empty()) text += method_table(run).text() + "\n";
+  if (!run.layers.empty()) text += outcome_table(run.layers).text() + "\n";
+  if (!run.int8_findings.empty()) text += findings_text(run.int8_findings) + "\n";
+  if (explanation != nullptr)
+    text += fmt::format("{}\n{}{}\n\n{}\n", timing_table(run.timings[1]).text(), kInOurRuntime,
+                        explanation->verdict(), explanation->summary());
+  return text + fmt::format("{}\n{}\n", comparison_table(run).text(), method_text(run));
+}
+
+std::string page_of(const Run& run, const Explanation* explanation, const std::string& title,
+                    const Log& log) {
+  Page page(title);
+  const auto [headline, tone] = headline_of(run);
+  page.verdict(verdict_text(run), headline, tone);
+  page.warnings(log.warnings());
+  add_accuracy_against_speed(run, page);
+  add_layer_shares(run, explanation != nullptr ? &explanation->diagnosis() : nullptr, page);
+  add_sensitivities(run, page);
   add_illustrations(run.illustrations, page);
   if (!run.methods.empty()) {
-    page.heading("Methods");
+    page.heading("What was done");
     page.add_html(method_table(run).html());
-    text += method_table(run).text() + "\n";
-  }
-  if (!run.layers.empty()) {
-    page.heading("Widths and errors");
-    page.add_html(outcome_svg(run.layers) + outcome_table(run.layers).html());
-    text += outcome_table(run.layers).text() + "\n";
   }
   if (run.trained) {
     page.heading("Finetuning");
     page.add_html(curves_svg(*run.trained, "held-out"));
   }
+  if (!run.int8_findings.empty()) {
+    page.heading("Why it is not faster");
+    page.paragraph(largest_losses_text(run.int8_findings));
+    page.folded("Every finding", findings_table(run.int8_findings).html());
+  }
+  if (explanation != nullptr) {
+    page.heading("Why it is not faster");
+    page.paragraph(kInOurRuntime + explanation->verdict());
+    explanation->add_to(page);
+  }
+  page.heading("All the figures");
+  page.paragraph(method_text(run));
+  page.folded("The two models, side by side", comparison_table(run).html());
+  if (run.quality.outputs.size() > 1) page.folded("Each output", output_table(run.quality).html());
+  if (!run.layers.empty())
+    page.folded("Each layer's width and error",
+                outcome_svg(run.layers) + outcome_table(run.layers).html());
+  page.folded("Where this run's own time went", stage_table(log.stages()).html());
+  return page.html();
+}
+
+}  // namespace
+
+Documents documents_of(const Run& run, const std::string& title, const Log& log) {
+  std::optional<Explanation> explanation;
+  if (!run.timings.empty()) explanation.emplace(run.timings[0], run.timings[1]);
   Json json = report_json(run, log.stages());
   json.update(explanation ? to_json(explanation->diagnosis(), run.timings[1])
                           : Json{{"findings", to_json(run.int8_findings)},
                                  {"gap", nullptr},
                                  {"pairs", Json::array()}});
-  if (!run.int8_findings.empty()) {
-    page.heading("Why it is not faster");
-    page.add_html(findings_table(run.int8_findings).html());
-    text += findings_text(run.int8_findings) + "\n";
-  }
-  if (explanation && has_steady_times(run)) {
-    const std::string here =
-        "In our own runtime, with BatchNorm folded in both:\n" + explanation->verdict();
-    page.heading("Why it is not faster");
-    page.paragraph(here);
-    explanation->add_to(page);
-    text += fmt::format("{}\n{}\n\n{}\n", timing_table(run.timings[1]).text(), here,
-                        explanation->summary());
-  }
-  page.heading("Where this run's time went");
-  page.add_html(stage_table(log.stages()).html());
-  text += fmt::format("{}\n{}\n", comparison.text(), method_text(run));
-  return {text, json_document(json, log.warnings()), page.html()};
+  const Explanation* shown = has_steady_times(run) ? &*explanation : nullptr;
+  return {full_text(run, shown), json_document(json, log.warnings()),
+          page_of(run, shown, title, log), brief_text(run, shown, log.warnings())};
 }
 
 Documents dry_run_documents(const DryRun& run, const Path& folder, const Warnings& warnings) {

@@ -89,7 +89,7 @@ Documents SweepReport::documents(const Warnings& warnings) const {
   Page page("Accuracy against speed");
   page.add_html(loss.svg() + distance.svg() + table.html());
   page.paragraph(method);
-  for (const std::string& warning : warnings) page.paragraph("Warning: " + warning);
+  page.warnings(warnings);
   return {table.text() + method, json_document(json, warnings), page.html()};
 }
 

@@ -60,6 +60,10 @@ std::string Table::html() const {
   return result + "</table>\n";
 }
 
+std::string share_text(double part, double whole) {
+  return part > 0 && whole > 0 ? fmt::format("{:.1f}%", 100 * part / whole) : "";
+}
+
 std::string escape_html(const std::string& text) {
   std::string result;
   for (const char letter : text) {

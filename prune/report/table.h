@@ -23,6 +23,9 @@ class Table {
   std::vector<std::vector<std::string>> rows_;
 };
 
+/// Such as "12.5%". Empty for none.
+std::string share_text(double part, double whole);
+
 std::string escape_html(const std::string& text);
 
 }  // namespace prune

@@ -35,8 +35,8 @@ inline void from_json(const SortedJson& json, Summary& ms) { ms = json.get<Plain
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Plain<AlgorithmTiming>, name, direction, status,
                                                 workspace_bytes, over_limit, plain, tensor_cores,
-                                                winograd, fft, repeatable, fallback, pads, unfused, configuration, ms,
-                                                first_call_ms)
+                                                winograd, fft, repeatable, fallback, pads, unfused,
+                                                configuration, ms, first_call_ms)
 inline void to_json(SortedJson& json, const AlgorithmTiming& algorithm) {
   json = Plain<AlgorithmTiming>{algorithm};
   json["reason"] = algorithm.refusal;
@@ -70,10 +70,14 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(BatchTiming, batch, ms)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Plain<Costs>, conv_macs, dense_macs, parameters,
                                                 conv_parameters, dense_parameters, covered_macs,
                                                 layers_not_run, repeated_macs)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Plain<Execution>, batch, algorithm, workspace_limit, cuda_graph)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(GpuConditions, clock_mhz, most_clock_mhz, memory_clock_mhz, celsius, throttled_by, other_processes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Plain<Execution>, batch, algorithm, workspace_limit,
+                                                cuda_graph)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(GpuConditions, clock_mhz, most_clock_mhz,
+                                                memory_clock_mhz, celsius, throttled_by,
+                                                other_processes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Plain<NetworkTiming>, predicted, input_wait_ms,
-                                                memory, roofline, batches, layers, without_graph_ms, cold_cache_ms)
+                                                memory, roofline, batches, layers, without_graph_ms,
+                                                cold_cache_ms)
 
 namespace {
 

@@ -130,13 +130,18 @@ std::string whole_network_text(const NetworkTiming& timing) {
         fmt::format("Sum of layers {} ms ({:+.0f}%)\n", milliseconds_text(timing.layer_sum_ms()),
                     100 * (timing.layer_sum_ms() / ms.median - 1));
   if (timing.without_graph_ms.count > 0)
-    text += fmt::format("Without the CUDA graph: median {} ms\n", milliseconds_text(timing.without_graph_ms.median));
+    text += fmt::format("Without the CUDA graph: median {} ms\n",
+                        milliseconds_text(timing.without_graph_ms.median));
   if (timing.cold_cache_ms.count > 0)
-    text += fmt::format("With a cold cache: median {} ms\n", milliseconds_text(timing.cold_cache_ms.median));
+    text += fmt::format("With a cold cache: median {} ms\n",
+                        milliseconds_text(timing.cold_cache_ms.median));
   if (timing.half_error)
-    text += fmt::format("Half precision is off from float by {:.2g} of the largest output, on random inputs\n", *timing.half_error);
+    text += fmt::format(
+        "Half precision is off from float by {:.2g} of the largest output, on random inputs\n",
+        *timing.half_error);
   if (const auto& gpu = timing.conditions)
-    text += fmt::format("The GPU ran at {} of {} MHz and {} degrees, with {} other processes\n", gpu->clock_mhz, gpu->most_clock_mhz, gpu->celsius, gpu->other_processes);
+    text += fmt::format("The GPU ran at {} of {} MHz and {} degrees, with {} other processes\n",
+                        gpu->clock_mhz, gpu->most_clock_mhz, gpu->celsius, gpu->other_processes);
   if (timing.input_wait_ms.count > 0)
     text += fmt::format("Wait for images: median {} ms a batch, not counted\n",
                         milliseconds_text(timing.input_wait_ms.median));
@@ -174,7 +179,8 @@ std::string algorithm_cell(const AlgorithmTiming* algorithm) {
 Table timing_table(const NetworkTiming& timing) {
   std::vector<std::string> names = algorithm_names(timing, Direction::forward);
   if (names.size() == 1 || has_many_algorithms(timing)) names.clear();
-  std::vector<std::string> headings{"Layer", "Output", ">MACs", ">ms", "Algorithm", ">GFLOP/s"};
+  std::vector<std::string> headings{"Layer",  "Output",    ">MACs",   ">ms",
+                                    ">Share", "Algorithm", ">GFLOP/s"};
   for (const std::string& name : names) headings.push_back(">" + name);
   Table table(headings);
   for (const LayerTiming& layer : timing.layers) {
@@ -186,6 +192,7 @@ Table timing_table(const NetworkTiming& timing) {
         to_string(layer.output),
         layer.macs > 0 ? with_commas(layer.macs) : "",
         algorithm_cell(layer.find(layer.chosen)),
+        share_text(ms, timing.layer_sum_ms()),
         layer.is_convolution() ? layer.chosen : "",
         layer.macs > 0 && ms > 0 ? decimal_text(2e-6 * layer.macs * timing.execution.batch / ms, 0)
                                  : ""};
@@ -217,8 +224,8 @@ std::string settings_text(const NetworkTiming& timing) {
   std::vector<std::string> parts{fmt::format("batch {}", execution.batch)};
   if (!execution.algorithm.empty()) parts.push_back("algorithm " + execution.algorithm);
   if (timing.is_gpu())
-    parts.push_back(
-        fmt::format("{}; {}", execution.channels_last ? "nhwc" : "nchw", execution.halves ? "stored in fp16" : name_of(execution.math)));
+    parts.push_back(fmt::format("{}; {}", execution.channels_last ? "nhwc" : "nchw",
+                                execution.halves ? "stored in fp16" : name_of(execution.math)));
   if (has_limit(timing))
     parts.push_back("workspace limit " + bytes_text(execution.workspace_limit));
   for (const auto& [key, value] : labels_of(timing.platform)) {
@@ -240,7 +247,8 @@ std::string timing_notes(const NetworkTiming& timing) {
                                 layer.name, milliseconds_text(layer.copy_ms))) +
           "\n";
     }
-    if (!layer.unfused.empty()) ++reasons["Not fused into the convolution, and so launched apart: " + layer.unfused];
+    if (!layer.unfused.empty())
+      ++reasons["Not fused into the convolution, and so launched apart: " + layer.unfused];
     if (!layer.not_run.empty()) ++reasons["Not run, and in no total: " + layer.not_run];
     for (const AlgorithmTiming& a : layer.algorithms) {
       if (!a.refusal.empty())

@@ -68,11 +68,19 @@ std::string target_text(const Verdict& verdict) {
                      verdict.reached);
 }
 
+std::string metric_text(const Run& run) {
+  if (!run.quality.metric) return "";
+  return fmt::format("By your metric it scores {:.4g}, and the original {:.4g}.\n",
+                     *run.quality.metric, *run.original_quality.metric);
+}
+
 std::string prediction_text(const Run& run) {
   if (!run.prediction) return "";
   const size_t count = run.prediction->worse_placed.size();
-  return fmt::format("For the {}, cuDNN predicts a worse engine than the original's for {} of its layers. This is a prediction: nothing ran on that GPU.\n",
-                     run.prediction->gpu, count == 0 ? "none" : std::to_string(count));
+  return fmt::format(
+      "For the {}, cuDNN predicts a worse engine than the original's for {} of its layers. This is "
+      "a prediction: nothing ran on that GPU.\n",
+      run.prediction->gpu, count == 0 ? "none" : std::to_string(count));
 }
 
 const char* next_text(Verdict::Next next) {
@@ -135,11 +143,11 @@ std::string verdict_text(const Run& run) {
     speed += fmt::format(
         ".\nIt takes an input of {}, where the original takes {}: your own code must follow",
         to_string(run.model.input_shape()), to_string(was));
-  return fmt::format("{}{}.\n{}\nIts file has {}, and the original's {}.\n{}Next: {}.",
-                     verdict.damaged ? "The model is badly damaged.\n" : "", speed,
-                     accuracy_text(run), bytes_text(run.file_bytes),
-                     bytes_text(run.original_file_bytes), target_text(verdict) + prediction_text(run),
-                     next_text(verdict.next));
+  return fmt::format(
+      "{}{}.\n{}\nIts file has {}, and the original's {}.\n{}Next: {}.",
+      verdict.damaged ? "The model is badly damaged.\n" : "", speed, accuracy_text(run),
+      bytes_text(run.file_bytes), bytes_text(run.original_file_bytes),
+      metric_text(run) + target_text(verdict) + prediction_text(run), next_text(verdict.next));
 }
 
 Json verdict_json(const Run& run) {

@@ -38,16 +38,26 @@ set(CMAKE_CUDA_FLAGS_RELEASE "-O2")
 prune_sources(sources .)
 add_library(prune_cuda_host OBJECT ${sources})
 target_include_directories(prune_cuda_host SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS} ${CUDNN_INCLUDE_DIR})
-target_link_libraries(prune_cuda_host PUBLIC prune_runtime_base ${CUDNN_LIBRARY} ${CMAKE_DL_LIBS})
+target_link_libraries(prune_cuda_host PUBLIC prune_runtime_base ${CMAKE_DL_LIBS})
 
 add_library(prune_cuda MODULE launch.cu)
 target_compile_options(prune_cuda PRIVATE
   --expt-relaxed-constexpr $<$<BOOL:${PRUNE_WERROR}>:--Werror=all-warnings>)
-target_link_libraries(prune_cuda PRIVATE prune_cuda_host CUDA::cublas)
+target_link_libraries(prune_cuda PRIVATE prune_cuda_host)
+if(SKBUILD)
+  # See module_entry.
+  set(needs ${CMAKE_CURRENT_BINARY_DIR}/libprune_cuda.needs)
+  file(WRITE ${needs} "libcublas.so.${CUDAToolkit_VERSION_MAJOR}\nlibcudnn.so.9\n")
+  install(FILES ${needs} DESTINATION lib/prune COMPONENT cuda)
+else()
+  target_link_libraries(prune_cuda_host PUBLIC ${CUDNN_LIBRARY})
+  target_link_libraries(prune_cuda PRIVATE CUDA::cublas)
+  target_link_options(prune_cuda PRIVATE LINKER:--no-undefined)
+endif()
 # The new tags make the search path a RUNPATH, which yields to LD_LIBRARY_PATH.
 target_link_options(prune_cuda PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
-  LINKER:--enable-new-dtags LINKER:--no-undefined)
+  LINKER:--enable-new-dtags)
 set_target_properties(prune_cuda PROPERTIES
   # Otherwise the path ends in an empty entry, which means the current folder.
   BUILD_WITH_INSTALL_RPATH ON

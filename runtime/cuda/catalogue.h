@@ -7,8 +7,11 @@
 
 namespace prune::cuda {
 
-/// Whether a program runs as models are deployed, with fused engines. Otherwise it runs as in Caffe.
-inline bool is_deployed(const Execution& execution) { return execution.halves || !execution.repeatable; }
+/// Whether a program runs as models are deployed, with fused engines. Otherwise it runs as in
+/// Caffe.
+inline bool is_deployed(const Execution& execution) {
+  return execution.halves || !execution.repeatable;
+}
 
 /// The ways in which one GPU can run convolutions. cuDNN is asked each question once.
 class Catalogue {
@@ -23,10 +26,12 @@ class Catalogue {
   struct Answers {
     std::optional<std::vector<Method>> named;
     std::optional<std::vector<Method>> engines;
-    std::map<std::pair<int64_t, bool>, std::optional<Method>> measured;  ///< By limit, and by CUDA graph.
+    std::map<std::pair<int64_t, bool>, std::optional<Method>>
+        measured;  ///< By limit, and by CUDA graph.
   };
 
-  std::optional<Method> measured(const kernels::ConvolutionProblem& problem, const Execution& execution, Answers& known);
+  std::optional<Method> measured(const kernels::ConvolutionProblem& problem,
+                                 const Execution& execution, Answers& known);
 
   kernels::KernelDevice& device_;
   const Gpu& gpu_;

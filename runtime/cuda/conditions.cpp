@@ -17,8 +17,10 @@ constexpr int kMemoryClock = 2;
 constexpr int kDieSensor = 0;
 
 /// The bits of nvmlClocksThrottleReasons that slow a busy GPU.
-constexpr std::pair<uint64_t, const char*> kThrottles[] = {
-    {0x4, "its power limit"}, {0x8, "a hardware slowdown"}, {0x20 | 0x40, "heat"}, {0x80, "the power brake"}};
+constexpr std::pair<uint64_t, const char*> kThrottles[] = {{0x4, "its power limit"},
+                                                           {0x8, "a hardware slowdown"},
+                                                           {0x20 | 0x40, "heat"},
+                                                           {0x80, "the power brake"}};
 
 }  // namespace
 
@@ -34,7 +36,8 @@ std::optional<GpuConditions> conditions_at(const std::string& pci_address, const
   };
   if (call("nvmlInit_v2") != kSuccess) return std::nullopt;
   std::optional<GpuConditions> conditions;
-  if (void* gpu = nullptr; call("nvmlDeviceGetHandleByPciBusId_v2", pci_address.c_str(), &gpu) == kSuccess) {
+  if (void* gpu = nullptr;
+      call("nvmlDeviceGetHandleByPciBusId_v2", pci_address.c_str(), &gpu) == kSuccess) {
     const auto number = [&](const char* name, int which) {
       unsigned value = 0;
       return call(name, gpu, which, &value) == kSuccess ? static_cast<int>(value) : 0;
@@ -48,9 +51,11 @@ std::optional<GpuConditions> conditions_at(const std::string& pci_address, const
     for (const auto& [bits, name] : kThrottles) {
       if ((reasons & bits) != 0) conditions->throttled_by.emplace_back(name);
     }
-    // With no room for them, it only counts. A container hides their numbers, but one of them is ours.
+    // With no room for them, it only counts. A container hides their numbers, but one of them is
+    // ours.
     unsigned processes = 0;
-    if (call("nvmlDeviceGetComputeRunningProcesses_v3", gpu, &processes, static_cast<void*>(nullptr)) == kInsufficientSize)
+    if (call("nvmlDeviceGetComputeRunningProcesses_v3", gpu, &processes,
+             static_cast<void*>(nullptr)) == kInsufficientSize)
       conditions->other_processes = std::max(static_cast<int>(processes) - 1, 0);
   }
   call("nvmlShutdown");

@@ -72,9 +72,12 @@ class CudaDevice final : public kernels::KernelDevice {
   void multiply(const MatrixView& result, const MatrixView& a, const MatrixView& b,
                 bool add) override {
     if (result.halves) {
-      return check(cublasGemmEx(gpu_.cublas(), operation_on(b), operation_on(a), b.columns, a.rows, a.columns,
-          &kOne, b.data, CUDA_R_16F, b.stride(), a.data, CUDA_R_16F, a.stride(), add ? &kOne : &kZero,
-          result.data, CUDA_R_16F, result.stride(), CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT), "multiplying matrices");
+      return check(
+          cublasGemmEx(gpu_.cublas(), operation_on(b), operation_on(a), b.columns, a.rows,
+                       a.columns, &kOne, b.data, CUDA_R_16F, b.stride(), a.data, CUDA_R_16F,
+                       a.stride(), add ? &kOne : &kZero, result.data, CUDA_R_16F, result.stride(),
+                       CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT),
+          "multiplying matrices");
     }
     check(cublasSgemm(gpu_.cublas(), operation_on(b), operation_on(a), b.columns, a.rows, a.columns,
                       &kOne, b.data, b.stride(), a.data, a.stride(), add ? &kOne : &kZero,
@@ -97,18 +100,21 @@ class CudaDevice final : public kernels::KernelDevice {
     try {
       give_cublas_a_workspace();
       // The graph has these addresses in it, so it keeps their memory when the workspaces grow.
-      return [this, graph = gpu_.captured(work), held = std::array{workspace_.held(), partial_sums_.held()}] {
+      return [this, graph = gpu_.captured(work),
+              held = std::array{workspace_.held(), partial_sums_.held()}] {
         check(cudaGraphLaunch(graph.get(), gpu_.stream()), "launching a CUDA graph");
       };
     } catch (const std::runtime_error& failure) {
-      warn(std::string("there is no CUDA graph, so each kernel is launched alone: ") + failure.what());
+      warn(std::string("there is no CUDA graph, so each kernel is launched alone: ") +
+           failure.what());
       return {};
     }
   }
 
   void empty_cache() override {
     const int64_t bytes = 2 * gpu_.cache_bytes();
-    check(cudaMemsetAsync(cache_filler_.at_least(bytes), 0, bytes, gpu_.stream()), "emptying the cache");
+    check(cudaMemsetAsync(cache_filler_.at_least(bytes), 0, bytes, gpu_.stream()),
+          "emptying the cache");
   }
 
   std::vector<Candidate> candidates(const ConvolutionProblem& problem, const Execution& execution,
@@ -129,7 +135,8 @@ class CudaDevice final : public kernels::KernelDevice {
   void give_cublas_a_workspace() {
     constexpr int64_t kBytes = 32 << 20;  // What its manual advises from Hopper on.
     if (cublas_workspace_.held()) return;
-    check(cublasSetWorkspace(gpu_.cublas(), cublas_workspace_.at_least(kBytes), kBytes), "giving cuBLAS a workspace");
+    check(cublasSetWorkspace(gpu_.cublas(), cublas_workspace_.at_least(kBytes), kBytes),
+          "giving cuBLAS a workspace");
   }
 
   void queue(const body::Body& body, const Views& views) {

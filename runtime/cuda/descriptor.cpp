@@ -28,7 +28,8 @@ Descriptor& Descriptor::set(Name name, const std::vector<Descriptor>& others) {
   std::vector<cudnnBackendDescriptor_t> handles;
   handles.reserve(others.size());
   for (const Descriptor& other : others) handles.push_back(needs_.emplace_back(other).get());
-  return set(name, CUDNN_TYPE_BACKEND_DESCRIPTOR, std::ssize(handles), static_cast<const void*>(handles.data()));
+  return set(name, CUDNN_TYPE_BACKEND_DESCRIPTOR, std::ssize(handles),
+             static_cast<const void*>(handles.data()));
 }
 
 Descriptor& Descriptor::finalize(const char* doing) {

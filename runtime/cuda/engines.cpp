@@ -50,7 +50,8 @@ bool is_ranked(const Method& method) {
 
 }  // namespace
 
-std::vector<Method> bare_engines(Asked asked, const kernels::ConvolutionProblem& problem, Math math) {
+std::vector<Method> bare_engines(Asked asked, const kernels::ConvolutionProblem& problem,
+                                 Math math) {
   const Ranking ranking(asked, problem, Fusion::none, math);
   if (ranking.entries().empty()) return {{{"engines", ranking.failure()}}};
   return distinct_engines(ranking);
@@ -65,12 +66,14 @@ std::vector<Fusion> fusions_of(const kernels::ConvolutionProblem& problem) {
   return fusions;
 }
 
-std::vector<Method> fused_engines(Asked asked, const kernels::ConvolutionProblem& problem, Math math) {
+std::vector<Method> fused_engines(Asked asked, const kernels::ConvolutionProblem& problem,
+                                  Math math) {
   std::vector<Method> found;
   for (const Fusion fusion : fusions_of(problem)) {
     if (fusion == Fusion::sum_and_bias && std::ranges::any_of(found, is_ranked)) continue;
-    for (Method& method : fusion == Fusion::none ? bare_engines(asked, problem, math)
-                                                 : distinct_engines({asked, problem, fusion, math})) {
+    for (Method& method : fusion == Fusion::none
+                              ? bare_engines(asked, problem, math)
+                              : distinct_engines({asked, problem, fusion, math})) {
       method.algorithm.unfused = left_by(fusion, problem);
       found.push_back(std::move(method));
     }

@@ -10,11 +10,13 @@
 namespace prune::cuda {
 
 /// For the convolution alone.
-std::vector<Method> bare_engines(Asked asked, const kernels::ConvolutionProblem& problem, Math math);
+std::vector<Method> bare_engines(Asked asked, const kernels::ConvolutionProblem& problem,
+                                 Math math);
 
 /// Those that fuse all of the problem come first. If the heuristic ranks none, those that leave out
 /// the activation follow, and the bare ones always do. Fallbacks come last.
-std::vector<Method> fused_engines(Asked asked, const kernels::ConvolutionProblem& problem, Math math);
+std::vector<Method> fused_engines(Asked asked, const kernels::ConvolutionProblem& problem,
+                                  Math math);
 
 /// The fusions that can differ for a problem, the fullest first.
 std::vector<Fusion> fusions_of(const kernels::ConvolutionProblem& problem);

@@ -65,8 +65,12 @@ Gpu::Gpu(int index) : index_(index) {
   check(cudnnSetStream(cudnn(), stream()), "giving cuDNN its stream");
   cublas_ = create(cublasCreate, cublasDestroy, "starting cuBLAS");
   check(cublasSetStream(cublas(), stream()), "giving cuBLAS its stream");
-  // Unlike cuDNN's default, cuBLAS's never rounds to TF32. The flag keeps all sums of halves in float.
-  check(cublasSetMathMode(cublas(), static_cast<cublasMath_t>(CUBLAS_DEFAULT_MATH | CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION)), "setting cuBLAS's math");
+  // Unlike cuDNN's default, cuBLAS's never rounds to TF32. The flag keeps all sums of halves in
+  // float.
+  check(cublasSetMathMode(
+            cublas(), static_cast<cublasMath_t>(CUBLAS_DEFAULT_MATH |
+                                                CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION)),
+        "setting cuBLAS's math");
 }
 
 // NOLINTNEXTLINE(bugprone-exception-escape): only the tests' double of this call can throw.
@@ -121,7 +125,8 @@ Owned<cudaGraphExec_t> Gpu::captured(const std::function<void()>& work) const {
 }
 
 std::string Gpu::pci_address() const {
-  return fmt::format("{:08x}:{:02x}:{:02x}.0", properties_.pciDomainID, properties_.pciBusID, properties_.pciDeviceID);
+  return fmt::format("{:08x}:{:02x}:{:02x}.0", properties_.pciDomainID, properties_.pciBusID,
+                     properties_.pciDeviceID);
 }
 
 std::string cudnn_version() { return dotted_library_version(static_cast<int>(cudnnGetVersion())); }

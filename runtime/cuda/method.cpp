@@ -1,4 +1,5 @@
 #include "runtime/cuda/method.h"
+
 #include <fmt/format.h>
 
 namespace prune::cuda {

@@ -34,13 +34,15 @@ struct Method {
   Fusion fusion = Fusion::none;
 };
 
-/// Its pass finds the workspace, keeps the weights as cuDNN expects them, and does what is not fused.
+/// Its pass finds the workspace, keeps the weights as cuDNN expects them, and does what is not
+/// fused.
 kernels::Candidate candidate_of(kernels::KernelDevice& device,
                                 const kernels::ConvolutionProblem& problem, const Method& method);
 
 inline int layout_of(const Execution& execution) {
-  return execution.halves ? kernels::kHalvesLast
-         : execution.channels_last ? kernels::kChannelsLast : kernels::kChannelsFirst;
+  return execution.halves          ? kernels::kHalvesLast
+         : execution.channels_last ? kernels::kChannelsLast
+                                   : kernels::kChannelsFirst;
 }
 
 inline bool is_in_halves(const kernels::ConvolutionProblem& problem) {

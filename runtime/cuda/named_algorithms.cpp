@@ -1,6 +1,7 @@
 #include "runtime/cuda/named_algorithms.h"
 
 #include <algorithm>
+
 #include "runtime/cuda/tensors.h"
 
 namespace prune::cuda {
@@ -176,7 +177,8 @@ std::vector<Method> ask_about_all(const Gpu& gpu, const ConvolutionProblem& prob
 std::vector<Method> named_algorithms(const Gpu& gpu, const ConvolutionProblem& problem, Math math) {
   constexpr std::array kByDirection{ask_about_all<ForwardApi>, ask_about_all<BackwardDataApi>,
                                     ask_about_all<BackwardFilterApi>};
-  return kByDirection[static_cast<int>(problem.direction)](gpu, problem, is_in_halves(problem) ? Math::fp16 : math);
+  return kByDirection[static_cast<int>(problem.direction)](
+      gpu, problem, is_in_halves(problem) ? Math::fp16 : math);
 }
 
 }  // namespace prune::cuda

@@ -1,11 +1,21 @@
 #include "runtime/cuda/operation_graph.h"
+
 #include "runtime/cuda/tensors.h"
 
 namespace prune::cuda {
 namespace {
 
 /// Those from kProductId on are virtual: they pass between operations, and have no memory.
-enum TensorId : int64_t { kInputId = 1, kFiltersId, kOutputId, kBiasId, kAddendId, kProductId, kSumId, kBiasedId };
+enum TensorId : int64_t {
+  kInputId = 1,
+  kFiltersId,
+  kOutputId,
+  kBiasId,
+  kAddendId,
+  kProductId,
+  kSumId,
+  kBiasedId
+};
 
 /// What one direction calls its operation and its attributes.
 struct OperationNames {
@@ -33,14 +43,15 @@ constexpr OperationNames kOperationNames[] = {
 
 Descriptor graph_tensor(TensorId id, int count, const Shape& shape, int layout) {
   constexpr int64_t kAlignment = 16;  // What tensor cores need. Every buffer has more.
-const bool is_virtual = id >= kProductId;
+  const bool is_virtual = id >= kProductId;
   const std::vector<int64_t> strides =
       layout != kernels::kChannelsFirst
           ? std::vector<int64_t>{shape.size(), 1, int64_t{shape.w} * shape.c, shape.c}
           : std::vector<int64_t>{shape.size(), shape.area(), shape.w, 1};
   return Descriptor(CUDNN_BACKEND_TENSOR_DESCRIPTOR)
       .set(CUDNN_ATTR_TENSOR_UNIQUE_ID, CUDNN_TYPE_INT64, id)
-      .set(CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE, is_virtual ? CUDNN_DATA_FLOAT : type_of(layout))
+      .set(CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE,
+           is_virtual ? CUDNN_DATA_FLOAT : type_of(layout))
       .set(CUDNN_ATTR_TENSOR_IS_VIRTUAL, CUDNN_TYPE_BOOLEAN, is_virtual)
       .set(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, CUDNN_TYPE_INT64, kAlignment)
       .set(CUDNN_ATTR_TENSOR_DIMENSIONS, {count, shape.c, shape.h, shape.w})
@@ -71,11 +82,13 @@ Descriptor graph_activation(const kernels::FusedActivation& activation) {
   using Kind = kernels::FusedActivation::Kind;
   if (activation.kind == Kind::swish) return pointwise(CUDNN_POINTWISE_SWISH_FWD);
   Descriptor relu = pointwise(CUDNN_POINTWISE_RELU_FWD);
-  if (activation) relu.set(CUDNN_ATTR_POINTWISE_RELU_UPPER_CLIP, CUDNN_TYPE_DOUBLE, double{activation.cap});
+  if (activation)
+    relu.set(CUDNN_ATTR_POINTWISE_RELU_UPPER_CLIP, CUDNN_TYPE_DOUBLE, double{activation.cap});
   return relu;
 }
 
-Descriptor applying(Descriptor function, const Descriptor& x, const std::optional<Descriptor>& b, const Descriptor& y) {
+Descriptor applying(Descriptor function, const Descriptor& x, const std::optional<Descriptor>& b,
+                    const Descriptor& y) {
   constexpr const char* kDoing = "describing a fused operation";
   Descriptor operation(CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR);
   if (b) operation.set(CUDNN_ATTR_OPERATION_POINTWISE_BDESC, *b);
@@ -87,21 +100,26 @@ Descriptor applying(Descriptor function, const Descriptor& x, const std::optiona
 
 }  // namespace
 
-Descriptor operation_graph(const kernels::ConvolutionProblem& p, Fusion fusion, cudnnHandle_t handle) {
+Descriptor operation_graph(const kernels::ConvolutionProblem& p, Fusion fusion,
+                           cudnnHandle_t handle) {
   const OperationNames& names = kOperationNames[static_cast<int>(p.direction)];
-  const auto output = [&](TensorId id) { return graph_tensor(id, p.batch, p.output, p.output_layout); };
+  const auto output = [&](TensorId id) {
+    return graph_tensor(id, p.batch, p.output, p.output_layout);
+  };
   // cuDNN infers the groups from the filters' channels.
   const Shape filter = p.filters(nullptr).shape;
   Descriptor result = output(fusion == Fusion::none ? kOutputId : kProductId);
-  std::vector<Descriptor> operations{Descriptor(names.kind)
-      .set(names.x, graph_tensor(kInputId, p.batch, p.input, p.input_layout))
-      .set(names.w, graph_tensor(kFiltersId, p.output.c, filter, p.input_layout))
-      .set(names.y, result)
-      .set(names.convolution, graph_convolution(p.window))
-      .set(names.alpha, CUDNN_TYPE_FLOAT, kOne)
-      .set(names.beta, CUDNN_TYPE_FLOAT, kZero)
-      .finalize("describing a convolution")};
-  const auto then = [&](const Descriptor& function, const std::optional<Descriptor>& term, TensorId id) {
+  std::vector<Descriptor> operations{
+      Descriptor(names.kind)
+          .set(names.x, graph_tensor(kInputId, p.batch, p.input, p.input_layout))
+          .set(names.w, graph_tensor(kFiltersId, p.output.c, filter, p.input_layout))
+          .set(names.y, result)
+          .set(names.convolution, graph_convolution(p.window))
+          .set(names.alpha, CUDNN_TYPE_FLOAT, kOne)
+          .set(names.beta, CUDNN_TYPE_FLOAT, kZero)
+          .finalize("describing a convolution")};
+  const auto then = [&](const Descriptor& function, const std::optional<Descriptor>& term,
+                        TensorId id) {
     const Descriptor x = std::exchange(result, output(id));
     operations.push_back(applying(function, x, term, result));
   };
@@ -109,7 +127,8 @@ Descriptor operation_graph(const kernels::ConvolutionProblem& p, Fusion fusion, 
   if (fusion != Fusion::none) {
     const bool activates = fusion == Fusion::all && p.activates();
     if (p.adds) then(pointwise(CUDNN_POINTWISE_ADD), output(kAddendId), kSumId);
-    then(pointwise(CUDNN_POINTWISE_ADD), graph_tensor(kBiasId, 1, {p.output.c, 1, 1}, p.output_layout),
+    then(pointwise(CUDNN_POINTWISE_ADD),
+         graph_tensor(kBiasId, 1, {p.output.c, 1, 1}, p.output_layout),
          activates ? kBiasedId : kOutputId);
     if (activates) then(graph_activation(p.activation), std::nullopt, kOutputId);
   }

@@ -7,7 +7,8 @@
 namespace prune::cuda {
 
 /// `handle` is null where there is no GPU.
-Descriptor operation_graph(const kernels::ConvolutionProblem& problem, Fusion fusion, cudnnHandle_t handle);
+Descriptor operation_graph(const kernels::ConvolutionProblem& problem, Fusion fusion,
+                           cudnnHandle_t handle);
 
 /// The memory for a plan that was made for such a graph.
 Descriptor variant_pack(const Pointers& memory, bool adds);

@@ -1,8 +1,9 @@
 #include "runtime/cuda/profiles.h"
 
+#include <map>
+
 #include "runtime/cuda/engines.h"
 #include "runtime/error.h"
-#include <map>
 #include "runtime/kernels/fusion.h"
 
 namespace prune::cuda {
@@ -30,10 +31,16 @@ class Predictor final : public Device {
   std::vector<Algorithm> algorithms(const Graph& graph, const Node& node,
                                     const Execution& execution, Direction direction) override {
     const auto& op = *node.as<Convolution>();
-    kernels::ConvolutionProblem problem{.direction = direction, .batch = execution.batch,
-        .input = graph.shape(node.input()), .output = graph.shape(node.output()), .window = op.window,
-        .groups = op.groups, .bias = false, .relu = false, .input_layout = layout_of(execution),
-        .output_layout = layout_of(execution)};
+    kernels::ConvolutionProblem problem{.direction = direction,
+                                        .batch = execution.batch,
+                                        .input = graph.shape(node.input()),
+                                        .output = graph.shape(node.output()),
+                                        .window = op.window,
+                                        .groups = op.groups,
+                                        .bias = false,
+                                        .relu = false,
+                                        .input_layout = layout_of(execution),
+                                        .output_layout = layout_of(execution)};
     // In floats, the question is the one that Caffe would ask, of the convolution alone.
     if (execution.halves) {
       problem.bias = op.bias;
@@ -41,7 +48,8 @@ class Predictor final : public Device {
     }
     std::vector<Algorithm>& known = answers_[{problem.key(), execution.math}];
     if (known.empty()) {
-      for (const Method& method : (execution.halves ? fused_engines : bare_engines)({.properties = &properties_}, problem, execution.math))
+      for (const Method& method : (execution.halves ? fused_engines : bare_engines)(
+               {.properties = &properties_}, problem, execution.math))
         known.push_back(method.algorithm);
     }
     return known;

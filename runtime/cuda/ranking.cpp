@@ -30,11 +30,13 @@ bool is_precise_enough(const Notes& notes, Math math) {
 
 std::string knobs_of(const Descriptor& configuration) {
   std::string text;
-  for (const Descriptor& choice : configuration.parts(CUDNN_ATTR_ENGINECFG_KNOB_CHOICES,
-           CUDNN_BACKEND_KNOB_CHOICE_DESCRIPTOR, CUDNN_KNOB_TYPE_COUNTS)) {
+  for (const Descriptor& choice :
+       configuration.parts(CUDNN_ATTR_ENGINECFG_KNOB_CHOICES, CUDNN_BACKEND_KNOB_CHOICE_DESCRIPTOR,
+                           CUDNN_KNOB_TYPE_COUNTS)) {
     cudnnBackendKnobType_t knob{};
     choice.read(CUDNN_ATTR_KNOB_CHOICE_KNOB_TYPE, CUDNN_TYPE_KNOB_TYPE, 1, &knob);
-    text += fmt::format(" {}={}", static_cast<int>(knob), choice.integer(CUDNN_ATTR_KNOB_CHOICE_KNOB_VALUE));
+    text += fmt::format(" {}={}", static_cast<int>(knob),
+                        choice.integer(CUDNN_ATTR_KNOB_CHOICE_KNOB_VALUE));
   }
   return text;
 }
@@ -43,7 +45,8 @@ std::string knobs_of(const Descriptor& configuration) {
 /// fill 16 bytes evenly.
 bool pads_channels(const kernels::ConvolutionProblem& problem, const Algorithm& algorithm) {
   const auto is_copied = [&](const Shape& shape) {
-    const kernels::View view = kernels::View::of(nullptr, problem.batch, shape, problem.input_layout);
+    const kernels::View view =
+        kernels::View::of(nullptr, problem.batch, shape, problem.input_layout);
     return shape.c % (view.halves ? 8 : 4) != 0 && algorithm.workspace_bytes >= view.bytes();
   };
   return algorithm.tensor_cores && problem.input_layout != kernels::kChannelsFirst &&
@@ -71,8 +74,8 @@ Ranking::Ranking(Asked asked, const kernels::ConvolutionProblem& problem, Fusion
     : asked_(asked), problem_(problem), fusion_(fusion) {
   for (const auto mode : {CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_FALLBACK}) {
     try {
-      add(operation_graph(problem, fusion, asked.gpu != nullptr ? asked.gpu->cudnn() : nullptr), mode,
-          is_in_halves(problem) ? Math::fp16 : math);
+      add(operation_graph(problem, fusion, asked.gpu != nullptr ? asked.gpu->cudnn() : nullptr),
+          mode, is_in_halves(problem) ? Math::fp16 : math);
     } catch (const Unsupported& refusal) {
       failure_ = refusal.what();
     }
@@ -86,16 +89,19 @@ void Ranking::add(const Descriptor& graph, cudnnBackendHeurMode_t mode, Math mat
       .set(CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE, mode);
   if (asked_.gpu == nullptr) heuristic.set(CUDNN_ATTR_ENGINEHEUR_DEVICEPROP, *asked_.properties);
   heuristic.finalize("ranking engines");
-  for (const Descriptor& configuration : heuristic.parts(CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR,
+  for (const Descriptor& configuration : heuristic.parts(
+           CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR,
            heuristic.read(CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_TYPE_BACKEND_DESCRIPTOR))) {
     const Descriptor engine =
         configuration.parts(CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_BACKEND_ENGINE_DESCRIPTOR, 1).at(0);
     const Notes notes = notes_of(engine);
     // Sums of halves must be kept in float.
     if (!is_precise_enough(notes, math) ||
-        (is_in_halves(problem_) && notes[CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION])) continue;
-    const std::string name = fmt::format("{}{}{}", kEnginePrefix, engine.integer(CUDNN_ATTR_ENGINE_GLOBAL_INDEX),
-                                         kSuffixes[static_cast<int>(fusion_)]);
+        (is_in_halves(problem_) && notes[CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION]))
+      continue;
+    const std::string name =
+        fmt::format("{}{}{}", kEnginePrefix, engine.integer(CUDNN_ATTR_ENGINE_GLOBAL_INDEX),
+                    kSuffixes[static_cast<int>(fusion_)]);
     entries_.push_back({configuration,
                         {.name = name,
                          .tensor_cores = notes[CUDNN_NUMERICAL_NOTE_TENSOR_CORE],
@@ -116,7 +122,8 @@ Method Ranking::plan(const Entry& entry) const {
     } else {
       plan.set(CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, asked_.gpu->cudnn());
     }
-    plan.set(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, entry.configuration).finalize("cuDNN refuses");
+    plan.set(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, entry.configuration)
+        .finalize("cuDNN refuses");
     method.algorithm.workspace_bytes = plan.integer(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE);
     method.algorithm.pads = pads_channels(problem_, method.algorithm);
     if (asked_.gpu != nullptr) method.call = Launcher{asked_.gpu, plan, problem_.adds};

@@ -15,8 +15,8 @@ struct Asked {
   const Descriptor* properties = nullptr;
 };
 
-/// Configurations of engines: those of heuristic mode A in its order, then the fallbacks. Those that
-/// are less precise than `math` allows are left out.
+/// Configurations of engines: those of heuristic mode A in its order, then the fallbacks. Those
+/// that are less precise than `math` allows are left out.
 class Ranking {
  public:
   struct Entry {

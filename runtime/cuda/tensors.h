@@ -18,8 +18,9 @@ constexpr cudnnDataType_t type_of(int layout) {
 inline Owned<cudnnTensorDescriptor_t> legacy_tensor(int batch, const Shape& shape, int layout) {
   constexpr const char* kDoing = "describing a tensor";
   auto tensor = create(cudnnCreateTensorDescriptor, cudnnDestroyTensorDescriptor, kDoing);
-  check(cudnnSetTensor4dDescriptor(tensor.get(), format_of(layout), type_of(layout), batch,
-                                   shape.c, shape.h, shape.w), kDoing);
+  check(cudnnSetTensor4dDescriptor(tensor.get(), format_of(layout), type_of(layout), batch, shape.c,
+                                   shape.h, shape.w),
+        kDoing);
   return tensor;
 }
 

@@ -14,30 +14,36 @@ namespace {
 using kernels::ConvolutionProblem;
 using kernels::View;
 
-/// One problem on seeded values, with the plain algorithm's answer. All images are the same, so only
-/// one crosses to the host and back.
+/// One problem on seeded values, with the plain algorithm's answer. All images are the same, so
+/// only one crosses to the host and back.
 class Trial {
  public:
-  Trial(kernels::KernelDevice& device, const ConvolutionProblem& problem, const Execution& execution)
+  Trial(kernels::KernelDevice& device, const ConvolutionProblem& problem,
+        const Execution& execution)
       : device_(device), problem_(problem), execution_(execution) {
     const View filters = problem.filters(nullptr);
-    operands_ = {seeded(View::of(nullptr, problem.batch, problem.input, problem.input_layout), 1),
-                 seeded(View::vector(nullptr, filters.size()), 1 / std::sqrt(filters.image_size())).data,
-                 seeded(View::of(nullptr, problem.batch, problem.output, problem.output_layout), 1),
-                 problem.bias ? seeded(View::vector(nullptr, problem.output.c), 1).data : nullptr};
+    operands_ = {
+        seeded(View::of(nullptr, problem.batch, problem.input, problem.input_layout), 1),
+        seeded(View::vector(nullptr, filters.size()), 1 / std::sqrt(filters.image_size())).data,
+        seeded(View::of(nullptr, problem.batch, problem.output, problem.output_layout), 1),
+        problem.bias ? seeded(View::vector(nullptr, problem.output.c), 1).data : nullptr};
     addend_ = seeded(operands_.y.images(0, 1), 1);
     ConvolutionProblem one = problem;
     one.batch = 1;
     const View y = operands_.y.images(0, 1);
     device.copy(y, addend_);
-    kernels::unfolding_candidate(device, one, "").make()->run({operands_.x.images(0, 1), operands_.weight, y});
-    kernels::finish(device, y, View::vector(operands_.bias, y.shape.c), problem.relu, problem.activation);
+    kernels::unfolding_candidate(device, one, "")
+        .make()
+        ->run({operands_.x.images(0, 1), operands_.weight, y});
+    kernels::finish(device, y, View::vector(operands_.bias, y.shape.c), problem.relu,
+                    problem.activation);
     expected_ = image(0);
   }
 
   /// Throws Unsupported if it fails, or if its result is wrong.
   double milliseconds(const Method& method) {
-    // Relative to the largest value. TF32 and half keep 10 bits, and transforms lose a few of float's.
+    // Relative to the largest value. TF32 and half keep 10 bits, and transforms lose a few of
+    // float's.
     const bool is_exact = execution_.math == Math::fp32 && !execution_.halves &&
                           !method.algorithm.winograd && !method.algorithm.fft;
     const auto pass = candidate_of(device_, problem_, method).make();
@@ -48,7 +54,8 @@ class Trial {
     pass->run(operands_);
     for (const int index : checked) {
       if (relative_error(image(index), expected_) <= (is_exact ? 2e-3 : 2e-2)) continue;
-      device_.warn(fmt::format("{} gave a wrong result, so it is not used", method.algorithm.configuration));
+      device_.warn(
+          fmt::format("{} gave a wrong result, so it is not used", method.algorithm.configuration));
       throw Unsupported("its result is wrong");
     }
     return least_time([&] { pass->run(operands_); });
@@ -74,15 +81,18 @@ class Trial {
     return values;
   }
 
-  /// Launches would hide the differences between short kernels, so they are recorded if they will be.
+  /// Launches would hide the differences between short kernels, so they are recorded if they will
+  /// be.
   double least_time(const std::function<void()>& run) const {
     constexpr int kRuns = 4;
     std::function<void()> runs = [&] {
       for (int i = 0; i < kRuns; ++i) run();
     };
-    if (auto replay = execution_.cuda_graph ? device_.recorded(runs) : nullptr) runs = std::move(replay);
+    if (auto replay = execution_.cuda_graph ? device_.recorded(runs) : nullptr)
+      runs = std::move(replay);
     double least = INFINITY;
-    for (int round = 0; round < 3; ++round) least = std::min(least, device_.timed(execution_, runs));
+    for (int round = 0; round < 3; ++round)
+      least = std::min(least, device_.timed(execution_, runs));
     return least / kRuns;
   }
 
@@ -104,7 +114,8 @@ std::vector<Method> planned(const Ranking& ranking, const Execution& execution, 
   for (const Ranking::Entry& entry : ranking.entries()) {
     if (methods.size() == count) break;
     if (!wanted.empty() && entry.algorithm.configuration != wanted) continue;
-    if (Method method = ranking.plan(entry); execution.allows(method.algorithm)) methods.push_back(std::move(method));
+    if (Method method = ranking.plan(entry); execution.allows(method.algorithm))
+      methods.push_back(std::move(method));
   }
   return methods;
 }
@@ -112,20 +123,22 @@ std::vector<Method> planned(const Ranking& ranking, const Execution& execution, 
 }  // namespace
 
 std::optional<Method> fastest_engine(kernels::KernelDevice& device, const Gpu& gpu,
-    const ConvolutionProblem& problem, const Execution& execution) {
+                                     const ConvolutionProblem& problem,
+                                     const Execution& execution) {
   constexpr size_t kFullest = 8;
   constexpr size_t kOthers = 3;
   const DeviceDescription description = gpu.description();
-  const std::string question =
-      fmt::format("{}\t{}\t{} {} {} {}", description.name, description.cudnn, name_of(execution.math),
-                  execution.workspace_limit, execution.cuda_graph, fmt::join(problem.key(), ","));
+  const std::string question = fmt::format(
+      "{}\t{}\t{} {} {} {}", description.name, description.cudnn, name_of(execution.math),
+      execution.workspace_limit, execution.cuda_graph, fmt::join(problem.key(), ","));
   const EngineCache cache(device.cache_folder);
   const std::string remembered = cache.recall(question);
   std::vector<Ranking> rankings;
   for (const Fusion fusion : fusions_of(problem)) {
     rankings.emplace_back(Asked{&gpu}, problem, fusion, execution.math);
     if (remembered.empty()) continue;
-    if (const auto found = planned(rankings.back(), execution, 1, remembered); !found.empty()) return found.front();
+    if (const auto found = planned(rankings.back(), execution, 1, remembered); !found.empty())
+      return found.front();
   }
   Trial trial(device, problem, execution);
   std::optional<Method> best;

@@ -19,7 +19,7 @@ ConvolutionProblem going_back(ConvolutionProblem forward, const Candidate& chose
                               Direction direction) {
   forward.direction = direction;
   forward.bias = forward.relu = forward.adds = false;
-forward.activation = {};
+  forward.activation = {};
   forward.input_layout = chosen.input_layout;
   forward.output_layout = chosen.output_layout;
   return forward;
@@ -32,7 +32,7 @@ ChosenPass::ChosenPass(KernelDevice& device, std::string layer, const Convolutio
       direction_(problem.direction),
       insist_(execution.insist),
       weight_(weight),
-bias_(problem.bias ? bias : nullptr),
+      bias_(problem.bias ? bias : nullptr),
       candidates_(in_order_of_choice(device.candidates(problem, execution, false), execution)) {
   if (insist_ == direction_ && candidate().algorithm.name != execution.algorithm)
     throw Unsupported("it cannot run this layer");
@@ -41,7 +41,7 @@ bias_(problem.bias ? bias : nullptr),
 
 void ChosenPass::load() {
   if (direction_ != Direction::backward_filter) pass_->load(weight_);
-if (bias_ != nullptr) pass_->load_bias(bias_);
+  if (bias_ != nullptr) pass_->load_bias(bias_);
 }
 
 void ChosenPass::prepare() {

@@ -1,15 +1,15 @@
 #pragma once
 // What a device supplies for convolutions: candidates, and the passes that they make.
 
+#include <bit>
 #include <functional>
 #include <memory>
 #include <vector>
 
 #include "runtime/execution.h"
 #include "runtime/graph/operators.h"
-#include "runtime/kernels/view.h"
 #include "runtime/kernels/fused_activation.h"
-#include <bit>
+#include "runtime/kernels/view.h"
 
 namespace prune::kernels {
 
@@ -36,8 +36,17 @@ struct ConvolutionProblem {
 
   /// All that a choice of algorithm depends on.
   std::vector<int> key() const {
-    std::vector<int> numbers{static_cast<int>(direction), batch,        groups,
-                             weight_changes ? 1 : 0,      input_layout, output_layout, bias ? 1 : 0, relu ? 1 : 0, adds ? 1 : 0, static_cast<int>(activation.kind), std::bit_cast<int>(activation.cap)};
+    std::vector<int> numbers{static_cast<int>(direction),
+                             batch,
+                             groups,
+                             weight_changes ? 1 : 0,
+                             input_layout,
+                             output_layout,
+                             bias ? 1 : 0,
+                             relu ? 1 : 0,
+                             adds ? 1 : 0,
+                             static_cast<int>(activation.kind),
+                             std::bit_cast<int>(activation.cap)};
     for (const Shape& shape : {input, output})
       numbers.insert(numbers.end(), {shape.c, shape.h, shape.w});
     for (const WindowAxis& axis : {window.y, window.x})

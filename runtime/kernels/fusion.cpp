@@ -96,8 +96,9 @@ class Scheduler {
     const std::vector<int>& readers = readers_[step.result];
     if (readers.empty() || is_wanted(step.result)) return;
     const SpelledFunction next =
-        spelled_function_at(graph_, readers.front(), readers_, [&](ValueId value) { return is_wanted(value); })
-            .value_or(SpelledFunction{graph_.nodes[readers.front()].op, {readers.front()}});
+        spelled_function_at(graph_, readers.front(), readers_, [&](ValueId value) {
+          return is_wanted(value);
+        }).value_or(SpelledFunction{graph_.nodes[readers.front()].op, {readers.front()}});
     if (graph_.nodes[readers.front()].input() != step.result ||
         !std::ranges::all_of(readers, [&](int reader) { return contains(next.nodes, reader); }))
       return;
@@ -128,9 +129,11 @@ std::vector<ScheduledNode> schedule_with_fusion(const Graph& graph, const Progra
 }
 
 kernels::ConvolutionProblem with_fusion(kernels::ConvolutionProblem problem, const Graph& graph,
-    const Node& node, const Execution& execution, const kernels::Fusions& fusions) {
+                                        const Node& node, const Execution& execution,
+                                        const kernels::Fusions& fusions) {
   const Graph part = runnable_part(graph);
-  for (const ScheduledNode& step : schedule_with_fusion(part, {part.inputs, part.outputs, execution}, fusions)) {
+  for (const ScheduledNode& step :
+       schedule_with_fusion(part, {part.inputs, part.outputs, execution}, fusions)) {
     if (part.nodes[step.index].output() != node.output()) continue;
     problem.relu = step.fused_relu >= 0;
     problem.adds = step.fused_sum >= 0;

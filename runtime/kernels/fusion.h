@@ -3,8 +3,8 @@
 #include <vector>
 
 #include "runtime/device.h"
-#include "runtime/kernels/spelled_functions.h"
 #include "runtime/kernels/convolution.h"
+#include "runtime/kernels/spelled_functions.h"
 
 namespace prune {
 
@@ -28,6 +28,7 @@ std::vector<ScheduledNode> schedule_with_fusion(const Graph& graph, const Progra
 /// `problem`, which is that of the convolution `node`, with all that runs inside that node when the
 /// whole of `graph` is run.
 kernels::ConvolutionProblem with_fusion(kernels::ConvolutionProblem problem, const Graph& graph,
-    const Node& node, const Execution& execution, const kernels::Fusions& fusions);
+                                        const Node& node, const Execution& execution,
+                                        const kernels::Fusions& fusions);
 
 }  // namespace prune

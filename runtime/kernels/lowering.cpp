@@ -81,12 +81,13 @@ void Lowering::add_forward(const ScheduledNode& scheduled) {
                   dropout_,
                   {},
                   graph_.shape(node.output()),
-arriving == kHalvesLast && !definition.takes_halves ? kChannelsLast : arriving,
+                  arriving == kHalvesLast && !definition.takes_halves ? kChannelsLast : arriving,
                   scheduled.fused_relu >= 0,
                   false,
                   layer.parameters,
                   layer.parameter_gradients,
-                  scheduled.fused_sum >= 0, scheduled.activation};
+                  scheduled.fused_sum >= 0,
+                  scheduled.activation};
   for (const ValueId value : node.inputs) {
     spec.inputs.push_back(graph_.shape(value));
     spec.input_gradient = spec.input_gradient || needs_gradient_[value];
@@ -95,12 +96,12 @@ arriving == kHalvesLast && !definition.takes_halves ? kChannelsLast : arriving,
     needs_gradient_[scheduled.result] = true;
   if (spec.relu) layers_[scheduled.fused_relu].fused = true;
   if (spec.adds) layers_[scheduled.fused_sum].fused = true;
-for (const int index : scheduled.activation_nodes) layers_[index].fused = true;
+  for (const int index : scheduled.activation_nodes) layers_[index].fused = true;
 
   layer.kernel = definition.kernel(spec);
   if (!layer.kernel) {
     const bool keeps_layout = (!node.is<Flatten>() && spec.output.c == spec.inputs[0].c) ||
-        (arriving == kHalvesLast && spec.output == spec.inputs[0]);
+                              (arriving == kHalvesLast && spec.output == spec.inputs[0]);
     const Slot input = value_in(node.input(), keeps_layout ? arriving : kChannelsFirst);
     layer.operands = {input, {input.buffer, spec.output, input.layout}};
   } else {

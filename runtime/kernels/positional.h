@@ -15,7 +15,8 @@ struct CopyChannels {
   int to;
   int from;
   PRUNE_PORTABLE void operator()(At at, const View& target, const View& source) const {
-    target.store(At{at.image, to + at.c, at.y, at.x},
+    target.store(
+        At{at.image, to + at.c, at.y, at.x},
         from + at.c < source.shape.c ? source.load(At{at.image, from + at.c, at.y, at.x}) : 0);
   }
 };
@@ -28,7 +29,7 @@ struct CopyPixels {
   int from_x;
   PRUNE_PORTABLE void operator()(At at, const View& target, const View& source) const {
     target.store(At{at.image, at.c, to_y + at.y, to_x + at.x},
-        source.load(At{at.image, at.c, from_y + at.y, from_x + at.x}));
+                 source.load(At{at.image, at.c, from_y + at.y, from_x + at.x}));
   }
 };
 

@@ -1,7 +1,8 @@
+#include <algorithm>
+
 #include "runtime/graph/costs.h"
 #include "runtime/kernels/optimiser.h"
 #include "runtime/kernels/rows.h"
-#include <algorithm>
 
 namespace prune::kernels {
 namespace {
@@ -37,6 +38,7 @@ class KernelProgram final : public Program {
     return sample_patches(device_, lowering_.value(value), window, positions);
   }
   double timed_run(int repeats) override {
+    device_.before_run();
     device_.flops += repeats * flops_;
     if (!spec_.execution.cold_cache) return go_forward(repeats);
     double ms = 0;
@@ -51,6 +53,7 @@ class KernelProgram final : public Program {
     fill(lowering_.seed(output), values);
   }
   double timed_backward(int repeats) override {
+    device_.before_run();
     device_.flops += repeats * flops_ * (spec_.gradients.parameters ? 2 : 1);
     return run_steps(lowering_.forward_steps(), lowering_.steps().size(), repeats);
   }
@@ -87,7 +90,8 @@ class KernelProgram final : public Program {
   MemoryUse memory() const override {
     MemoryUse use{0, lowering_.steps().bytes(), 0};
     for (const Lowering::Layer& layer : lowering_.layers()) {
-      for (const View& parameter : layer.parameters) use.weight_bytes += (spec_.execution.halves ? 2 : 4) * parameter.size();
+      for (const View& parameter : layer.parameters)
+        use.weight_bytes += (spec_.execution.halves ? 2 : 4) * parameter.size();
       if (layer.kernel)
         use.workspace_bytes = std::max(use.workspace_bytes, layer.kernel->workspace_bytes());
     }
@@ -132,7 +136,8 @@ class KernelProgram final : public Program {
   Lowering lowering_;
   double flops_ = 0;  ///< Of one run.
   /// Dropout's masks change between runs, and a borrowed node runs on the host.
-  bool should_record_ = spec_.execution.cuda_graph && !spec_.training &&
+  bool should_record_ =
+      spec_.execution.cuda_graph && !spec_.training &&
       std::ranges::none_of(graph_.nodes, [](const Node& node) { return node.is<Borrowed>(); });
   std::function<void()> replay_;
 };

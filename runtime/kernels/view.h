@@ -51,7 +51,8 @@ struct View {
   constexpr int64_t floats() const { return (bytes() + 3) / 4; }
   View images(int first, int count) const {
     const int64_t skipped = first * image_size();
-    return {halves ? reinterpret_cast<float*>(reinterpret_cast<uint16_t*>(data) + skipped) : data + skipped,
+    return {halves ? reinterpret_cast<float*>(reinterpret_cast<uint16_t*>(data) + skipped)
+                   : data + skipped,
             count, shape, lanes, halves};
   }
 
@@ -89,7 +90,8 @@ struct View {
 
   /// For two layouts of one shape.
   constexpr bool has_order_of(const View& other) const {
-    return halves == other.halves && (lanes == other.lanes || (shape.area() == 1 && image_size() == other.image_size()));
+    return halves == other.halves &&
+           (lanes == other.lanes || (shape.area() == 1 && image_size() == other.image_size()));
   }
 };
 

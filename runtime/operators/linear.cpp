@@ -31,17 +31,20 @@ class LinearKernel : public Kernel {
 
 class DenseKernel final : public LinearKernel {
  public:
-  explicit DenseKernel(const KernelSpec& spec) : LinearKernel(spec, spec.program.execution.halves ? kHalvesLast : kChannelsFirst) {
-    if (input_layout_ == kHalvesLast) halves_ = spec.device.allocate(filters(nullptr, kHalvesLast).floats());
+  explicit DenseKernel(const KernelSpec& spec)
+      : LinearKernel(spec, spec.program.execution.halves ? kHalvesLast : kChannelsFirst) {
+    if (input_layout_ == kHalvesLast)
+      halves_ = spec.device.allocate(filters(nullptr, kHalvesLast).floats());
   }
 
   void load() override {
-    if (halves_) spec_.device.copy(filters(halves_.get(), kHalvesLast), filters(weight(), kChannelsFirst));
+    if (halves_)
+      spec_.device.copy(filters(halves_.get(), kHalvesLast), filters(weight(), kChannelsFirst));
   }
 
   void forward(const Operands& operands) override {
-    spec_.device.multiply(rows(operands.output), rows(operands.inputs[0]), matrix(halves_ ? halves_.get() : weight()).t(),
-                          false);
+    spec_.device.multiply(rows(operands.output), rows(operands.inputs[0]),
+                          matrix(halves_ ? halves_.get() : weight()).t(), false);
     finish(operands.output);
   }
 
@@ -60,9 +63,12 @@ class DenseKernel final : public LinearKernel {
     return {view.data, view.batch, static_cast<int>(view.shape.size()), false, view.halves};
   }
   MatrixView matrix(float* data) const {
-    return {data, spec_.output.c, static_cast<int>(spec_.inputs[0].size()), false, halves_ != nullptr};
+    return {data, spec_.output.c, static_cast<int>(spec_.inputs[0].size()), false,
+            halves_ != nullptr};
   }
-  View filters(float* data, int layout) const { return View::of(data, spec_.output.c, spec_.inputs[0], layout); }
+  View filters(float* data, int layout) const {
+    return View::of(data, spec_.output.c, spec_.inputs[0], layout);
+  }
 
   Buffer halves_;  ///< The weight, where the input is in halves.
 };
@@ -114,7 +120,7 @@ class ConvolutionKernel final : public PassKernel {
         spec.device.problem_of(spec.node, spec.inputs[0], spec.output, spec.program.execution);
     problem.relu = spec.relu;
     problem.adds = spec.adds;
-problem.activation = spec.activation;
+    problem.activation = spec.activation;
     problem.weight_changes = learns();
     const Candidate& chosen = choose(problem).candidate();
     input_layout_ = chosen.input_layout;
@@ -124,9 +130,7 @@ problem.activation = spec.activation;
   }
 
   void forward(const Operands& operands) override {
-    pass(Direction::forward)
-        .run({operands.inputs[0], weight(), operands.output,
-              bias().data});
+    pass(Direction::forward).run({operands.inputs[0], weight(), operands.output, bias().data});
     if (!pass(Direction::forward).finishes()) finish(operands.output);
   }
 

@@ -11,12 +11,14 @@ void* hot_and_shared_gpu(const char* name) {
   const auto address = [](auto* function) { return reinterpret_cast<void*>(function); };
   const std::map<std::string, void*> functions{
       {"nvmlInit_v2", address(+[] { return 0; })},
-      {"nvmlDeviceGetHandleByPciBusId_v2", address(+[](const char* pci, void**) { return std::string(pci) == "here" ? 0 : 6; })},
+      {"nvmlDeviceGetHandleByPciBusId_v2",
+       address(+[](const char* pci, void**) { return std::string(pci) == "here" ? 0 : 6; })},
       {"nvmlDeviceGetClockInfo", address(+[](void*, int clock, unsigned* mhz) {
          *mhz = clock == 1 ? 900 : 2600;
          return 0;
        })},
-      {"nvmlDeviceGetCurrentClocksThrottleReasons", address(+[](void*, unsigned long long* reasons) {
+      {"nvmlDeviceGetCurrentClocksThrottleReasons",
+       address(+[](void*, unsigned long long* reasons) {
          *reasons = 0x1 | 0x40;  // Idle, and too hot.
          return 0;
        })},

@@ -4,13 +4,13 @@
 
 #include "runtime/cuda/profiles.h"
 #include "runtime/kernels/kernel_device.h"
+#include "tests/cuda/deployed_test.h"
 #include "tests/cuda/double/double.h"
 #include "tests/cuda/shipped_profile.h"
 #include "tests/runtime/device_suite/device_suite.h"
 #include "tests/support/files.h"
 #include "tests/support/graphs.h"
 #include "tests/support/reference.h"
-#include "tests/cuda/deployed_test.h"
 
 namespace prune::testing {
 namespace {
@@ -32,7 +32,9 @@ INSTANTIATE_TEST_SUITE_P(
                       DeviceUnderTest{"no_pool_nhwc", [] { return pretend_device(false); }, 2e-5,
                                       true}));
 
-INSTANTIATE_TEST_SUITE_P(CudaDouble, DeployedTest, ::testing::Values(DeviceUnderTest{"pool", [] { return pretend_device(true); }}));
+INSTANTIATE_TEST_SUITE_P(CudaDouble, DeployedTest,
+                         ::testing::Values(DeviceUnderTest{"pool",
+                                                           [] { return pretend_device(true); }}));
 
 /// The parameter is whether there is a memory pool.
 class CudaOnDouble : public ::testing::TestWithParam<bool> {
@@ -216,10 +218,14 @@ TEST_P(CudaOnDouble, ExportsPropertiesThatPredictItsEngines) {
 
 TEST_P(CudaOnDouble, FusesABlockBindsItOnceAndReplaysIt) {
   graph_ = residual_blocks({8, 6, 6}, 1);
-  const auto program = device_->compile(graph_, {graph_.inputs, graph_.outputs, deployed_in(true, 1)});
+  const auto program =
+      device_->compile(graph_, {graph_.inputs, graph_.outputs, deployed_in(true, 1)});
   machine().convolutions.clear();
   program->run();
-  EXPECT_EQ(std::ranges::max(machine().convolutions, {}, &pretend::ConvolutionCall::fused_operations).fused_operations, 3);
+  EXPECT_EQ(
+      std::ranges::max(machine().convolutions, {}, &pretend::ConvolutionCall::fused_operations)
+          .fused_operations,
+      3);
   EXPECT_EQ(program->algorithm_of(graph_.find("sum0")), Program::kFused);
   const pretend::Machine before = machine();
   program->timed_run(5);
@@ -268,12 +274,16 @@ TEST_P(CudaOnDouble, KeepsTheFastestEngineThatIsRightForLaterRuns) {
 TEST_P(CudaOnDouble, SaysWhatNoEngineFuses) {
   // Only an engine that is compiled on a GPU takes a swish.
   graph_ = chain({8, 8, 8}, {Convolution{8, Window::square(3)}, Function{Function::Kind::swish}});
-  EXPECT_EQ(device_->compile(graph_, {graph_.inputs, graph_.outputs, deployed_in(true, 1)})->unfused_in(0), "activation");
+  EXPECT_EQ(device_->compile(graph_, {graph_.inputs, graph_.outputs, deployed_in(true, 1)})
+                ->unfused_in(0),
+            "activation");
 }
 
 TEST_P(CudaOnDouble, SoftmaxAndGlobalPoolingRunInCudnn) {
-  graph_ = chain({5, 4, 3}, {Pooling{.global = true}, Softmax{}});
-  EXPECT_LT(error_of_three_runs(*device_->compile(graph_, {graph_.inputs, graph_.outputs, {2}}), graph_, 2), 1e-6);
+  graph_ = chain({5, 4, 3}, {Pooling{Pooling::Kind::max, {}, true}, Softmax{}});
+  EXPECT_LT(error_of_three_runs(*device_->compile(graph_, {graph_.inputs, graph_.outputs, {2}}),
+                                graph_, 2),
+            1e-6);
   EXPECT_EQ(machine().reductions, 6);
   EXPECT_EQ(machine().launches, 0);
 }

@@ -1,4 +1,5 @@
-// What any GPU must do when it runs as models are deployed: in halves, fused, and from a CUDA graph.
+// What any GPU must do when it runs as models are deployed: in halves, fused, and from a CUDA
+// graph.
 
 #include "tests/cuda/deployed_test.h"
 
@@ -8,7 +9,8 @@
 namespace prune::testing {
 
 Execution deployed_in(bool halves, int batch) {
-  Execution execution{.batch = batch, .repeatable = false, .channels_last = true, .cuda_graph = true};
+  Execution execution{
+      .batch = batch, .repeatable = false, .channels_last = true, .cuda_graph = true};
   if (halves) execution.use_halves();
   return execution;
 }
@@ -21,7 +23,8 @@ double error_of_three_runs(Program& program, const Graph& graph, int batch) {
     program.run();
     const auto expected = reference_forward(graph, input, batch);
     for (const ValueId output : graph.outputs)
-      worst = std::max(worst, relative_error(read_value(program, graph, output, batch), expected[output]));
+      worst = std::max(worst,
+                       relative_error(read_value(program, graph, output, batch), expected[output]));
   }
   return worst;
 }
@@ -32,7 +35,8 @@ namespace {
 constexpr double kHalfTolerance = 1e-2;
 
 double error_on(Device& device, const Graph& graph, const Execution& execution) {
-  return error_of_three_runs(*device.compile(graph, {graph.inputs, graph.outputs, execution}), graph, execution.batch);
+  return error_of_three_runs(*device.compile(graph, {graph.inputs, graph.outputs, execution}),
+                             graph, execution.batch);
 }
 
 Execution unmeasured_halves() {
@@ -53,10 +57,12 @@ TEST_P(DeployedTest, AResidualNetworkMatchesTheOracleInHalvesAndInFloats) {
 
 TEST_P(DeployedTest, EveryActivationIsRightAfterAConvolution) {
   const Activation capped{Activation::Kind::ramp, 0, {.low = 0, .high = 0.5}};
-  for (const Operator& op : std::vector<Operator>{Activation{}, capped, Function{Function::Kind::swish}}) {
+  for (const Operator& op :
+       std::vector<Operator>{Activation{}, capped, Function{Function::Kind::swish}}) {
     for (const bool bias : {true, false}) {
       const Graph graph = chain({8, 5, 5}, {Convolution{12, Window::square(3), 1, bias}, op});
-      const auto program = device_->compile(graph, {graph.inputs, graph.outputs, deployed_in(true, 2)});
+      const auto program =
+          device_->compile(graph, {graph.inputs, graph.outputs, deployed_in(true, 2)});
       EXPECT_LT(error_of_three_runs(*program, graph, 2), kHalfTolerance) << type_name(op);
       EXPECT_EQ(program->algorithm_of(1), Program::kFused);
     }
@@ -69,14 +75,16 @@ TEST_P(DeployedTest, UnevenPadsRunInCudnn) {
   const Graph graph = chain({8, 8, 8}, {Convolution{8, window}});
   for (const Execution& execution : {Execution{}, deployed_in(true, 1)}) {
     const auto program = device_->compile(graph, {graph.inputs, graph.outputs, execution});
-    EXPECT_LT(error_of_three_runs(*program, graph, 1), execution.halves ? kHalfTolerance : GetParam().tolerance);
+    EXPECT_LT(error_of_three_runs(*program, graph, 1),
+              execution.halves ? kHalfTolerance : GetParam().tolerance);
     EXPECT_NE(program->algorithm_of(0), "im2col");
   }
 }
 
 TEST_P(DeployedTest, EveryLayerTakesHalvesOrIsGivenFloats) {
   std::vector<Operator> operators = unusual_operators();
-  operators.insert(operators.end(), {Dense{5}, Softmax{}, Pooling{.kind = Pooling::Kind::average, .global = true}});
+  operators.insert(operators.end(),
+                   {Dense{5}, Softmax{}, Pooling{Pooling::Kind::average, {}, true}});
   for (const Operator& op : operators) {
     const Graph graph = chain({3, 5, 5}, {Convolution{6, Window::square(3, 1, 1)}, op, Dense{4}});
     EXPECT_LT(error_on(*device_, graph, unmeasured_halves()), kHalfTolerance) << type_name(op);

@@ -1,10 +1,10 @@
 // The module on a real GPU.
 
 #include "runtime/cuda/loader.h"
+#include "tests/cuda/deployed_test.h"
 #include "tests/runtime/device_suite/device_suite.h"
 #include "tests/support/files.h"
 #include "tests/support/graphs.h"
-#include "tests/cuda/deployed_test.h"
 
 namespace prune::testing {
 namespace {
@@ -25,7 +25,8 @@ INSTANTIATE_TEST_SUITE_P(Cuda, DeviceTest,
                                            DeviceUnderTest{"cuda_nhwc", first_gpu, kGpuTolerance,
                                                            true}));
 
-INSTANTIATE_TEST_SUITE_P(Cuda, DeployedTest, ::testing::Values(DeviceUnderTest{"cuda", first_gpu, kGpuTolerance}));
+INSTANTIATE_TEST_SUITE_P(Cuda, DeployedTest,
+                         ::testing::Values(DeviceUnderTest{"cuda", first_gpu, kGpuTolerance}));
 
 TEST(Gpu, NvmlGivesItsClocks) {
   const auto gpu = first_gpu();

@@ -110,7 +110,8 @@ TEST_F(PredictorTest, InHalvesAlignedWidthsAreFusedOnTensorCoresAndOthersArePadd
   execution.use_halves();
   for (const char* gpu : {"h100", "a100", "t4"}) {
     const auto first = [&](int outputs) {
-      const Graph graph = chain({64, 28, 28}, {Convolution{outputs, Window::square(3, 1, 1)}, Activation{}});
+      const Graph graph =
+          chain({64, 28, 28}, {Convolution{outputs, Window::square(3, 1, 1)}, Activation{}});
       return predictor(gpu)->algorithms(graph, graph.nodes[0], execution).at(0);
     };
     const Algorithm aligned = first(64);

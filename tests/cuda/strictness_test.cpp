@@ -76,12 +76,24 @@ TEST_F(Strictness, RejectsAWrongLeadingDimension) {
 
 TEST_F(Strictness, RejectsAWrongDataTypeAndAMisalignedPointer) {
   constexpr int kHalves = kernels::kHalvesLast;
-  const kernels::ConvolutionProblem problem{Direction::forward, 1, {8, 8, 8}, {8, 6, 6}, Window::square(3), 1, false, false, kHalves, kHalves};
+  const kernels::ConvolutionProblem problem{Direction::forward,
+                                            1,
+                                            {8, 8, 8},
+                                            {8, 6, 6},
+                                            Window::square(3),
+                                            1,
+                                            false,
+                                            false,
+                                            kHalves,
+                                            kHalves};
   const auto fill = [&](int layout) {
-    cuda::launch_elements(kernels::body::Fill{1}, {kernels::View::of(a_.get(), 1, {8, 8, 9}, layout)}, gpu_.stream());
+    cuda::launch_elements(kernels::body::Fill{1},
+                          {kernels::View::of(a_.get(), 1, {8, 8, 9}, layout)}, gpu_.stream());
   };
-  for (const auto& methods : {cuda::named_algorithms(gpu_, problem, Math::tf32), cuda::bare_engines({&gpu_}, problem, Math::tf32)}) {
-    const kernels::Buffer workspace = cuda::allocate_bytes(gpu_, methods[0].algorithm.workspace_bytes);
+  for (const auto& methods : {cuda::named_algorithms(gpu_, problem, Math::tf32),
+                              cuda::bare_engines({&gpu_}, problem, Math::tf32)}) {
+    const kernels::Buffer workspace =
+        cuda::allocate_bytes(gpu_, methods[0].algorithm.workspace_bytes);
     const auto run = [&](float* x) { methods[0].call({x, b_.get(), c_.get(), workspace.get()}); };
     fill(kHalves);
     run(a_.get());

@@ -15,6 +15,19 @@ class CommandLine : public Workbench {
     EXPECT_EQ(status_of(arguments + " --json -"), 0) << read_bytes(at("stderr"));
     return nlohmann::json::parse(read_bytes(at("stdout")));
   }
+
+  static bool has_browser() { return std::system("command -v chromium >/dev/null") == 0; }
+
+  std::string dom_of(const std::string& page) const {
+    const std::string browse = fmt::format(
+        "cd '{}' && timeout 90 chromium --headless --no-sandbox --disable-gpu "
+        "--allow-file-access-from-files "
+        "--disable-dev-shm-usage --disable-background-networking --user-data-dir=profile "
+        "--dump-dom {} >dom 2>/dev/null",
+        folder_.path().string(), page);
+    EXPECT_EQ(std::system(browse.c_str()), 0);
+    return read_bytes(at("dom"));
+  }
 };
 
 TEST_F(CommandLine, InfoCountsMacsAndParameters) {
@@ -78,12 +91,19 @@ TEST_F(CommandLine, AGpuProfileRanksEnginesAndGivesNoTimes) {
 }
 
 TEST_F(CommandLine, PlanningForAGpusProfileLeavesNoLayerWorsePlaced) {
-  make_model("wide", kInput + convolution_text("a", "data", 32) + convolution_text("b", "a", 48) + convolution_text("c", "b", 32));
-  const std::string recipe = "--recipe prune2x.yaml --model wide.prototxt --data images.npy --set timing=false --set round_to=3 ";
+  make_model("wide", kInput + convolution_text("a", "data", 32) + convolution_text("b", "a", 48) +
+                         convolution_text("c", "b", 32));
+  const std::string recipe =
+      "--recipe prune2x.yaml --model wide.prototxt --data images.npy --set timing=false --set "
+      "round_to=3 ";
   const std::string gpu = " --gpu-profile h100 --precision fp16";
-  if (status_of("time --model wide.prototxt" + gpu) == 2 && read_bytes(at("stderr")).find("CUDA") != std::string::npos)
+  if (status_of("time --model wide.prototxt" + gpu) == 2 &&
+      read_bytes(at("stderr")).find("CUDA") != std::string::npos)
     GTEST_SKIP() << read_bytes(at("stderr"));
-  const auto findings = [&] { return json_of("explain --baseline wide.prototxt --model out/pruned.prototxt" + gpu)["findings"]; };
+  const auto findings = [&] {
+    return json_of("explain --baseline wide.prototxt --model out/pruned.prototxt" +
+                   gpu)["findings"];
+  };
   json_of(recipe);
   EXPECT_FALSE(findings().empty());
   const auto planned = json_of(recipe + gpu);
@@ -140,14 +160,8 @@ TEST_F(CommandLine, TheReportShowsEveryChartAndKeepsNamesAsText) {
       0);
   EXPECT_THAT(read_bytes(at("why/layers.csv")), HasSubstr(R"("model","'=1+""<img)"));
   EXPECT_THAT(read_bytes(at("why/report.html")), Not(HasSubstr("//")));  // No address of any kind.
-  if (std::system("command -v chromium >/dev/null") != 0) GTEST_SKIP() << "there is no Chromium";
-  const std::string browse = fmt::format(
-      "cd '{}' && timeout 90 chromium --headless --no-sandbox --disable-gpu "
-      "--disable-dev-shm-usage --disable-background-networking --user-data-dir=profile --dump-dom "
-      "why/report.html >dom 2>/dev/null",
-      folder_.path().string());
-  ASSERT_EQ(std::system(browse.c_str()), 0);
-  const std::string dom = read_bytes(at("dom"));
+  if (!has_browser()) GTEST_SKIP() << "there is no Chromium";
+  const std::string dom = dom_of("why/report.html");
   EXPECT_THAT(dom, Not(HasSubstr("<img")));
   for (const char* part :
        {"<title>after.prototxt against", "class=\"verdict\"", ">Promised by MACs</text>",
@@ -155,9 +169,41 @@ TEST_F(CommandLine, TheReportShowsEveryChartAndKeepsNamesAsText) {
     EXPECT_THAT(dom, HasSubstr(part));
 }
 
-TEST_F(CommandLine, AShippedRecipeRunsByNameOnTheUsersModel) {
-  EXPECT_EQ(status_of("--recipe prune2x.yaml --model net.prototxt --data images.npy --out result"),
+TEST_F(CommandLine, ARunOfAnySizeIsBriefAndItsPageFitsAPhoneAndSorts) {
+  std::string layers = convolution_text("layer0", "data", 16);
+  for (int i = 1; i < 30; ++i)
+    layers +=
+        convolution_text(fmt::format("layer{}", i), fmt::format("layer{}", i - 1), 9 + i % 12);
+  make_model("deep", kInput + layers);
+  ASSERT_EQ(status_of("--recipe 3C4x.yaml --set target.macs=2 --set calibration.images=30 --model "
+                      "deep.prototxt --data images.npy"),
             0);
+  const std::string text = read_bytes(at("stdout"));
+  EXPECT_LE(std::ranges::count(text, '\n'), 40);
+  for (const char* part : {"What was done", "Warning: ", "report.html"})
+    EXPECT_THAT(text, HasSubstr(part));
+  folder_.write("phone.html", R"html(<iframe src="out/report.html" width="360" onload="
+      const page = contentDocument, folded = [...page.querySelectorAll('details')];
+      const closed = folded.every(one => !one.open);
+      folded.forEach(one => one.open = true);
+      const heading = [...page.querySelectorAll('th')].find(one => one.textContent === 'Width');
+      heading.click();
+      const rows = [...heading.closest('table').rows].slice(1);
+      document.title = ['closed', closed, 'fits', page.documentElement.scrollWidth <= 360,
+          'widths', rows[0].cells[1].textContent, rows.at(-1).cells[1].textContent,
+          'reasons', rows.every(row => row.lastChild.textContent),
+          page.querySelector('svg text').textContent, page.querySelectorAll('.bars').length].join(' ')"></iframe>)html");
+  if (!has_browser()) GTEST_SKIP() << "there is no Chromium";
+  EXPECT_THAT(
+      dom_of("phone.html"),
+      HasSubstr("<title>closed true fits true widths 20 9 reasons true Accuracy against speed 2<"));
+}
+
+TEST_F(CommandLine, AShippedRecipeRunsByNameOnTheUsersModel) {
+  EXPECT_EQ(
+      status_of(
+          "--recipe prune2x.yaml --model net.prototxt --data images.npy --out result --verbose"),
+      0);
   EXPECT_THAT(read_bytes(at("stdout")), HasSubstr("Convolution MACs"));
   EXPECT_THAT(read_bytes(at("stderr")), HasSubstr("Rebuild"));
   std::set<std::string> files;
@@ -174,9 +220,9 @@ TEST_F(CommandLine, BadInputExitsWithTwoAndSaysWhy) {
            {"--recipe none.yaml", "no such recipe"},
            {"time --model net.prototxt --algorithm fast", "gemm"},
            {"time --model net.prototxt --device abacus", "abacus"},
-{"time --model net.prototxt --precision fp16", "for GPUs"},
-{"time --model net.prototxt --precision fp8", "fp32 or fp16"},
-{"time --model net.prototxt --runtime cuda", "needs a GPU"},
+           {"time --model net.prototxt --precision fp16", "for GPUs"},
+           {"time --model net.prototxt --precision fp8", "fp32 or fp16"},
+           {"time --model net.prototxt --runtime cuda", "needs a GPU"},
            {"time --model net.prototxt --pin 1000", "processor 1000"},
            {"time --model net.prototxt --batches 1,x", "--batches"},
            {"explain --model net.prototxt --baseline a.json", "not one of each"},

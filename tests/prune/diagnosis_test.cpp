@@ -4,9 +4,9 @@
 #include <sstream>
 
 #include "prune/report/explanation.h"
+#include "prune/report/json.h"
 #include "prune/report/timing_json.h"
 #include "tests/support/files.h"
-#include "prune/report/json.h"
 
 namespace prune::testing {
 namespace {
@@ -137,9 +137,12 @@ TEST_F(SyntheticDiagnosis, EachOfAGpusCausesNeedsItsExperiment) {
     return ms_of(cause);
   };
   after_.unfused = "activation";
-  EXPECT_DOUBLE_EQ(won_by(cause::kLostFusion, {experiment::kBare, 32, 32, 1, after_.macs, about(4.5)}), 1.5);
-  EXPECT_DOUBLE_EQ(won_by(cause::kPartialWave, {experiment::kShorter, 32, 32, 1, after_.macs / 2, about(2)}), 2);
-  EXPECT_EQ(won_by(cause::kPartialWave, {experiment::kShorter, 32, 32, 1, after_.macs / 2, about(4)}), 0);
+  EXPECT_DOUBLE_EQ(
+      won_by(cause::kLostFusion, {experiment::kBare, 32, 32, 1, after_.macs, about(4.5)}), 1.5);
+  EXPECT_DOUBLE_EQ(
+      won_by(cause::kPartialWave, {experiment::kShorter, 32, 32, 1, after_.macs / 2, about(2)}), 2);
+  EXPECT_EQ(
+      won_by(cause::kPartialWave, {experiment::kShorter, 32, 32, 1, after_.macs / 2, about(4)}), 0);
   EXPECT_DOUBLE_EQ(won_by(cause::kLaunchBound, {experiment::kLaunch, 1, 1, 1, 1, about(1)}), 1);
   const Experiment wider{experiment::kWider, 64, 32, 1, 2 * after_.macs, about(6)};
   EXPECT_EQ(won_by(cause::kTensorCores, wider), 0);
@@ -159,7 +162,8 @@ TEST_F(SyntheticDiagnosis, AGpusConditionsAreSavedAndNamed) {
   timing.execution.use_halves();
   timing.conditions = {900, 1800, 2600, 88, {"heat"}, 2};
   const TemporaryFolder folder;
-  const NetworkTiming saved = read_timing(folder.write("a.json", json_document(to_json(timing), {})));
+  const NetworkTiming saved =
+      read_timing(folder.write("a.json", json_document(to_json(timing), {})));
   EXPECT_TRUE(saved.execution.halves);
   const std::vector<Finding> findings = conditions_of(saved, "model");
   EXPECT_THAT(findings.at(0).evidence, HasSubstr("heat held the GPU at 900 of 1800 MHz"));

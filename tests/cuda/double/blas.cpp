@@ -28,7 +28,7 @@ struct Operand {
 
 void enqueue_product(cublasHandle_t handle, int m, int n, int k, float alpha, const Operand& a,
                      const Operand& b, float beta, void* c, int ldc,
- cublasFillMode_t fill = CUBLAS_FILL_MODE_FULL) {
+                     cublasFillMode_t fill = CUBLAS_FILL_MODE_FULL) {
   const Operand result(c, m, n, ldc, CUBLAS_OP_N, a.values.halves);
   will_read(a.values, "a matrix");
   will_read(b.values, "a matrix");
@@ -44,7 +44,9 @@ void enqueue_product(cublasHandle_t handle, int m, int n, int k, float alpha, co
                  b.values.load(l * b.row_step + j * b.column_step);
         }
         const int64_t place = i + j * result.column_step;
-        result.values.store(place, static_cast<float>(alpha * sum + (beta == 0 ? 0 : beta * result.values.load(place))));
+        result.values.store(
+            place,
+            static_cast<float>(alpha * sum + (beta == 0 ? 0 : beta * result.values.load(place))));
       }
     }
   });
@@ -86,10 +88,13 @@ cublasStatus_t cublasSgemm(cublasHandle_t handle, cublasOperation_t on_a, cublas
   return CUBLAS_STATUS_SUCCESS;
 }
 
-cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t on_a, cublasOperation_t on_b, int m, int n, int k,
-    const void* alpha, const void* a, cudaDataType a_type, int lda, const void* b, cudaDataType b_type, int ldb,
-    const void* beta, void* c, cudaDataType c_type, int ldc, cublasComputeType_t sums, cublasGemmAlgo_t) {
-  require(a_type == CUDA_R_16F && b_type == a_type && c_type == a_type, "a matrix of a wrong data type");
+cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t on_a, cublasOperation_t on_b,
+                            int m, int n, int k, const void* alpha, const void* a,
+                            cudaDataType a_type, int lda, const void* b, cudaDataType b_type,
+                            int ldb, const void* beta, void* c, cudaDataType c_type, int ldc,
+                            cublasComputeType_t sums, cublasGemmAlgo_t) {
+  require(a_type == CUDA_R_16F && b_type == a_type && c_type == a_type,
+          "a matrix of a wrong data type");
   require(sums == CUBLAS_COMPUTE_32F, "sums in less than float");
   enqueue_product(handle, m, n, k, *static_cast<const float*>(alpha), {a, m, k, lda, on_a, true},
                   {b, k, n, ldb, on_b, true}, *static_cast<const float*>(beta), c, ldc);

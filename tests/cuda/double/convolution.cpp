@@ -1,7 +1,7 @@
 #include "tests/cuda/double/convolution.h"
 
-#include <cstring>
 #include <algorithm>
+#include <cstring>
 
 namespace prune::testing::pretend {
 namespace {
@@ -40,7 +40,8 @@ double applied(const Pointwise& operation, double value, const Strided& y, int64
   if (operation.mode == CUDNN_POINTWISE_SWISH_FWD) return value / (1 + std::exp(-value));
   const Strided& term = operation.term;
   int64_t offset = 0;
-  for (int i = 0; i < 4; ++i) offset += place / y.strides[i] % y.dims[i] % term.dims[i] * term.strides[i];
+  for (int i = 0; i < 4; ++i)
+    offset += place / y.strides[i] % y.dims[i] % term.dims[i] * term.strides[i];
   return value + term.values().load(offset);
 }
 

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 
 #include "runtime/execution.h"
 #include "tests/cuda/double/stream.h"
-#include <cmath>
 
 namespace prune::testing::pretend {
 
@@ -24,7 +24,7 @@ Strided read_tensor(cudnnTensorDescriptor_t tensor, const void* data);
 /// An operation that follows a convolution in its graph.
 struct Pointwise {
   cudnnPointwiseMode_t mode;
-  Strided term{};  ///< Of a sum. Its axes of 1 are repeated.
+  Strided term{};         ///< Of a sum. Its axes of 1 are repeated.
   double cap = INFINITY;  ///< Of a ReLU.
 };
 

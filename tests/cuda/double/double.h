@@ -34,9 +34,9 @@ struct Machine {
   int gpus = 1;
   int64_t largest_allocation = std::numeric_limits<int64_t>::max();
   std::deque<cudnnStatus_t> convolution_failures{};  ///< One for each of the next convolutions.
-  bool spoilt = false;  ///< As after a fault in a kernel: every wait fails.
+  bool spoilt = false;        ///< As after a fault in a kernel: every wait fails.
   std::deque<float> times{};  ///< The next timings' milliseconds. After them, each is 1.
-  int wrong_results = 0;  ///< How many of the next convolutions go wrong, and do not say so.
+  int wrong_results = 0;      ///< How many of the next convolutions go wrong, and do not say so.
 
   std::vector<ConvolutionCall> convolutions{};
   int allocations = 0;

@@ -95,15 +95,19 @@ Strided bound_tensor(const Record& tensor, const Record& pack) {
   }
   return {tensor.integers<4>(CUDNN_ATTR_TENSOR_DIMENSIONS),
           tensor.integers<4>(CUDNN_ATTR_TENSOR_STRIDES),
-          pack.value<float*>(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, slot), tensor.value<cudnnDataType_t>(CUDNN_ATTR_TENSOR_DATA_TYPE) == CUDNN_DATA_HALF};
+          pack.value<float*>(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, slot),
+          tensor.value<cudnnDataType_t>(CUDNN_ATTR_TENSOR_DATA_TYPE) == CUDNN_DATA_HALF};
 }
 
 Pointwise pointwise_of(const Record& operation, const Record& pack) {
   const Record& function = operation.part(CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR);
-  require(function.value<cudnnDataType_t>(CUDNN_ATTR_POINTWISE_MATH_PREC) == CUDNN_DATA_FLOAT, "sums in less than float");
+  require(function.value<cudnnDataType_t>(CUDNN_ATTR_POINTWISE_MATH_PREC) == CUDNN_DATA_FLOAT,
+          "sums in less than float");
   Pointwise pointwise{function.value<cudnnPointwiseMode_t>(CUDNN_ATTR_POINTWISE_MODE)};
-  if (pointwise.mode == CUDNN_POINTWISE_ADD) pointwise.term = bound_tensor(operation.part(CUDNN_ATTR_OPERATION_POINTWISE_BDESC), pack);
-  if (function.bytes.contains(CUDNN_ATTR_POINTWISE_RELU_UPPER_CLIP)) pointwise.cap = function.value<double>(CUDNN_ATTR_POINTWISE_RELU_UPPER_CLIP);
+  if (pointwise.mode == CUDNN_POINTWISE_ADD)
+    pointwise.term = bound_tensor(operation.part(CUDNN_ATTR_OPERATION_POINTWISE_BDESC), pack);
+  if (function.bytes.contains(CUDNN_ATTR_POINTWISE_RELU_UPPER_CLIP))
+    pointwise.cap = function.value<double>(CUDNN_ATTR_POINTWISE_RELU_UPPER_CLIP);
   return pointwise;
 }
 
@@ -131,11 +135,14 @@ Job job_of(const Record& graph, const Record& pack) {
   job.dilation = op.integers<2>(CUDNN_ATTR_CONVOLUTION_DILATIONS);
   job.w = bound_tensor(operation.part(name(3)), pack);
   job.x = bound_tensor(operation.part(name(4)), pack);
-  require(op.value<cudnnDataType_t>(CUDNN_ATTR_CONVOLUTION_COMP_TYPE) == CUDNN_DATA_FLOAT, "sums in less than float");
+  require(op.value<cudnnDataType_t>(CUDNN_ATTR_CONVOLUTION_COMP_TYPE) == CUDNN_DATA_FLOAT,
+          "sums in less than float");
   const Record* result = &operation.part(name(5));
-  for (int index = 1; index * sizeof(void*) < graph.bytes.at(CUDNN_ATTR_OPERATIONGRAPH_OPS).size(); ++index) {
+  for (int index = 1; index * sizeof(void*) < graph.bytes.at(CUDNN_ATTR_OPERATIONGRAPH_OPS).size();
+       ++index) {
     const Record& next = graph.part(CUDNN_ATTR_OPERATIONGRAPH_OPS, index);
-    require(&next.part(CUDNN_ATTR_OPERATION_POINTWISE_XDESC) == result && result->value<bool>(CUDNN_ATTR_TENSOR_IS_VIRTUAL),
+    require(&next.part(CUDNN_ATTR_OPERATION_POINTWISE_XDESC) == result &&
+                result->value<bool>(CUDNN_ATTR_TENSOR_IS_VIRTUAL),
             "operations that are no chain of virtual tensors");
     job.after.push_back(pointwise_of(next, pack));
     result = &next.part(CUDNN_ATTR_OPERATION_POINTWISE_YDESC);

@@ -11,7 +11,8 @@ cudaError_t launch_elements(const kernels::body::Body& body, const kernels::View
   pretend::require(views[0].size() > 0, "an empty launch");
   // If the first view only gives the places, the body stores in the second.
   const size_t target = views[0].data == nullptr ? 1 : 0;
-  for (size_t k = target + 1; k < views.size(); ++k) pretend::will_read(views[k], "a kernel's view");
+  for (size_t k = target + 1; k < views.size(); ++k)
+    pretend::will_read(views[k], "a kernel's view");
   pretend::will_write(views[target], "a kernel's view");
   ++pretend::machine().launches;
   pretend::enqueue(stream, [body, views] {

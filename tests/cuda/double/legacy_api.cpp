@@ -23,7 +23,10 @@ Strided read_filters(cudnnFilterDescriptor_t filters, const void* data) {
   cudnnTensorFormat_t format{};
   int k = 0, c = 0, r = 0, s = 0;
   require_read(cudnnGetFilter4dDescriptor(filters, &type, &format, &k, &c, &r, &s));
-  Strided w{{k, c, r, s}, {c * r * s, r * s, s, 1}, static_cast<float*>(const_cast<void*>(data)), is_half(type)};
+  Strided w{{k, c, r, s},
+            {c * r * s, r * s, s, 1},
+            static_cast<float*>(const_cast<void*>(data)),
+            is_half(type)};
   if (format == CUDNN_TENSOR_NHWC) w.strides = {c * r * s, 1, s * c, c};
   return w;
 }
@@ -126,10 +129,11 @@ Strided read_tensor(cudnnTensorDescriptor_t tensor, const void* data) {
   int s[4];
   require_read(
       cudnnGetTensor4dDescriptor(tensor, &type, d, d + 1, d + 2, d + 3, s, s + 1, s + 2, s + 3));
-  
+
   return {{d[0], d[1], d[2], d[3]},
           {s[0], s[1], s[2], s[3]},
-          static_cast<float*>(const_cast<void*>(data)), is_half(type)};
+          static_cast<float*>(const_cast<void*>(data)),
+          is_half(type)};
 }
 
 extern "C" {

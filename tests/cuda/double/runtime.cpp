@@ -1,15 +1,15 @@
 // The CUDA runtime: devices, memory, streams and events.
 
+#include <algorithm>
 #include <cstdlib>
 #include <cstring>
 #include <map>
 #include <memory>
+#include <optional>
 #include <set>
 #include <utility>
 
 #include "tests/cuda/double/stream.h"
-#include <algorithm>
-#include <optional>
 
 struct CUstream_st {};
 struct CUgraph_st {
@@ -55,7 +55,8 @@ std::span<char> types_of(const void* start, int64_t bytes, const std::string& wh
   if (bytes == 0) return {};
   auto& [first, allocation] = *holder_of(start);
   allocation.types.resize(allocation.bytes / 2);
-  return std::span(allocation.types).subspan((static_cast<const char*>(start) - first) / 2, bytes / 2);
+  return std::span(allocation.types)
+      .subspan((static_cast<const char*>(start) - first) / 2, bytes / 2);
 }
 
 cudaError_t finish_queued() {
@@ -197,7 +198,8 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpy
   require_device(up ? to : from, static_cast<int64_t>(bytes), "the device's side of a copy");
   require(holder_of(up ? from : to) == nullptr, "the host's side of a copy is device memory");
   const auto floats = static_cast<int64_t>(bytes / 4);
-  up ? will_write(numbers(to, floats, false), "a copy") : will_read(numbers(from, floats, false), "a copy");
+  up ? will_write(numbers(to, floats, false), "a copy")
+     : will_read(numbers(from, floats, false), "a copy");
   enqueue(stream, [=] { std::memcpy(to, from, bytes); });
   return cudaSuccess;
 }
@@ -227,7 +229,8 @@ cudaError_t cudaStreamEndCapture(cudaStream_t, cudaGraph_t* graph) {
   *graph = new CUgraph_st(*std::exchange(capture, std::nullopt));
   return cudaSuccess;
 }
-cudaError_t cudaGraphInstantiate(cudaGraphExec_t* executable, cudaGraph_t graph, unsigned long long) {
+cudaError_t cudaGraphInstantiate(cudaGraphExec_t* executable, cudaGraph_t graph,
+                                 unsigned long long) {
   *executable = new CUgraphExec_st{*graph};
   return cudaSuccess;
 }
@@ -240,7 +243,8 @@ cudaError_t cudaGraphExecDestroy(cudaGraphExec_t executable) {
   return cudaSuccess;
 }
 cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream) {
-  for (const auto& [start, bytes] : executable->memory) require_device(start, bytes, "a captured graph's memory");
+  for (const auto& [start, bytes] : executable->memory)
+    require_device(start, bytes, "a captured graph's memory");
   for (const auto& work : executable->work) enqueue(stream, work);
   ++machine().graph_launches;
   return cudaSuccess;

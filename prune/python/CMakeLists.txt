@@ -1,0 +1,35 @@
+find_package(Python COMPONENTS Interpreter Development.Module)
+if(Python_FOUND)
+  find_package(pybind11 CONFIG QUIET)
+endif()
+if(NOT pybind11_FOUND)
+  if(SKBUILD)
+    message(FATAL_ERROR "Python's headers were not found: install python3-dev")
+  endif()
+  message(STATUS "Building without Python: found no pybind11, or no headers of Python's")
+  return()
+endif()
+
+# A Python process has other copies of protobuf, ONNX's schema, OpenMP and BLAS, so only the entry point is exported.
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+Python_add_library(prune_python MODULE WITH_SOABI module.cpp)
+target_link_libraries(prune_python PRIVATE prune_core pybind11::headers)
+target_compile_options(prune_python PRIVATE -O0 -fvisibility=hidden)
+target_link_options(prune_python PRIVATE LINKER:--version-script=${exports})
+set_target_properties(prune_python PROPERTIES
+  OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib LINK_DEPENDS ${exports})
+
+# The package is laid out as any installation is, so that the module and the program find the recipes.
+if(SKBUILD)
+  install(TARGETS prune_python prune LIBRARY DESTINATION lib RUNTIME DESTINATION bin)
+  install(DIRECTORY ${PROJECT_SOURCE_DIR}/recipes DESTINATION share/prune)
+else()
+  # With build/python on PYTHONPATH, it runs from the sources.
+  set(package ${PROJECT_BINARY_DIR}/python/prune)
+  file(MAKE_DIRECTORY ${package})
+  file(GLOB sources CONFIGURE_DEPENDS prune/*.py)
+  foreach(file ${sources} ${PROJECT_BINARY_DIR}/lib ${PROJECT_BINARY_DIR}/bin)
+    cmake_path(GET file FILENAME name)
+    file(CREATE_LINK ${file} ${package}/${name} SYMBOLIC)
+  endforeach()
+endif()
