@@ -21,7 +21,6 @@ class Pricer {
         parts_(graph),
         conversion_(prices.conversion),
         errors_(errors),
-        float_costs_(graph.nodes.size()),
         savings_(graph.nodes.size()) {
     for (int index = 0; index < std::ssize(graph.nodes) && prices.int8_cost; ++index) {
       const Node& node = graph.nodes[index];
@@ -30,8 +29,7 @@ class Pricer {
         return model(index, Piece::whole, graph.shape(node.input()).c,
                      graph.shape(node.output()).c);
       };
-      float_costs_[index] = cost(prices.cost);
-      savings_[index] = float_costs_[index] - cost(prices.int8_cost);
+      savings_[index] = cost(prices.cost) - cost(prices.int8_cost);
     }
   }
 
@@ -42,8 +40,6 @@ class Pricer {
       priced.cost -= part.nodes[node] ? savings_[node] : 0;
     for (const auto& [value, node] : part.conversions)
       priced.cost += conversion_ * static_cast<double>(graph_.shape(value).size());
-    for (const int node : part.slow_poolings)
-      priced.cost += (IntegerPart::kSlowPooling - 1) * float_costs_[node];
     for (size_t value = 0; value < errors_.size(); ++value)
       priced.precision.error += part.leaders[value] >= 0 ? errors_[value] : 0;
     return priced;
@@ -54,9 +50,7 @@ class Pricer {
   IntegerParts parts_;
   double conversion_;
   const std::vector<double>& errors_;
-  // By node.
-  std::vector<double> float_costs_;
-  std::vector<double> savings_;
+  std::vector<double> savings_;  ///< By node.
 };
 
 }  // namespace

@@ -84,7 +84,6 @@ Prices prices_in(const Outline& outline, const Original& original, const Prices&
   if (prices.int8_cost && !outline.int8.empty()) {
     IntegerPart part = IntegerParts(small).of(outline.int8);
     in_integers = std::move(part.nodes);
-    for (const int node : part.slow_poolings) shares[node].second *= IntegerPart::kSlowPooling;
     for (const auto& [value, node] : part.conversions)
       conversions[node] +=
           removed[node] ? 0 : prices.conversion * static_cast<double>(small.shape(value).size());

@@ -78,10 +78,6 @@ IntegerPart IntegerParts::of(const std::vector<int>& layers) const {
       if (part.nodes[index] == is_integer[input] || is_converted[input]) continue;
       is_converted[input] = true;
       part.conversions.emplace_back(input, index);
-      if (const int before = graph_.producer(input); part.nodes[index] && before >= 0 &&
-                                                     graph_.nodes[before].is<Pooling>() &&
-                                                     keeps_levels(graph_.nodes[before]))
-        part.slow_poolings.push_back(before);
     }
     if (!part.nodes[index]) continue;
     ValueId output = node.output();

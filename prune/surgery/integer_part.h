@@ -13,10 +13,6 @@ struct IntegerPart {
   /// The values that are converted from floats or to them, each with the node at which that
   /// happens.
   std::vector<std::pair<ValueId, int>> conversions{};
-  /// The max poolings between a layer in floats and one in int8. ONNX Runtime rounds before them,
-  /// and then pools bytes that are not channels-last, which takes about this many times as long.
-  std::vector<int> slow_poolings{};
-  static constexpr double kSlowPooling = 10;
 };
 
 /// Whether a runtime has an integer kernel for this layer, or for this node between two layers.

@@ -192,6 +192,8 @@ def depth_to_space(a: Attributes, x: Tensor) -> Tensor:
 
 def space_to_depth(a: Attributes, x: Tensor) -> Tensor:
     y = functional.pixel_unshuffle(x, a["blocksize"])
+    if a.get("mode") == "CRD":
+        return y
     return y.unflatten(1, (x.shape[1], -1)).transpose(1, 2).flatten(1, 2)
 
 
