@@ -161,6 +161,15 @@ class Int8(WithModel):
         converted = [one["layer"] for one in findings if one["cause"] == "conversion"]
         self.assertEqual(converted, ["b", "b"])
 
+    def test_a_max_pooling_between_float_layers_and_an_int8_one_stays_in_floats(self):
+        self.compress(layers={"e": {"int8": True}})
+        self.assertEqual(self.kernels()["QLinearConv"], 1)
+        nodes = onnx.load(self.folder / "optimised.onnx").graph.node
+        makers = {name: node.op_type for node in nodes for name in node.output}
+        pooled = [makers[node.input[0]] for node in nodes if node.op_type == "MaxPool"]
+        self.assertEqual(pooled, ["Concat"])
+        self.assertLess(self.error(self.answers("out/pruned.onnx")), 1e-3)
+
     def test_it_is_left_out_where_it_cannot_serve(self):
         settings = dict(methods=["prune", "int8"], int8={"only_for_time": True}, round_to=1)
         self.assertFalse(
