@@ -23,7 +23,9 @@ def resnet_prototxt(share: float) -> str:
         return top
 
     stem = rectify(convolve("conv1", "data", 64, 7, 2))
-    lines.append(layer("pool1", "Pooling", stem, "pool1", "pooling_param { kernel_size: 3 stride: 2 }"))
+    lines.append(
+        layer("pool1", "Pooling", stem, "pool1", "pooling_param { kernel_size: 3 stride: 2 }")
+    )
     top = "pool1"
     for stage, (width, blocks) in enumerate(STAGES, 1):
         for block in range(blocks):
@@ -34,8 +36,12 @@ def resnet_prototxt(share: float) -> str:
             top = convolve(f"{name}_c", top, 4 * width, 1)
             lines.append(layer(name, "Eltwise", top, name, f'bottom: "{shortcut}"'))
             top = rectify(name)
-    lines.append(layer("pool", "Pooling", top, "pool", "pooling_param { pool: AVE global_pooling: true }"))
-    lines.append(layer("fc", "InnerProduct", "pool", "fc", "inner_product_param { num_output: 1000 }"))
+    lines.append(
+        layer("pool", "Pooling", top, "pool", "pooling_param { pool: AVE global_pooling: true }")
+    )
+    lines.append(
+        layer("fc", "InnerProduct", "pool", "fc", "inner_product_param { num_output: 1000 }")
+    )
     return "\n".join(lines)
 
 

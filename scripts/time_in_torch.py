@@ -26,17 +26,25 @@ class Block(nn.Module):  # type: ignore[misc]
     def __init__(self, inputs: int, width: int, stride: int) -> None:
         super().__init__()
         self.body = nn.Sequential(
-            convolution(inputs, width, 1), nn.ReLU(True), convolution(width, width, 3, stride), nn.ReLU(True),
+            convolution(inputs, width, 1),
+            nn.ReLU(True),
+            convolution(width, width, 3, stride),
+            nn.ReLU(True),
             convolution(width, 4 * width, 1),
         )
-        self.shortcut = nn.Identity() if inputs == 4 * width else convolution(inputs, 4 * width, 1, stride)
+        self.shortcut = (
+            nn.Identity() if inputs == 4 * width else convolution(inputs, 4 * width, 1, stride)
+        )
 
     def forward(self, x: Any) -> Any:
         return self.body(x).add_(self.shortcut(x)).relu_()
 
 
 def resnet50() -> Any:
-    layers, inputs = [convolution(3, 64, 7, 2), nn.ReLU(True), nn.MaxPool2d(3, 2, ceil_mode=True)], 64
+    layers, inputs = (
+        [convolution(3, 64, 7, 2), nn.ReLU(True), nn.MaxPool2d(3, 2, ceil_mode=True)],
+        64,
+    )
     for stage, (width, blocks) in enumerate(STAGES):
         for block in range(blocks):
             layers.append(Block(inputs, width, 2 if stage > 0 and block == 0 else 1))
@@ -81,4 +89,6 @@ if __name__ == "__main__":
     for make in (resnet50, vgg16):
         for images_at_once in (1, 32):
             ms = median_ms(make(), images_at_once)
-            print(f"PyTorch, {make.__name__}, batch {images_at_once}: median {ms:.3f} ms", flush=True)
+            print(
+                f"PyTorch, {make.__name__}, batch {images_at_once}: median {ms:.3f} ms", flush=True
+            )

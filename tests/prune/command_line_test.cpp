@@ -111,7 +111,8 @@ TEST_F(CommandLine, PlanningForAGpusProfileLeavesNoLayerWorsePlaced) {
   EXPECT_EQ(planned["gpu_prediction"]["worse_placed"], nlohmann::json::array());
   EXPECT_THAT(planned["verdict"].get<std::string>(), HasSubstr("This is a prediction"));
   const auto forced = json_of(recipe + gpu + " --set layers.b.keep=11");
-  EXPECT_THAT(forced["warnings"].dump(), HasSubstr("to be padded: b"));
+  // cuDNN has a tensor-core engine that writes 11 channels, but prefers none that reads them.
+  EXPECT_THAT(forced["warnings"].dump(), HasSubstr("to be padded: c"));
 }
 
 TEST_F(CommandLine, CaffesFlagsGiveCaffesLinesAtTheModelsOwnBatch) {

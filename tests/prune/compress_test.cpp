@@ -175,8 +175,9 @@ TEST_F(Compress, LayerNamesStayTextInTheReport) {
                         convolution_text("<script>", "data", 4) +
                         convolution_text("z", "<script>", 2));
   run("layers: {'<script>': {keep: 2}}\ntiming: true");
-  EXPECT_THAT(read_bytes(at("out/report.html")), Not(HasSubstr("<script")));
-  EXPECT_THAT(read_bytes(at("out/report.html")), HasSubstr("&#60;script&#62;"));
+  const std::string page = read_bytes(at("out/report.html"));
+  EXPECT_EQ(page.find("<script"), page.rfind("<script"));  // The page's own, which sorts tables.
+  EXPECT_THAT(page, HasSubstr("&#60;script&#62;"));
 }
 
 TEST_F(Compress, TheShippedRecipeKeepsTheExampleAccurate) {

@@ -37,7 +37,8 @@ TEST_F(Mishaps, BlankImagesStillGiveAModelThatMeetsItsTarget) {
 TEST_F(Mishaps, StrictFailsOnDamageAndStillWritesEverything) {
   recipe("layers: {a: {keep: 1}, b: {keep: 1}}");
   EXPECT_EQ(status_of("--recipe recipe.yaml --strict --json copy.json"), 3);
-  EXPECT_THAT(read_bytes(at("stdout")), ::testing::StartsWith("The model is badly damaged."));
+  EXPECT_THAT(read_bytes(at("stdout")), ::testing::StartsWith("Do not use this model"));
+  EXPECT_THAT(read_bytes(at("stdout")), HasSubstr("\nThe model is badly damaged."));
   const auto report = nlohmann::json::parse(read_bytes(at("copy.json")));
   EXPECT_THAT(report["warnings"].dump(), HasSubstr("badly damaged"));
   EXPECT_EQ(report["compressed"]["file_bytes"], file_size(at("out/pruned.caffemodel")));

@@ -74,8 +74,9 @@ def split_batch(batch: Any) -> tuple[Any, Any]:
         is_flat = isinstance(labels, tuple | list) and all(isinstance(x, int) for x in labels)
         labels = labels if is_flat else None
     labels = None if labels is None else to_array(labels)
-    are_classes = labels is not None and labels.dtype.kind in "iu" and labels.size == len(images)
-    return images, labels.ravel() if are_classes else None
+    if labels is None or labels.dtype.kind not in "iu" or labels.size != len(images):
+        return images, None
+    return images, labels.ravel()
 
 
 def batches_of(images: Any) -> Iterator[tuple[Any, Any]]:

@@ -69,7 +69,7 @@ def overhang(a: Attributes, x: Tensor) -> list[int]:
     """What rounding up adds after the pads. No window may start in that."""
     kernel, axes = a["kernel_shape"], x.ndim - 2
     strides, dilations, pads = window(a, x, kernel)
-    extra = [0] * 2 * axes
+    extra: list[int] = [0] * 2 * axes
     for k, size in enumerate(x.shape[2:] if a.get("ceil_mode") else ()):
         room = size + pads[k] + pads[axes + k] - (kernel[k] - 1) * dilations[k] - 1
         if math.ceil(room / strides[k]) * strides[k] < size + pads[k]:
@@ -99,7 +99,7 @@ def average_pool(a: Attributes, x: Tensor) -> Any:
 
 @functools.lru_cache(maxsize=64)
 def resizing_matrix(settings: Any, size: int, scale: float, length: int | None) -> Tensor:
-    """Resizing one axis is linear, so ONNX's reference implementation gives it from the identity."""
+    """Resizing one axis is linear, so ONNX's own Resize gives it from the identity."""
     if length is None:
         feeds = {"x": np.eye(size), "scales": np.array([1, scale])}
     else:
