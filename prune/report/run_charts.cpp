@@ -81,7 +81,7 @@ void add_sensitivities(const Run& run, Page& page) {
     if (!layer.sensitivity || !layer.sensitivity->halved) continue;
     const auto& [halved, planned] = *layer.sensitivity;
     layers.push_back(
-        {layer.name, {*halved, planned}, {decimal_text(*halved, 4), decimal_text(planned, 4)}});
+        {layer.name, {*halved, planned}, {decimal_text(halved, 4), decimal_text(planned, 4)}});
   }
   if (layers.empty()) return;
   page.heading("Which layers are sensitive");

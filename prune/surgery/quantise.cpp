@@ -31,7 +31,8 @@ void rewire(Graph& graph, const std::vector<ValueId>& stand_ins) {
 bool is_pooled_in_floats(const Graph& graph, const IntegerPart& part, ValueId value) {
   const int producer = graph.producer(value);
   const auto* op = producer < 0 ? nullptr : graph.nodes[producer].as<Pooling>();
-  return op != nullptr && op->kind == Pooling::Kind::max && part.leaders[graph.nodes[producer].input()] < 0;
+  return op != nullptr && op->kind == Pooling::Kind::max &&
+         part.leaders[graph.nodes[producer].input()] < 0;
 }
 
 /// A multiplication by ones. ONNX Runtime would otherwise move the rounding before the pooling, and
@@ -40,7 +41,8 @@ ValueId add_fence(Graph& graph, ValueId value, std::vector<Node>& nodes) {
   const Value pooled = graph.values[value];
   const ValueId fenced = graph.add_value(pooled.name + "_fenced", pooled.shape);
   graph.values[fenced].form = pooled.form;
-  nodes.push_back({pooled.name + "_fenced", Scale{false}, {value}, {fenced}, {{Tensor({pooled.shape.c}, 1)}}});
+  nodes.push_back(
+      {pooled.name + "_fenced", Scale{false}, {value}, {fenced}, {{Tensor({pooled.shape.c}, 1)}}});
   return fenced;
 }
 
@@ -59,8 +61,10 @@ WithQuantisers with_quantisers(const Graph& graph, const IntegerPart& part,
   const auto round = [&](ValueId value) {
     const ValueId rounded = result.stand_ins[value];
     if (rounded == value) return;
-    const ValueId source = is_pooled_in_floats(graph, part, value) ? add_fence(result.graph, value, nodes) : value;
-    nodes.push_back({result.graph.values[rounded].name, levels[part.leaders[value]], {source}, {rounded}});
+    const ValueId source =
+        is_pooled_in_floats(graph, part, value) ? add_fence(result.graph, value, nodes) : value;
+    nodes.push_back(
+        {result.graph.values[rounded].name, levels[part.leaders[value]], {source}, {rounded}});
   };
   std::ranges::for_each(graph.inputs, round);
   // The parts of a Split are written as one node, so nothing may come between them.
