@@ -4,9 +4,12 @@ namespace prune {
 namespace {
 
 /// A thread that shares its processor is put off it about a hundred times a second. It may then be
-/// slow in every round alike, and so look steady.
+/// slow in every round alike, and so look steady. An idle kernel may interrupt as often, but only
+/// for microseconds.
 bool was_undisturbed(const Measurement& measured) {
-  return measured.summary.q3 < 1.5 * measured.summary.q1 && measured.preemptions_per_second < 25;
+  const bool shared_a_processor =
+      measured.preemptions_per_second >= 25 && measured.waiting_share.value_or(1) >= 0.05;
+  return measured.summary.q3 < 1.5 * measured.summary.q1 && !shared_a_processor;
 }
 
 Timing judged(Timing timing, const Measurement& original, const Measurement& other) {

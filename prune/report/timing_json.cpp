@@ -118,6 +118,8 @@ NetworkTiming timing_from(const SortedJson& json) {
                     json.value("iterations_ms", std::vector<double>()),
                     json.value("events", std::vector<SampleEvents>()),
                     json.value("forward_ms", Summary()), json.value("preemptions_per_second", 0.0)};
+  if (json.contains("waiting_share"))
+    timing.forward.waiting_share = json["waiting_share"].get<double>();
   timing.backward.summary = json.value("backward_ms", Summary());
   return timing;
 }
@@ -147,6 +149,7 @@ Json to_json(const NetworkTiming& timing) {
                {"preemptions_per_second", timing.forward.preemptions_per_second},
                {"iterations_ms", timing.forward.samples_ms},
                {"events", timing.forward.events}});
+  if (timing.forward.waiting_share) json["waiting_share"] = *timing.forward.waiting_share;
   json["layout"] = execution.channels_last ? "nhwc" : "nchw";
   json["precision"] = execution.halves ? "fp16" : "fp32";
   json["half_error"] = timing.half_error ? SortedJson(*timing.half_error) : SortedJson();

@@ -43,6 +43,7 @@ std::vector<Measurement> measure(const std::vector<Timed>& things, const Patienc
   }
 
   const auto preemptions_before = SchedulerState::now().preemptions;
+  const std::optional<double> waited_before = seconds_kept_waiting();
   const Stopwatch stopwatch;
   for (int round = 1; round <= patience.max_samples; ++round) {
     for (size_t i = 0; i < things.size(); ++i) {
@@ -67,9 +68,14 @@ std::vector<Measurement> measure(const std::vector<Timed>& things, const Patienc
   summarise_all(results, patience.cancel_drift);
   const auto preemptions =
       static_cast<double>(SchedulerState::now().preemptions - preemptions_before);
+  const std::optional<double> waited = seconds_kept_waiting();
   // A few in a short timing are chance.
-  for (Measurement& result : results)
-    result.preemptions_per_second = preemptions / std::max(stopwatch.seconds(), 0.2) / pool_size();
+  const double thread_seconds = std::max(stopwatch.seconds(), 0.2) * pool_size();
+  for (Measurement& result : results) {
+    result.preemptions_per_second = preemptions / thread_seconds;
+    if (waited && waited_before)
+      result.waiting_share = std::max(*waited - *waited_before, 0.0) / thread_seconds;
+  }
   return results;
 }
 

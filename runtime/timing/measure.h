@@ -29,7 +29,8 @@ struct Measurement {
   std::vector<double> samples_ms;
   std::vector<SampleEvents> events;  ///< For each sample, if they were watched for.
   Summary summary;
-  double preemptions_per_second = 0;  ///< For each thread, over the whole of the timing.
+  double preemptions_per_second = 0;      ///< For each thread, over the whole of the timing.
+  std::optional<double> waiting_share{};  ///< Of that time, for which a thread had no processor.
 };
 
 /// Does something so many times, and returns the milliseconds that took.

@@ -3,6 +3,7 @@
 #include <sched.h>
 #include <sys/resource.h>
 
+#include <filesystem>
 #include <fstream>
 #include <string>
 
@@ -20,6 +21,18 @@ SchedulerState SchedulerState::now() {
     }
   }
   return state;
+}
+
+std::optional<double> seconds_kept_waiting() {
+  std::optional<double> seconds;
+  std::error_code absent;
+  for (const auto& thread : std::filesystem::directory_iterator("/proc/self/task", absent)) {
+    double running_ns = 0;
+    double waiting_ns = 0;
+    if (std::ifstream(thread.path() / "schedstat") >> running_ns >> waiting_ns && running_ns > 0)
+      seconds = seconds.value_or(0) + 1e-9 * waiting_ns;
+  }
+  return seconds;
 }
 
 }  // namespace prune

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 namespace prune {
 
@@ -12,5 +13,9 @@ struct SchedulerState {
 
   static SchedulerState now();
 };
+
+/// How long this process's threads have been ready to run with no processor, if the kernel counts
+/// it.
+std::optional<double> seconds_kept_waiting();
 
 }  // namespace prune

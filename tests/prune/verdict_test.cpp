@@ -65,6 +65,15 @@ TEST_F(Verdicts, ATimingOnABusyMachineGivesNoFigure) {
   }
 }
 
+TEST_F(Verdicts, InterruptionsCountByTheTimeThatTheyTake) {
+  Measurement interrupted = samples_from(2, 0.01);
+  interrupted.preemptions_per_second = 90;
+  interrupted.waiting_share = 0.004;
+  EXPECT_TRUE(timing_of(samples_from(6, 0.01), interrupted).steady);
+  interrupted.waiting_share = 0.3;
+  EXPECT_FALSE(timing_of(samples_from(6, 0.01), interrupted).steady);
+}
+
 TEST_F(Verdicts, DamageComesFirstAndFewImagesAreNamed) {
   run_.quality.agreement = 85;
   run_.quality.images = 20;
