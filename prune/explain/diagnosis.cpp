@@ -66,6 +66,26 @@ void account_for_unpruned(Diagnosis& diagnosis) {
                                 false, true});
 }
 
+/// What the whole takes beyond its layers, less the original's own on as much work.
+void account_for_handing_over(const NetworkTiming& original, const NetworkTiming& compressed,
+                              Diagnosis& diagnosis) {
+  const Summary& before = original.layers_share;
+  const Summary& after = compressed.layers_share;
+  if (before.count == 0 || after.count == 0) return;
+  const double own_ms = diagnosis.measured_ms * (1 - after.median);
+  const double ms = own_ms - diagnosis.promised_ms() * std::max(1 - before.median, 0.0);
+  const double noise_ms = std::hypot(diagnosis.measured_ms * after.half_width(),
+                                     diagnosis.promised_ms() * before.half_width());
+  if (ms <= noise_ms + 0.02 * diagnosis.measured_ms) return;
+  diagnosis.findings.push_back(
+      {cause::kBetweenLayers, "",
+       fmt::format("The network takes {} ms more than its layers do when none reads what another "
+                   "has just written.",
+                   milliseconds_text(own_ms)),
+       "Try fewer threads, or fewer splits: values move between cores and between layouts.", ms,
+       true, true});
+}
+
 void total_causes(Diagnosis& diagnosis) {
   std::map<std::string, double> totals;
   double rest = diagnosis.measured_ms - diagnosis.promised_ms();
@@ -115,6 +135,7 @@ Diagnosis diagnose(const NetworkTiming& original, const NetworkTiming& compresse
   diagnosis.noise_ms =
       std::hypot(after.half_width(), before.half_width() / diagnosis.promised_speed_up);
   account_for_unpruned(diagnosis);
+  account_for_handing_over(original, compressed, diagnosis);
   total_causes(diagnosis);
   std::stable_sort(diagnosis.findings.begin(), diagnosis.findings.end(),
                    [](const Finding& a, const Finding& b) {

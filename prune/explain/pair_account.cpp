@@ -126,6 +126,7 @@ class Accountant {
                         parts_[k]->name, timing_.execution.batch, losses_[k].full_batch),
             fmt::format("Run batches of {} or more, or use fewer threads.", losses_[k].full_batch));
     }
+    explain_narrowness();
     if (account_.rest_ms() > std::max(account_.noise_ms, 0.1 * account_.measured_ms)) {
       findings_.push_back(
           {cause::kUnexplained, account_.name,
@@ -229,6 +230,19 @@ class Accountant {
                       "each MAC takes {:.0f}% less time.",
                       parts_[k]->name, 100 * losses_[k].wave / parts_[k]->ms().median),
           "Ask for a target of latency, which measures the widths at which a wave ends.");
+  }
+
+  void explain_narrowness() {
+    const LayerTiming& part = *parts_[worst(&Losses::per_channel)];
+    const Experiment* doubled = part.experiment(experiment::kDoubled);
+    if (doubled == nullptr) return;
+    claim(
+        cause::kTooNarrow, added(&Losses::per_channel), true,
+        fmt::format("{} takes {} ms at {} to {} channels, and only {} at twice those, with four "
+                    "times the MACs.",
+                    part.name, milliseconds_text(part.ms().median), part.input.c, part.output.c,
+                    milliseconds_text(doubled->ms.median)),
+        "Ask for a target of latency, which stops narrowing a layer once that saves little time.");
   }
 
   void explain_traffic() {

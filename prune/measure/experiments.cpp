@@ -87,7 +87,7 @@ void Experimenter::add_all() {
   add(experiment::kLaunch, twin({1, 1, 1}, 1, {}), under_chosen_algorithm());
   add_alignment();
   add_traffic();
-  if (timing_.is_gpu()) add_for_gpu();
+  timing_.is_gpu() ? add_for_gpu() : add_doubled();
 }
 
 void Experimenter::add_alignment() {
@@ -123,6 +123,19 @@ void Experimenter::add_traffic() {
   if (chosen == nullptr || !chosen->plain || layer_.groups > 1) return;
   add(experiment::kReading, twin(layer_.input, 1, layer_.window), under_chosen_algorithm());
   add(experiment::kWriting, twin({1, layer_.output.h, layer_.output.w}, layer_.output.c, {}),
+      under_chosen_algorithm());
+}
+
+/// A wide layer spends nearly all of its time on its MACs, and would take long to time.
+void Experimenter::add_doubled() {
+  constexpr int kWidest = 128;
+  const Shape& input = layer_.input;
+  const AlgorithmTiming* chosen = layer_.find(layer_.chosen);
+  if (chosen == nullptr || chosen->plain || layer_.groups > 1 || input.c <= 3 ||
+      std::max(input.c, layer_.output.c) > kWidest)
+    return;
+  add(experiment::kDoubled,
+      twin({2 * input.c, input.h, input.w}, 2 * layer_.output.c, layer_.window),
       under_chosen_algorithm());
 }
 

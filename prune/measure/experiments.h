@@ -26,6 +26,7 @@ class Experimenter {
  private:
   void add_alignment();
   void add_traffic();
+  void add_doubled();
   void add_batches();
   void add_denormals();
   void add_for_gpu();

@@ -90,6 +90,13 @@ Losses losses_of(const LayerTiming& layer, const NetworkTiming& timing) {
   if (const Experiment* square = layer.experiment(experiment::kSquareKernel)) {
     losses.thin_kernel = take(left - scale * ms / aligned * square->ms_for(layer.macs));
   }
+
+  // If t = a·w + b·w² at a width w, then a·w = 2·t(w) − t(2w)/2. The launch and the traffic are
+  // part of it.
+  if (const Experiment* doubled = layer.experiment(experiment::kDoubled)) {
+    losses.per_channel = take(scale * (2 * ms - doubled->ms.median / 2) - losses.launch -
+                              losses.reading - losses.writing - losses.batch);
+  }
   return losses;
 }
 

@@ -15,6 +15,7 @@ struct Losses {
   double reading = 0;
   double writing = 0;
   double thin_kernel = 0;
+  double per_channel = 0;
   double wave = 0;
   double batch = 0;
   int full_batch = 0;  ///< From which a larger one gains little.

@@ -138,6 +138,32 @@ class NetworkTimer {
     }
   }
 
+  /// Times the whole in turns with all of its layers alone, so that drift does not part them.
+  void time_layers_share() {
+    if (!whole_ || !request_.experiments || device_.is_gpu()) return;
+    std::vector<Timed> layers;
+    int64_t bytes = 0;
+    for (int index = 0; index < std::ssize(timing_.layers); ++index) {
+      const LayerTiming& layer = timing_.layers[index];
+      if (layer.algorithms.empty()) continue;
+      Execution execution = request_.execution;
+      if (layer.is_convolution()) execution.algorithm = layer.chosen;
+      const TimedProgram alone(device_, isolate(graph_, index, whole_->program()), execution);
+      if ((bytes += alone.bytes()) > context_.memory / 8) return;
+      layers.push_back(alone.forward());
+    }
+    const Timed all = [&](int repeats) {
+      double ms = 0;
+      for (const Timed& layer : layers) ms += layer(repeats);
+      return ms;
+    };
+    const auto measured = measure({all, whole_->forward()},
+                                  {.seconds = 0.25,
+                                   .min_samples = 5,
+                                   .max_samples = std::min(request_.whole.max_samples, 100)});
+    timing_.layers_share = ratio(measured[0], measured[1]);
+  }
+
   void add_layer(int index, Bench& bench) {
     LayerTiming& layer = timing_.layers[index];
     if (request_.experiments && !layer.algorithms.empty())
@@ -231,7 +257,10 @@ std::vector<NetworkTiming> time_networks(const std::vector<const Graph*>& networ
                                 ? measure_roofline(*context.device, request.execution)
                                 : Roofline{};
   for (NetworkTimer& timer : timers) {
-    if (request.layers) timer.describe_layers();
+    if (request.layers) {
+      timer.describe_layers();
+      timer.time_layers_share();
+    }
     timer.timing().roofline = roofline;
   }
 
@@ -248,6 +277,7 @@ std::vector<NetworkTiming> time_networks(const std::vector<const Graph*>& networ
     timer.time_staircases(bench);
     timings.push_back(std::move(timer.timing()));
   }
+  cancel_drift_of_layers(timings);
   return timings;
 }
 

@@ -38,6 +38,7 @@ constexpr const char* kSquareKernel = "square-kernel";  ///< The widest, with a 
 constexpr const char* kReading = "reading";             ///< One output channel.
 constexpr const char* kWriting = "writing";             ///< One input channel and a 1×1 kernel.
 constexpr const char* kLaunch = "launch";               ///< One value in and one out.
+constexpr const char* kDoubled = "doubled";             ///< Twice the inputs and twice the outputs.
 // On a GPU.
 constexpr const char* kBare = "bare";            ///< With no bias and no activation.
 constexpr const char* kShorter = "shorter";      ///< With fewer rows, and so fewer tiles.
@@ -136,6 +137,9 @@ struct NetworkTiming {
   Summary input_wait_ms{};  ///< For each batch, when fed from images.
   Roofline roofline{};
   std::vector<BatchTiming> batches{};
+  /// The time of its layers, each with values of its own, as a share of the whole's in the same
+  /// rounds.
+  Summary layers_share{};
   // On a GPU.
   Summary without_graph_ms{};  ///< With each kernel launched alone.
   Summary cold_cache_ms{};
@@ -147,5 +151,9 @@ struct NetworkTiming {
   bool is_gpu() const { return platform.device.is_gpu(); }
   int channel_multiple() const { return platform.device.channel_multiple(); }
 };
+
+/// Layers are timed seconds after the whole, when the machine may be faster or slower. Where
+/// `layers_share` tells by how much, this scales all of their times back, by one factor.
+void cancel_drift_of_layers(std::vector<NetworkTiming>& timings);
 
 }  // namespace prune

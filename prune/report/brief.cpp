@@ -23,6 +23,8 @@ const std::map<std::string, const char*> kCausesInWords{
     {cause::kUnprunedShare, "layers that take more time than their MACs suggest"},
     {cause::kTensorCores, "widths that do not suit tensor cores"},
     {cause::kLostFusion, "operations that are no longer fused"},
+    {cause::kTooNarrow, "layers too narrow to keep the processor busy"},
+    {cause::kBetweenLayers, "passing values from one layer to the next"},
     {cause::kPartialWave, "a last wave of tiles that is mostly empty"},
     {cause::kLaunchBound, "launching kernels"},
     {cause::kFloatLayer, "layers that are left in floats"},

@@ -77,7 +77,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(GpuConditions, clock_mhz, most_c
                                                 other_processes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Plain<NetworkTiming>, predicted, input_wait_ms,
                                                 memory, roofline, batches, layers, without_graph_ms,
-                                                cold_cache_ms)
+                                                cold_cache_ms, layers_share)
 
 namespace {
 

@@ -106,6 +106,44 @@ TEST_F(SyntheticDiagnosis, EachMillisecondIsCountedOnce) {
   EXPECT_EQ(ms_of(cause::kWorkspaceLimit), 0);
 }
 
+TEST_F(SyntheticDiagnosis, WorkForEachChannelIsToldFromWorkForEachMac) {
+  // Planted: t = w/8 + (w/32)², so 4 of the narrow layer's 5 ms, and 8 of the wide one's 12.
+  before_ = layer("c", 64, 64, 12);
+  after_ = layer("c", 32, 32, 5);
+  before_.experiments.push_back({experiment::kDoubled, 128, 128, 1, 4 * before_.macs, about(32)});
+  after_.experiments.push_back({experiment::kDoubled, 64, 64, 1, 4 * after_.macs, about(12)});
+  EXPECT_DOUBLE_EQ(ms_of(cause::kTooNarrow), 4 - 8.0 / 4);
+  after_.experiments.back().ms = about(20);
+  EXPECT_EQ(ms_of(cause::kTooNarrow), 0);
+}
+
+TEST_F(SyntheticDiagnosis, TimeBetweenLayersIsClaimedOnlyWhereItWasTimedInTurns) {
+  NetworkTiming original = network({before_});
+  NetworkTiming compressed = network({layer("c", 32, 32, 2)});
+  compressed.forward.summary = about(4);
+  EXPECT_EQ(finding_of(diagnose(original, compressed), cause::kBetweenLayers), nullptr);
+  original.layers_share = compressed.layers_share = about(1);
+  EXPECT_EQ(finding_of(diagnose(original, compressed), cause::kBetweenLayers), nullptr);
+  compressed.layers_share = about(0.5);
+  const Diagnosis diagnosis = diagnose(original, compressed);
+  ASSERT_NE(finding_of(diagnosis, cause::kBetweenLayers), nullptr);
+  EXPECT_DOUBLE_EQ(finding_of(diagnosis, cause::kBetweenLayers)->ms, 2);
+  EXPECT_DOUBLE_EQ(diagnosis.causes.back().second, 0);
+}
+
+TEST_F(SyntheticDiagnosis, AMachineThatSlowsAfterTheWholeWasTimedChangesNoCause) {
+  after_.algorithms.push_back({{"better"}, Direction::forward, status::kOk, false, about(2)});
+  std::vector timings{network({before_}), network({after_})};
+  for (NetworkTiming& timing : timings) {
+    timing.forward.summary = about(timing.layer_sum_ms() / 2);
+    timing.layers_share = about(1);
+  }
+  cancel_drift_of_layers(timings);
+  const Diagnosis diagnosis = diagnose(timings[0], timings[1]);
+  EXPECT_DOUBLE_EQ(finding_of(diagnosis, cause::kAlgorithmChanged)->ms, 2);
+  EXPECT_DOUBLE_EQ(diagnosis.causes.back().second, 0);
+}
+
 TEST_F(SyntheticDiagnosis, AFaultThatTheOriginalSharesIsNoCause) {
   before_.algorithms.push_back({{"better"}, Direction::forward, status::kOk, false, about(4)});
   after_.algorithms.push_back({{"better"}, Direction::forward, status::kOk, false, about(5)});
