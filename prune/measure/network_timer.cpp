@@ -154,7 +154,10 @@ class NetworkTimer {
     }
     const Timed all = [&](int repeats) {
       double ms = 0;
-      for (const Timed& layer : layers) ms += layer(repeats);
+      for (const Timed& layer : layers) {
+        layer(1);  // The whole reuses its memory, and so has it in the cache.
+        ms += layer(repeats);
+      }
       return ms;
     };
     const auto measured = measure({all, whole_->forward()},
@@ -253,16 +256,15 @@ std::vector<NetworkTiming> time_networks(const std::vector<const Graph*>& networ
   timers.reserve(networks.size());
   for (const Graph* graph : networks) timers.emplace_back(*graph, request, context);
   time_wholes(timers, request);
+  for (NetworkTimer& timer : timers) {
+    if (!request.layers) break;
+    timer.describe_layers();
+    timer.time_layers_share();
+  }
   const Roofline roofline = request.experiments && !context.device->predicts_only()
                                 ? measure_roofline(*context.device, request.execution)
                                 : Roofline{};
-  for (NetworkTimer& timer : timers) {
-    if (request.layers) {
-      timer.describe_layers();
-      timer.time_layers_share();
-    }
-    timer.timing().roofline = roofline;
-  }
+  for (NetworkTimer& timer : timers) timer.timing().roofline = roofline;
 
   const auto groups = layer_groups(timers);
   Stage stage(context.log, "Time", static_cast<double>(groups.size()));

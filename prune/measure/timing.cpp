@@ -64,7 +64,7 @@ void cancel_drift_of_layers(std::vector<NetworkTiming>& timings) {
   double later_ms = 0;
   for (const NetworkTiming& timing : timings) {
     if (timing.layers_share.count == 0) continue;
-    // Alone they can take longer, since they do not reuse each other's memory.
+    // Alone they can take longer, where the whole overlaps or fuses them.
     then_ms += std::min(timing.layers_share.median, 1.0) * timing.forward.summary.median;
     later_ms += timing.layer_sum_ms();
   }
