@@ -62,6 +62,22 @@ Path usual_place_of_labels(const Path& image) {
   return (is_there(apart.parent_path()) ? apart : Path(image)).replace_extension(".txt");
 }
 
+/// A stray class in a few files is a mistake in those. In most files, it shows another task.
+bool are_for_other_classes(const std::vector<Path>& files, int classes) {
+  constexpr int kAnyClass = 1 << 20;
+  const auto has_others = [&](const Path& file) {
+    try {
+      return is_there(file) &&
+             std::ranges::any_of(read_yolo_labels(file, kAnyClass),
+                                 [&](const Object& object) { return object.label >= classes; });
+    } catch (const InputError&) {
+      return false;  // Reading it for the model's classes reports that.
+    }
+  };
+  return 2 * std::ranges::count_if(files, has_others) >
+         std::max<int64_t>(std::ranges::count_if(files, is_there), 2);
+}
+
 }  // namespace
 
 std::shared_ptr<const Annotations> annotations_of(const Dataset& dataset, const Path& labels,
@@ -107,6 +123,12 @@ std::shared_ptr<const Annotations> annotations_of(const Dataset& dataset, const 
                         return one.kind->classes() > 0;
                       })->kind->classes();
   if (is_one_file) return std::make_shared<BoxLabels>(read_coco_labels(labels, images, classes));
+  if (labels.empty() && are_for_other_classes(files, classes)) {
+    log.warn(fmt::format(
+        "the labels in {} are not used: most of them have classes beyond the model's {}",
+        std::ranges::find_if(files, is_there)->parent_path().string(), classes));
+    return nullptr;
+  }
   ObjectsByImage objects;
   // YOLO's datasets have no file for an image without objects.
   for (const Path& file : files)

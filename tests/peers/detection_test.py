@@ -164,6 +164,15 @@ class Detections(WithPictures):
             self.write("labels/val/07.txt", f"0 .5 .5 .1 .1\n{line}\n")
             self.assertIn("07.txt:2: ", self.refusal(f"test --model net.onnx {FEED}"))
 
+    def test_another_tasks_labels_are_set_aside_unless_they_were_asked_for(self):
+        self.save(detectors.yolox)
+        for image in range(IMAGES):
+            self.write(f"labels/val/{image:02}.txt", "58 .5 .5 .1 .1\n")
+        self.assertIsNone(self.figures().get("map50"))
+        self.assertIn("are not used", self.notes)
+        refusal = self.refusal(f"test --model net.onnx {FEED} --labels labels/val")
+        self.assertIn("00.txt:1: the class is 58", refusal)
+
     def test_agreement_is_precision_against_the_originals_confident_detections(self):
         self.save(detectors.yolov8)
         report = self.compress(
