@@ -149,7 +149,8 @@ class NetworkTimer {
       Execution execution = request_.execution;
       if (layer.is_convolution()) execution.algorithm = layer.chosen;
       const TimedProgram alone(device_, isolate(graph_, index, whole_->program()), execution);
-      if ((bytes += alone.bytes()) > context_.memory / 8) return;
+      bytes += alone.bytes();
+      if (bytes > context_.memory / 8) return;
       layers.push_back(alone.forward());
     }
     const Timed all = [&](int repeats) {
