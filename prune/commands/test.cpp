@@ -79,7 +79,9 @@ Result test_command(const TestOptions& options, Invocation& call) {
   std::vector<float> outputs;
   const auto results = evaluate(networks, *images, usable, batch, context,
                                 options.save_outputs.empty() ? nullptr : &outputs);
-  if (!model->has_random_weights()) warn_if_near_chance(model->graph, results.back(), context.log);
+  // A baseline that does well shows that the preprocessing and the labels are right.
+  if (!model->has_random_weights() && is_near_chance(*networks.front(), results.front()))
+    warn_if_near_chance(model->graph, results.back(), context.log);
   warn_of_quality(results.back(), "the model", context.log);
   if (!baseline && results.back().labelled == 0)
     context.log.warn(

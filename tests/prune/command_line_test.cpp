@@ -250,5 +250,18 @@ TEST_F(CommandLine, WarnsWhenTheModelScoresNearChance) {
   EXPECT_THAT(json["warnings"].dump(), HasSubstr("near chance"));
 }
 
+TEST_F(CommandLine, BlamesTheModelAndNotItsInputsWhenTheBaselineDoesWell) {
+  const std::string trained = example("vgg16.prototxt").string();
+  json_of(fmt::format("convert --model '{}' --weights random --out ruined.prototxt", trained));
+  folder_.write("right.yaml", "{color: gray, mean: 73, std: 90}");
+  const std::string test =
+      fmt::format("test --model ruined.prototxt --data '{}' --preprocess right.yaml --iterations 4",
+                  example("test-images-idx3-ubyte.gz").string());
+  EXPECT_THAT(json_of(test)["warnings"].dump(), HasSubstr("near chance"));
+  EXPECT_THAT(
+      json_of(fmt::format("{} --baseline '{}'", test, trained))["warnings"].dump(),
+      ::testing::AllOf(HasSubstr("badly damaged"), ::testing::Not(HasSubstr("near chance"))));
+}
+
 }  // namespace
 }  // namespace prune::testing
