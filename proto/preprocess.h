@@ -9,6 +9,8 @@ namespace prune {
 
 enum class Color { rgb, bgr, gray };
 
+enum class Interpolation { bilinear, bicubic };
+
 /// Scales a picture until it just fits, and fills the rest.
 struct Letterbox {
   enum class Align { corner, centre };
@@ -22,7 +24,8 @@ struct Letterbox {
 
 /// Colour conversion, resizing and a centre crop or else a letterbox, then (pixel - mean) / std.
 struct Preprocess {
-  /// With none: grey for a network of one channel, and Caffe's BGR for one of three.
+  /// With none: grey for a network of one channel, and for one of three, RGB if it is ONNX and BGR
+  /// if it is Caffe's.
   std::optional<Color> color{};
   int resize = 0;  ///< The shorter side.
   // A size that ignores the aspect.
@@ -35,6 +38,7 @@ struct Preprocess {
   /// Resizes and centres as Caffe's data layers do, and not as torchvision does.
   bool like_caffe = false;
   std::optional<Letterbox> letterbox{};
+  Interpolation interpolation = Interpolation::bilinear;
 
   /// A file that holds a recipe's `preprocess` block. It is read with the recipes.
   static Preprocess load(const std::filesystem::path& file);

@@ -30,8 +30,8 @@ prune_sources(sources commands recipe report)
 add_library(prune_unhurried OBJECT ${sources})
 target_link_libraries(prune_unhurried PRIVATE prune_core_options)
 
-prune_sources(sources calibrate compress context evaluate evaluate/layouts explain finetune inputs
-  latency measure methods plan rebuild surgery survey)
+prune_sources(sources calibrate check compress context evaluate evaluate/layouts explain finetune inputs
+  labels latency measure methods plan rebuild surgery survey)
 add_library(prune_core STATIC ${sources} $<TARGET_OBJECTS:prune_unhurried>)
 target_link_libraries(prune_core PUBLIC prune_core_options)
 

@@ -24,7 +24,7 @@ struct Options {
   std::filesystem::path test_data;
   std::filesystem::path preprocess;
   std::string input_shape;  ///< "3x224x224"
-  std::string outputs;      ///< "scores", "values", "detections", "masks" or "auto"
+  std::string outputs;      ///< A kind of output, such as "scores" or "masks", or "auto"
   std::string device;       ///< "cpu", "cuda" or "cuda:1"
   std::string memory;       ///< "4GB"
   std::string pin;          ///< The processors to run on: "0-3,8"
@@ -60,6 +60,7 @@ struct CompressOptions : TimingOptions {
   bool resume = false;
   bool dry_run = false;
   std::filesystem::path gpu_profile{};  ///< The GPU to plan for: a file, or a shipped one's name.
+  bool allow_command = false;  ///< Whether to run a program that only the recipe's file names.
 };
 
 struct SweepOptions : CompressOptions {
@@ -123,6 +124,8 @@ struct ExportProfileOptions : Options {
 struct Result {
   std::string text;  ///< For people.
   std::string json;  ///< For programs.
+  /// Whether the model that was written should not be used, or missed its target.
+  bool is_rejected = false;
 };
 
 /// With `strict`, thrown in place of the result, once every file is written, if a target was missed

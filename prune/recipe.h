@@ -15,6 +15,9 @@ namespace prune {
 /// The value of `weights` that asks for seeded ones.
 constexpr const char* kRandomWeights = "random";
 
+/// Of the files of recipes and plans. Version 1 has other defaults, which docs/formats.md lists.
+constexpr int kRecipeFormatVersion = 2;
+
 /// A size of 0 is one that the recipe omits.
 struct LayerRule {
   std::string pattern{};
@@ -42,6 +45,8 @@ struct Target {
   std::vector<std::string> command{};  ///< A program and its arguments.
   std::string pattern{};               ///< Finds the milliseconds in its output.
   double timeout = 600;                ///< In seconds, for each time that it is run.
+  /// Recipe::load clears this for a command that only the file names. It is then refused.
+  bool allow_command = true;
 
   bool counts_time() const { return kind == Kind::latency || kind == Kind::max_drop; }
 };
@@ -122,6 +127,7 @@ struct ModelSource {
   std::string detection_layout{};  ///< Empty to recognise it.
   /// The boxes or masks of the test images, or of the data if there are none.
   std::filesystem::path labels{};
+  int format_version = kRecipeFormatVersion;  ///< Whose defaults apply to all of this.
 
   bool has_data() const { return !data.empty() || !data_by_input.empty(); }
   bool has_test_data() const { return !test_data.empty() || !test_data_by_input.empty(); }
@@ -146,7 +152,7 @@ struct Recipe {
   std::vector<LayerRule> layers;
   std::optional<Finetuning> finetune;
   std::optional<Resolution> resolution;
-  std::optional<double> zoom;  ///< At a lower resolution. With none, the planner may choose.
+  std::optional<double> zoom;  ///< At a lower resolution. With none, nothing is cropped.
   Input input = Input::keep;
   std::vector<std::string> remove;  ///< Residual blocks.
   std::optional<bool> augment;      ///< Of calibration. With none: if the images are photographs.
@@ -154,6 +160,7 @@ struct Recipe {
   GpuPrecision precision = GpuPrecision::fp32;
   /// The GPU whose engines every size must suit: a profile's file, or a shipped one's name.
   std::filesystem::path gpu_profile{};
+  bool chooses_zoom = false;  ///< Whether the planner does, as `zoom: auto` asks.
 
   /// A file, or a shipped recipe's name. `settings` are KEY=VALUE overrides with dotted keys.
   static Recipe load(const std::filesystem::path& file,

@@ -22,11 +22,19 @@ struct Box {
   }
 };
 
+struct Keypoint {
+  float x = 0;
+  float y = 0;
+  float confidence = 1;
+};
+
 struct Object {
   Box box;
   int label = 0;
   float score = 1;
   bool is_crowd = false;  ///< A region of many, in which a detection is neither right nor wrong.
+  std::vector<Keypoint> keypoints{};
+  std::vector<float> extras{};  ///< Whatever else a detector says of it, such as a mask's weights.
 };
 
 /// A class for each pixel, row by row.

@@ -7,6 +7,8 @@ from pathlib import Path
 
 SCRIPTS = Path(__file__).resolve().parent
 PRUNE = SCRIPTS.parent / "build/bin/prune"
+# A benchmark reports a poor model as it does a good one.
+WROTE_A_MODEL = 0, 3
 
 
 def run(
@@ -16,7 +18,7 @@ def run(
     words = [str(word) for word in command]
     environment = os.environ | {"GLOG_minloglevel": "2"} if quiet else None
     result = subprocess.run(words, env=environment, capture_output=True, text=True, check=False)
-    if check and result.returncode != 0:
+    if check and result.returncode not in WROTE_A_MODEL:
         sys.exit(f"{' '.join(words)} failed:\n{result.stderr[-1000:]}")
     return result
 
@@ -26,6 +28,6 @@ def peak_gigabytes(*command: object) -> float:
     words = [str(word) for word in command]
     process = subprocess.Popen(words, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
-    if status != 0:
+    if os.waitstatus_to_exitcode(status) not in WROTE_A_MODEL:
         sys.exit(f"{' '.join(words)} failed")
     return usage.ru_maxrss * 1024 / 1e9

@@ -9,7 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from bench_common import PRUNE
+from bench_common import PRUNE, WROTE_A_MODEL
 
 IMAGES = 64
 RECIPE = "model: net.prototxt\nweights: random\ndata: images-idx3-ubyte\n"
@@ -39,7 +39,8 @@ def cost_of(arguments: str, status: int, folder: Path) -> tuple[float, float]:
     quiet = subprocess.DEVNULL
     child = subprocess.Popen([PRUNE, *arguments.split()], cwd=folder, stdout=quiet, stderr=quiet)
     _, ending, usage = os.wait4(child.pid, 0)
-    if os.waitstatus_to_exitcode(ending) != status:
+    code = os.waitstatus_to_exitcode(ending)
+    if (0 if code in WROTE_A_MODEL else code) != status:
         raise SystemExit(f"prune {arguments} did not exit {status}")
     return time.perf_counter() - start, usage.ru_maxrss / 1000
 

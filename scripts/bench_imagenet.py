@@ -117,6 +117,7 @@ def by_prune(args: argparse.Namespace, recipe: str, ratio: float, out: Path) -> 
     unlabelled.write_text("".join(f"{path.resolve()}\n" for path, _ in entries(args.calibrate)))
     command = [args.prune, "--recipe", recipe, "--model", out.with_name("original.onnx")]
     command += ["--data", unlabelled, "--preprocess", preprocess, "--out", out]
+    command += ["--set", "zoom=auto"]
     start = time.perf_counter()
     peak = peak_gigabytes(*command, "--set", f"target.macs={ratio}", "--set", "timing=false")
     cost = {"minutes": (time.perf_counter() - start) / 60, "gigabytes": peak}

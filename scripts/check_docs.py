@@ -65,7 +65,8 @@ def main() -> int:
             run = subprocess.run(
                 words, cwd=folder, env=environment, capture_output=True, check=False
             )
-            if run.returncode != 0:
+            # 3 says that the model is poor, as this one is bound to be.
+            if run.returncode not in (0, 3):
                 print(f"prune {command}\n{run.stderr.decode()}")
                 return 1
     print("The docs' commands run.")

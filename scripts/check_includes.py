@@ -22,13 +22,14 @@ ROWS = [
     {"commands"},
     {"report"},
     {"compress"},
+    {"check"},
     {"rebuild", "finetune", "inputs"},
     {"plan"},
     {"survey", "explain"},
     {"methods"},
     {"evaluate", "latency"},
     {"calibrate", "measure"},
-    {"surgery"},
+    {"surgery", "labels"},
     {"recipe", "context"},
 ]
 ROW_OF = {folder: row for row, folders in enumerate(ROWS) for folder in folders}

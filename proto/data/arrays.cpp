@@ -173,7 +173,12 @@ class ImageArray final : public Dataset {
     naming(path.string(), [&] { check_image_size(dims[1], dims[2], dims[3]); });
     shape_ = {static_cast<int>(dims[1]), static_cast<int>(dims[2]), static_cast<int>(dims[3])};
     labels_.assign(dims[0], kNoLabel);
-    if (const Path file = labels_beside(path); is_there(file)) read_labels(file);
+    try {
+      if (const Path file = labels_beside(path); is_there(file)) read_labels(file);
+    } catch (const InputError& error) {
+      warnings_.push_back(
+          fmt::format("the labels beside the images are not used: {}", error.what()));
+    }
   }
 
   int size() const override { return static_cast<int>(labels_.size()); }
@@ -183,6 +188,7 @@ class ImageArray final : public Dataset {
   }
 
   std::vector<Path> files() const override { return {labels_beside(path_)}; }
+  Warnings warnings() const override { return warnings_; }
 
   Image image(int index, const Admit&) const override {
     Image image{shape_, std::vector<float>(shape_.size()),
@@ -209,6 +215,7 @@ class ImageArray final : public Dataset {
   Shape shape_;
   bool channels_last_ = false;
   std::vector<int> labels_;
+  Warnings warnings_;
 };
 
 }  // namespace

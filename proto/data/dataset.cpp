@@ -98,23 +98,24 @@ Tensor PreprocessedImages::picture(int index, int longest) const {
   return result;
 }
 
-Image first_image(const Dataset& dataset, int64_t memory) {
+void with_first_images(const Dataset& dataset, int count, int64_t memory,
+                       const std::function<void(const Image&)>& use) {
   constexpr int kMostTried = 100;
   std::exception_ptr first_error;
-  for (int index = 0; index < std::min(dataset.size(), kMostTried); ++index) {
+  int used = 0;
+  for (int index = 0; index < std::min(dataset.size(), kMostTried) && used < count; ++index) {
     try {
-      Image image;
-      DecodingGate(memory).pass([&] { return dataset.name(index); },
-                                [&](const Admit& admit) {
-                                  image = naming_image(dataset, index,
-                                                       [&] { return dataset.image(index, admit); });
-                                });
-      return image;
+      DecodingGate(memory).pass(
+          [&] { return dataset.name(index); },
+          [&](const Admit& admit) {
+            use(naming_image(dataset, index, [&] { return dataset.image(index, admit); }));
+          });
+      ++used;
     } catch (const InputError&) {
       if (!first_error) first_error = std::current_exception();
     }
   }
-  std::rethrow_exception(first_error);
+  if (used == 0) std::rethrow_exception(first_error);
 }
 
 }  // namespace prune

@@ -25,6 +25,8 @@ class Dataset {
   virtual bool holds_pictures() const { return false; }
   /// The names of the folders that its labels come from, if they do, by label.
   virtual std::vector<std::string> class_folders() const { return {}; }
+  /// Of what was found beside it and cannot be used.
+  virtual Warnings warnings() const { return {}; }
 };
 
 /// A folder of images (flat, or a subfolder for each class), a `path label` list, a Caffe LMDB, an
@@ -65,7 +67,9 @@ class PreprocessedImages final : public ImageSource {
   mutable std::unordered_map<int, Shape> stored_shapes_;
 };
 
-/// The first image that can be decoded. If none of the first few can, it throws the first's error.
-Image first_image(const Dataset& dataset, int64_t memory = INT64_MAX);
+/// Gives `use` the first `count` images that can be decoded. If none of the first few can, it
+/// throws the first's error.
+void with_first_images(const Dataset& dataset, int count, int64_t memory,
+                       const std::function<void(const Image&)>& use);
 
 }  // namespace prune

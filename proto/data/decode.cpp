@@ -118,11 +118,21 @@ class PngDecoder {
     png_bytep exif = nullptr;
     png_uint_32 size = 0;
     png_get_eXIf_1(png_, info_, &size, &exif);
-    return upright(from_interleaved(bytes_.data(), shape_, shape_.c),
-                   {reinterpret_cast<const char*>(exif), size});
+    return upright(pixels(), {reinterpret_cast<const char*>(exif), size});
   }
 
  private:
+  Image pixels() const {
+    if (std::ssize(bytes_) == shape_.size())
+      return from_interleaved(bytes_.data(), shape_, shape_.c);
+    // Of 16 bits, the high byte first.
+    Image image{shape_, std::vector<float>(shape_.size())};
+    for (int64_t i = 0; i < shape_.size(); ++i)
+      image.pixels[i % shape_.c * shape_.area() + i / shape_.c] =
+          static_cast<float>(bytes_[2 * i] << 8 | bytes_[2 * i + 1]);
+    return image;
+  }
+
   [[noreturn]] static void fail(png_structp png, png_const_charp message) {
     static_cast<PngDecoder*>(png_get_error_ptr(png))->message_ = message;
     png_longjmp(png, 1);
@@ -140,17 +150,17 @@ class PngDecoder {
     png_set_read_fn(png_, this, supply);
     png_read_info(png_, info_);
     check_image_size(3, png_get_image_height(png_, info_), png_get_image_width(png_, info_), admit);
-    if (raw_ && png_get_bit_depth(png_, info_) > 8)
-      png_error(png_, "a mask may have at most 8 bits");
+
     raw_ ? png_set_packing(png_) : png_set_expand(png_);
-    png_set_scale_16(png_);
+    if (!raw_) png_set_scale_16(png_);
     png_set_strip_alpha(png_);
     png_set_interlace_handling(png_);
     png_read_update_info(png_, info_);
     shape_ = {png_get_channels(png_, info_), static_cast<int>(png_get_image_height(png_, info_)),
               static_cast<int>(png_get_image_width(png_, info_))};
-    bytes_.resize(shape_.size());
-    for (int64_t y = 0; y < shape_.h; ++y) rows_.push_back(&bytes_[y * shape_.w * shape_.c]);
+    const size_t line = png_get_rowbytes(png_, info_);
+    bytes_.resize(line * shape_.h);
+    for (int64_t y = 0; y < shape_.h; ++y) rows_.push_back(&bytes_[y * line]);
     png_read_image(png_, rows_.data());
     return true;
   }
@@ -194,9 +204,9 @@ Image decode_image(std::string_view bytes, const Admit& admit) {
   refuse("it is {}", bytes.empty() ? "empty" : "not JPEG, PNG, BMP, WebP or TIFF");
 }
 
-Image decode_label_png(std::string_view file) {
+Image decode_label_png(std::string_view file, const Admit& admit) {
   if (!file.starts_with("\x89PNG")) refuse("it is not a PNG file");
-  return PngDecoder(true).decode(file, {});
+  return PngDecoder(true).decode(file, admit);
 }
 
 bool looks_like_image(std::string_view head) {

@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "proto/preprocess.h"
 #include "runtime/graph/tensor.h"
 
 namespace prune {
@@ -27,7 +28,7 @@ using Admit = std::function<void(const Shape&)>;
 /// errors name no file.
 Image decode_image(std::string_view bytes, const Admit& admit = {});
 /// The numbers that a PNG stores, which for a palette are its indices.
-Image decode_label_png(std::string_view file);
+Image decode_label_png(std::string_view file, const Admit& admit = {});
 Image decode_bmp(std::string_view file, const Admit& admit);
 Image decode_webp(std::string_view file, const Admit& admit);
 Image decode_tiff(std::string_view file, const Admit& admit);
@@ -44,8 +45,9 @@ Image upright(Image image, std::string_view exif);
 /// Refuses empty and absurdly large images before memory is taken for them.
 void check_image_size(int64_t channels, int64_t height, int64_t width, const Admit& admit = {});
 
-/// Bilinear resizing. With `antialias` it averages when it shrinks, as Pillow does; without, it
+/// With `antialias` it averages when it shrinks, as Pillow does; without, it
 /// takes the two nearest pixels, as OpenCV and so Caffe do.
-Image resize(const Image& image, int height, int width, bool antialias);
+Image resize(const Image& image, int height, int width, bool antialias,
+             Interpolation interpolation = Interpolation::bilinear);
 
 }  // namespace prune

@@ -46,16 +46,20 @@ std::vector<Path> visible_children(const Path& folder) {
 }
 
 void add_images(const Path& folder, int label, std::vector<ImageFile>& entries) {
-  for (const Path& child : visible_children(folder)) {
-    if (!is_directory(child)) {
-      if (is_image_file(child)) entries.push_back({child.string(), label});
-    } else if (label != kNoLabel) {
-      add_images(child, label, entries);
-    }
+  for (const Path& file : label == kNoLabel ? visible_children(folder) : files_below(folder)) {
+    if (!is_directory(file) && is_image_file(file)) entries.push_back({file.string(), label});
   }
 }
 
 }  // namespace
+
+std::vector<Path> files_below(const Path& folder) {
+  std::vector<Path> files;
+  for (const Path& child : visible_children(folder))
+    std::ranges::move(is_directory(child) ? files_below(child) : std::vector{child},
+                      std::back_inserter(files));
+  return files;
+}
 
 bool has_image_extension(const Path& path) {
   const std::string extension = lower_case(path.extension().string());

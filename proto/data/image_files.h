@@ -9,6 +9,9 @@ struct ImageFile {
   int label;
 };
 
+/// At any depth, in the byte order of their names, without the hidden ones.
+std::vector<Path> files_below(const Path& folder);
+
 bool has_image_extension(const Path& path);
 /// By its extension, or else by its content.
 bool is_image_file(const Path& path);

@@ -30,9 +30,9 @@ Placing letterboxed(const Letterbox& box, const Shape& picture) {
   return {size, centred ? (box.height - size.h) / 2 : 0, centred ? (box.width - size.w) / 2 : 0};
 }
 
-Image in_letterbox(Image image, const Letterbox& box) {
+Image in_letterbox(Image image, const Letterbox& box, Interpolation interpolation) {
   const auto [size, top, left] = letterboxed(box, image.shape);
-  if (size != image.shape) image = resize(image, size.h, size.w, true);
+  if (size != image.shape) image = resize(image, size.h, size.w, true, interpolation);
   Image whole{{size.c, box.height, box.width}, {}, image.order};
   whole.pixels.assign(whole.shape.size(), box.fill);
   for (int64_t c = 0; c < size.c; ++c) {
@@ -178,7 +178,8 @@ std::optional<Preprocessor> Preprocessor::letterboxed_at(const Shape& input) con
 
 void Preprocessor::apply(Image image, std::span<float> values, const Variation& variation) const {
   if (steps_.color) convert_color(image, *steps_.color);
-  if (steps_.letterbox) image = in_letterbox(std::move(image), *steps_.letterbox);
+  if (steps_.letterbox)
+    image = in_letterbox(std::move(image), *steps_.letterbox, steps_.interpolation);
   const Shape size = resized_shape(steps_, image.shape);
   const bool fits = steps_.crop > 0 ? size.c == shape_.c && size.h >= shape_.h && size.w >= shape_.w
                                     : size == shape_;
@@ -188,7 +189,8 @@ void Preprocessor::apply(Image image, std::span<float> values, const Variation& 
         "the preprocessing",
         to_string(size), size == image.shape ? "" : " once resized", to_string(shape_));
   }
-  if (size != image.shape) image = resize(image, size.h, size.w, !steps_.like_caffe);
+  if (size != image.shape)
+    image = resize(image, size.h, size.w, !steps_.like_caffe, steps_.interpolation);
 
   float* target = values.data();
   for (int c = 0; c < shape_.c; ++c) {

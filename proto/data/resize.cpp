@@ -12,9 +12,24 @@ struct Taps {
   std::vector<float> weights;
 };
 
-std::vector<Taps> triangle_filter(int from, int to, bool antialias) {
+struct Filter {
+  Interpolation interpolation;
+  bool antialias;
+
+  double radius() const { return interpolation == Interpolation::bicubic ? 2 : 1; }
+
+  /// A triangle, or Keys' cubic with a = -1/2.
+  double weight_at(double x) const {
+    if (x >= radius()) return 0;
+    if (interpolation == Interpolation::bilinear) return 1 - x;
+    return x < 1 ? (1.5 * x - 2.5) * x * x + 1 : 2 - ((x - 5) * x + 8) * x / 2;
+  }
+};
+
+std::vector<Taps> taps_of(const Filter& kind, int from, int to) {
   const double step = static_cast<double>(from) / to;
-  const double reach = antialias ? std::max(step, 1.0) : 1;
+  const double stretch = kind.antialias ? std::max(step, 1.0) : 1;
+  const double reach = kind.radius() * stretch;
   std::vector<Taps> filter;
   for (int i = 0; i < to; ++i) {
     const double centre = (i + 0.5) * step;
@@ -22,7 +37,7 @@ std::vector<Taps> triangle_filter(int from, int to, bool antialias) {
     const int end = std::min(from, static_cast<int>(std::floor(centre + reach + 0.5)));
     float total = 0;
     for (int j = taps.first; j < end; ++j) {
-      total += taps.weights.emplace_back(std::max(0.0, 1 - std::abs(j + 0.5 - centre) / reach));
+      total += taps.weights.emplace_back(kind.weight_at(std::abs(j + 0.5 - centre) / stretch));
     }
     for (float& weight : taps.weights) weight /= total;
     filter.push_back(std::move(taps));
@@ -44,12 +59,12 @@ bool holds_bytes(const Image& image) {
 }
 
 void round_to_bytes(Image& image) {
-  for (float& value : image.pixels) value = nearest_byte(value);
+  for (float& value : image.pixels) value = nearest_byte(std::clamp(value, 0.0F, 255.0F));
 }
 
-Image resize_rows(const Image& image, int width, bool antialias) {
+Image resize_rows(const Image& image, int width, const Filter& kind) {
   const Shape& from = image.shape;
-  const std::vector<Taps> filter = triangle_filter(from.w, width, antialias);
+  const std::vector<Taps> filter = taps_of(kind, from.w, width);
   Image result{
       {from.c, from.h, width}, std::vector<float>(int64_t{from.c} * from.h * width), image.order};
   for (int64_t row = 0; row < int64_t{from.c} * from.h; ++row) {
@@ -63,9 +78,9 @@ Image resize_rows(const Image& image, int width, bool antialias) {
   return result;
 }
 
-Image resize_columns(const Image& image, int height, bool antialias) {
+Image resize_columns(const Image& image, int height, const Filter& kind) {
   const Shape& from = image.shape;
-  const std::vector<Taps> filter = triangle_filter(from.h, height, antialias);
+  const std::vector<Taps> filter = taps_of(kind, from.h, height);
   Image result{
       {from.c, height, from.w}, std::vector<float>(int64_t{from.c} * height * from.w), image.order};
   for (int64_t c = 0; c < from.c; ++c) {
@@ -83,13 +98,14 @@ Image resize_columns(const Image& image, int height, bool antialias) {
 
 }  // namespace
 
-Image resize(const Image& image, int height, int width, bool antialias) {
+Image resize(const Image& image, int height, int width, bool antialias,
+             Interpolation interpolation) {
   check_image_size(image.shape.c, std::max(height, image.shape.h), width);
   // Image libraries keep bytes between steps, and networks were trained on what they give.
   const bool bytes = holds_bytes(image);
-  Image result = resize_rows(image, width, antialias);
+  Image result = resize_rows(image, width, {interpolation, antialias});
   if (bytes && antialias) round_to_bytes(result);
-  result = resize_columns(result, height, antialias);
+  result = resize_columns(result, height, {interpolation, antialias});
   if (bytes) round_to_bytes(result);
   return result;
 }

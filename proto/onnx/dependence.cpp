@@ -55,6 +55,10 @@ bool Dependence::is_open(const std::string& name, size_t index) const {
   return shapes_read_.contains(name) && (differs(Extent::batch) || differs(Extent::size));
 }
 
+std::set<ValueId> Dependence::shapes_in(const std::string& name) const {
+  return shapes_read_.contains(name) ? shapes_read_.at(name) : std::set<ValueId>();
+}
+
 std::set<ValueId> Dependence::widths_in(const std::string& name) const {
   return depends_on(name, Extent::width) ? shapes_read_.at(name) : std::set<ValueId>();
 }

@@ -27,7 +27,10 @@ class Dependence {
   bool depends_on(const std::string& name, Extent extent) const;
   /// Whether one entry of a list depends on the batch or the size.
   bool is_open(const std::string& name, size_t index) const;
-  /// The values whose shapes went into a constant that depends on a width.
+  /// The values whose shapes went into a constant.
+  std::set<ValueId> shapes_in(const std::string& name) const;
+
+  /// The same, if it depends on a width.
   std::set<ValueId> widths_in(const std::string& name) const;
 
  private:

@@ -50,11 +50,18 @@ class GraphBuilder {
       naming(fmt::format("layer '{}'", name_of(node)), [&] {
         if (add(node)) taken.insert(index);
       });
+      if (!operands_.contains(node.output(0))) continue;
+      for (const std::string& name : names_read_by(node))
+        note_shapes_read(name, operands_.at(node.output(0)).value);
     }
     add_outputs();
     mark_shared_layers(graph_);
+    for (const auto& output : model_.graph().output())
+      note_shapes_read(output.name(), graph_.outputs.back());
+    graph_.has_open_size = open_sized_.contains(graph_.inputs.front());
     graph_.name = model_.graph().name();
     graph_.opset = opset_of(model_);
+    for (const auto& entry : model_.metadata_props()) graph_.metadata[entry.key()] = entry.value();
     return {std::move(graph_), std::move(operands_), std::move(taken)};
   }
 
@@ -123,6 +130,11 @@ class GraphBuilder {
   void fold(const NodeProto& node) {
     constants_.fold(node);
     dependence_.add(node);
+  }
+
+  void note_shapes_read(const std::string& name, ValueId reader) {
+    std::ranges::copy(dependence_.shapes_in(name),
+                      std::back_inserter(graph_.values[reader].shapes_read));
   }
 
   /// For a constant that will be written back as it is computed.

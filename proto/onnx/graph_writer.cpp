@@ -274,6 +274,21 @@ class GraphWriter {
     return sizes;
   }
 
+  /// Where the size is open, only the file's own nodes can make a map of a list of tokens. So this
+  /// is the value as a map, if the file has it as one.
+  Named with_open_sides(ValueId value) {
+    const auto is_map = [](const Form& form) {
+      return form.axis_along(kRows) != form.axis_along(kColumns);
+    };
+    if (!assembly_.has_open_size() || is_map(named_[value].form)) return named_[value];
+    for (const std::string& name : names_of_[value]) {
+      const std::optional<Form> form = form_of(name, value);
+      if (form && is_map(*form) && form->axis_along(kRepeats) < 0)
+        return {name, *form, operands_.at(name).type};
+    }
+    return named_[value];
+  }
+
   /// The inputs as our spelling takes them, where the file does not say how it read them.
   std::vector<Named> usual_inputs(const Node& node) {
     for (const ValueId value : node.inputs) {
@@ -283,7 +298,8 @@ class GraphWriter {
     }
     const Named& first = named_[node.input()];
     const int type = is_floating(first.type) ? first.type : TensorProto::FLOAT;
-    if (node.is<Rearrange>() || node.is<Quantise>()) return {first};
+    if (node.is<Quantise>()) return {with_open_sides(node.input())};
+    if (node.is<Rearrange>()) return {first};
     if (const auto* slice = node.as<Slice>()) {
       const auto is_apart = [&](int axis) {
         return slice->axes[axis] == Slice::Range{} ||

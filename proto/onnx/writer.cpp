@@ -15,16 +15,35 @@ std::string bytes_of(const schema::ModelProto& model) {
   return model.SerializePartialAsString();
 }
 
-/// Corrects the fixed extents that surgery changed.
-void redeclare(schema::ValueInfoProto& info, const Operand& was, const Value& now) {
+/// Corrects the fixed extents, and with `fixes_size`, gives the symbolic ones but the batch too.
+/// Returns whether any changed.
+bool redeclare(schema::ValueInfoProto& info, const Operand& was, const Value& now,
+               bool fixes_size) {
   const std::optional<Form> form = adapted(was, now);
-  if (!form || *form == was.form ||
-      info.type().tensor_type().shape().dim_size() != std::ssize(form->axes))
-    return;
+  if (!form || info.type().tensor_type().shape().dim_size() != std::ssize(form->axes)) return false;
+  bool has_changed = false;
   for (int axis = 0; axis < std::ssize(form->axes); ++axis) {
     auto& dim = *info.mutable_type()->mutable_tensor_type()->mutable_shape()->mutable_dim(axis);
-    if (dim.has_dim_value() && form->axes[axis] != was.form.axes[axis])
-      dim.set_dim_value(form->dims()[axis]);
+    const int64_t extent = form->dims()[axis];
+    if (form->moves(axis, kImages) || !(dim.dim_value() > 0 || fixes_size)) continue;
+    has_changed |= dim.dim_value() != extent;
+    dim.set_dim_value(extent);
+  }
+  return has_changed;
+}
+
+void redeclare_inputs(const Graph& graph, const std::map<std::string, Operand>& operands,
+                      schema::ModelProto& model) {
+  for (auto& input : *model.mutable_graph()->mutable_input()) {
+    const Operand& operand = operands.at(input.name());
+    const Shape& shape = graph.shape(operand.value);
+    const bool is_first = operand.value == graph.inputs.front();
+    const bool has_changed = redeclare(input, operand, graph.values[operand.value],
+                                       is_first && !graph.has_open_size && operand.rank() > 2);
+    if (!is_first || !(has_changed || shape != operand.shape)) continue;
+    for (auto& entry : *model.mutable_metadata_props()) {
+      if (entry.key() == kImageSizeKey) entry.set_value(fmt::format("[{}, {}]", shape.h, shape.w));
+    }
   }
 }
 
@@ -47,12 +66,11 @@ schema::ModelProto rewritten(const Graph& graph) {
   }
   model = write_graph(graph, std::move(model), operands).model;
   if (is_raised) respell_for_int8_opset(*model.mutable_graph());
-  for (auto& input : *model.mutable_graph()->mutable_input())
-    redeclare(input, operands.at(input.name()), graph.values[operands.at(input.name()).value]);
+  redeclare_inputs(graph, operands, model);
   auto value = graph.outputs.rbegin();
   for (auto& output : *model.mutable_graph()->mutable_output()) {
     if (operands.contains(output.name()))
-      redeclare(output, operands.at(output.name()), graph.values[*value++]);
+      redeclare(output, operands.at(output.name()), graph.values[*value++], false);
   }
   // Before this version, every initializer had to be an input too.
   model.set_ir_version(std::max<int64_t>(model.ir_version(), is_raised ? 7 : 4));

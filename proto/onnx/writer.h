@@ -8,6 +8,9 @@
 
 namespace prune::onnx {
 
+/// The metadata by which Ultralytics' loaders size their images. It follows the input.
+constexpr const char* kImageSizeKey = "imgsz";
+
 /// The bytes of a graph that was read from ONNX, after any surgery. Its inputs, outputs, opset and
 /// metadata come back as they were, and so does every node that surgery left alone. Nodes may have
 /// been added, removed, changed or rewired. An output keeps its name, whichever value now gives it.

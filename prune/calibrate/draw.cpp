@@ -14,6 +14,7 @@ Drawn usable_images(const ImageSource& images, std::span<const int> indices, int
   const size_t tolerated = std::max<size_t>(2, std::min<size_t>(count, indices.size()) / 20);
   std::vector<int> usable;
   std::vector<std::string> faults;
+  std::map<int, std::string> by_image;
   Random hash(0);
   while (!indices.empty() && std::ssize(usable) < count && faults.size() <= tolerated) {
     std::vector<std::string> causes(
@@ -31,10 +32,11 @@ Drawn usable_images(const ImageSource& images, std::span<const int> indices, int
     });
     for (size_t i = 0; i < causes.size(); ++i)
       causes[i].empty() ? usable.push_back(indices[i]) : faults.push_back(causes[i]);
-    for (const std::string& checksum : checksums) hash = hash.fork(checksum);
+    for (size_t i = 0; i < causes.size(); ++i)
+      hash = hash.fork(by_image[indices[i]] = checksums[i]);
     indices = indices.subspan(causes.size());
   }
-  if (faults.empty()) return {usable, hash.next()};
+  if (faults.empty()) return {usable, hash.next(), by_image};
   const std::string tally =
       fmt::format("{} of {} images", faults.size(), faults.size() + usable.size());
   if (usable.empty() || faults.size() > tolerated)
@@ -42,7 +44,7 @@ Drawn usable_images(const ImageSource& images, std::span<const int> indices, int
   for (size_t i = 0; i < std::min<size_t>(faults.size(), kMostNamed); ++i)
     log.warn("skipping " + faults[i]);
   log.warn(tally + " were skipped");
-  return {usable, hash.next()};
+  return {usable, hash.next(), by_image};
 }
 
 Drawn draw_images(const ImageSource& images, int count, Context& context) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "prune/context/context.h"
 #include "runtime/images.h"
 
@@ -8,7 +10,8 @@ namespace prune {
 /// Some of a source's images, all of which load.
 struct Drawn {
   std::vector<int> indices;
-  uint64_t fingerprint = 0;  ///< Of their values, as the network gets them.
+  uint64_t fingerprint = 0;                ///< Of their values, as the network gets them.
+  std::map<int, std::string> checksums{};  ///< The same, by image.
 };
 
 /// The first `count` of `indices` that load. The others are named in a warning, and are an error if

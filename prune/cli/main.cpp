@@ -53,8 +53,9 @@ class Command {
     path("--test-data", options.test_data, "Images to measure accuracy on");
     path("--preprocess", options.preprocess,
          "A YAML file of color, resize, crop, letterbox, mean and std");
-    text("--outputs", options.outputs, "KIND",
-         "What the network gives: scores, detections, masks, values, or auto (the default)");
+    text(
+        "--outputs", options.outputs, "KIND",
+        "What the network gives: scores, tags, detections, masks, keypoints, embeddings or values");
     text("--detection-layout", options.detection_layout, "NAME",
          "yolox, yolov5, yolov8, ssd or nanodet, where it is not recognised");
     path("--labels", options.labels,
@@ -69,7 +70,8 @@ class Command {
             "For every random choice")
         ->type_name("N");
     flag("--verbose", options.verbose, "Print every table of a run or an explanation");
-    flag("--strict", options.strict, "Exit 3 if a target is missed or a model is badly damaged");
+    flag("--strict", options.strict,
+         "Exit 3 on every alarm, and not only for a model that is rejected");
     path("--json", json, "Also write the result as JSON; - is standard output");
   }
 
@@ -90,6 +92,8 @@ class Command {
     list("--set", options.set, "KEY=VALUE", "Override a recipe key, such as target.macs=3");
     flag("--dry-run", options.dry_run,
          "Print the plan with its time and memory, and write no model");
+    flag("--allow-command", options.allow_command,
+         "Run the timing program that the recipe's file names");
     flag("--resume", options.resume, "Go on from where an interrupted run left off");
     path("--gpu-profile", options.gpu_profile,
          "Take only sizes that suit this GPU: h100, a100, t4 or a file");
@@ -209,7 +213,9 @@ class CommandLine {
     const bool to_file = !json_.empty() && json_ != "-";
     if (to_file) options->reserved = {json_};
     try {
-      return deliver(action(), to_file) ? 0 : kFailure;
+      const Result result = action();
+      const bool was_read = deliver(result, to_file);
+      return result.is_rejected ? kFellShort : was_read ? 0 : kFailure;
     } catch (const FellShort& error) {
       if (deliver(error.result(), to_file) && !error.result().json.empty())
         std::cerr << "prune: " << error.what() << '\n';

@@ -11,7 +11,7 @@ _prune() {
       choices=$(compgen -G '*.yaml'; cd "$shipped" 2>/dev/null && compgen -G '*.yaml')
       ;;
     --runtime) choices="native cuda caffe onnxruntime openvino" ;;
-    --outputs) choices="auto scores detections masks values" ;;
+    --outputs) choices="auto scores tags detections masks keypoints embeddings values" ;;
     --precision) choices="fp32 fp16" ;;
     --device) choices="cpu cuda" ;;
     *)

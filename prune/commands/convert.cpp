@@ -37,6 +37,11 @@ Result convert_command(const ConvertOptions& options, Invocation& call) {
     if (exists(file) && !exists(folder->staged(name)))
       refuse("{} would not belong to the new model: move it, or choose another name",
              file.string());
+    if (exists(file) && name != options.out.filename() &&
+        MappedFile(file).bytes() != MappedFile(folder->staged(name)).bytes())
+      refuse(
+          "{} goes with the new model, and would be overwritten: move it, or choose another name",
+          file.string());
   }
   folder->commit();
   const Costs costs = costs_of(graph);

@@ -1,6 +1,5 @@
 #include "proto/text.h"
 #include "prune/commands/invocation.h"
-#include "prune/commands/output_folder.h"
 #include "prune/compress/timing_memory.h"
 #include "prune/explain/int8.h"
 #include "prune/inputs/images.h"
@@ -63,14 +62,14 @@ Result explain_command(const ExplainOptions& options, Invocation& call) {
   call.reads({options.baseline, options.baseline_weights});
   const std::vector<std::string> names = {"report.json", "report.html", "iterations.csv",
                                           "layers.csv"};
-  const auto folder = call.folder(options.out, names);
-  call.warn_of_leftovers(options.out, names);
+
   const std::string title =
       options.model.filename().string() + " against " + options.baseline.filename().string();
+  const auto folder = call.result_folder(options.out, names, title);
   const std::vector<Model> models = saved ? std::vector<Model>() : load_both(options, call);
   if (std::ranges::any_of(models, [](const Model& one) { return one->graph.is_quantised(); }))
-    return folder->commit_with(explain_int8(models[0], models[1], title, options, context),
-                               "report.html");
+    return folder->commit(
+        [&] { return explain_int8(models[0], models[1], title, options, context); }, "report.html");
   if (!options.runtime.empty())
     refuse("--runtime is for a quantised model; any other is explained in our own");
   const std::vector<NetworkTiming> timings =
@@ -85,8 +84,8 @@ Result explain_command(const ExplainOptions& options, Invocation& call) {
              iterations_csv({{"baseline", &timings[0]}, {"model", &timings[1]}}));
   write_file(folder->staged("layers.csv"),
              layers_csv({{"baseline", &timings[0]}, {"model", &timings[1]}}));
-  return folder->commit_with(explanation.documents(title, context.log.warnings()), "report.html",
-                             options.verbose);
+  return folder->commit([&] { return explanation.documents(title, context.log.warnings()); },
+                        "report.html", options.verbose);
 }
 
 }  // namespace

@@ -74,12 +74,15 @@ ModelSource with_flags(ModelSource source, const Options& options) {
   if (!options.weights.empty()) source.weights = options.weights;
   set_data(options.data, source.data, source.data_by_input);
   set_data(options.test_data, source.test_data, source.test_data_by_input);
-  if (!options.preprocess.empty()) source.preprocess = Preprocess::load(options.preprocess);
+  if (!options.preprocess.empty()) {
+    source.preprocess = Preprocess::load(options.preprocess);
+    source.format_version = format_version_of(options.preprocess);
+  }
   if (!options.input_shape.empty()) source.input_shape = parse_shape(options.input_shape);
   if (!options.outputs.empty()) {
     const auto found = std::ranges::find(kMeaningNames, options.outputs);
     if (found == kMeaningNames.end())
-      refuse("--outputs must be auto, scores, detections, masks or values, not '{}'",
+      refuse("--outputs must be one of {}, not '{}'", fmt::join(kMeaningNames, ", "),
              options.outputs);
     source.outputs = static_cast<Meaning>(found - kMeaningNames.begin());
     source.outputs_by_name.clear();
@@ -93,13 +96,14 @@ ModelSource with_flags(ModelSource source, const Options& options) {
 
 Recipe recipe_of(const CompressOptions& options) {
   if (options.recipe.empty()) refuse("no recipe was given: add --recipe FILE");
-  std::vector<std::string> settings = options.set;
-  // Cleared before the settings apply, so that those survive --model.
-  if (!options.model.empty())
-    settings.insert(settings.begin(), {"weights=", "data=", "test_data=", "preprocess=",
-                                       "input_shape=", "outputs=", "detections=", "labels="});
+  std::vector<std::string> settings;
+  if (!options.model.empty()) settings = settings_for_another_model(options.recipe);
+  settings.insert(settings.end(), options.set.begin(), options.set.end());
   Recipe recipe = Recipe::load(options.recipe, settings);
+
   recipe.source = with_flags(recipe.source, options);
+
+  if (recipe.target && options.allow_command) recipe.target->allow_command = true;
   recipe.seed = options.seed.value_or(recipe.seed);
   if (recipe.target && options.batch > 0) recipe.target->batch = options.batch;
   if (!options.precision.empty()) recipe.precision = precision_named(options.precision);

@@ -2,29 +2,12 @@
 
 #include <fmt/format.h>
 
+#include "prune/evaluate/answers.h"
 #include "prune/inputs/images.h"
-#include "prune/inputs/saving.h"
-#include "prune/recipe/names.h"
 #include "runtime/error.h"
 #include "runtime/memory.h"
 
 namespace prune {
-
-namespace {
-
-/// Whether some command writes such a file into its folder, or such a folder.
-bool is_an_output(const Path& file) {
-  std::vector<std::string> names{"plan.yaml", "iterations.csv", "layers.csv"};
-  for (const char* stem : {"pruned", "finetuned"})
-    names = model_files(Format::onnx, stem, model_files(Format::caffe, stem, names));
-  const auto is_a_sweeps = [&](const std::string& kind) {
-    return file.filename().string().starts_with(kind + "-") && is_there(file / "plan.yaml");
-  };
-  return contains(names, file.filename().string()) ||
-         std::ranges::any_of(kTargetNames, is_a_sweeps);
-}
-
-}  // namespace
 
 Invocation::Invocation(const Options& options, const Path& gpu_profile)
     : settings(settings_of(options)),
@@ -67,27 +50,17 @@ std::unique_ptr<OutputFolder> Invocation::folder(const Path& place,
   return folder;
 }
 
-void Invocation::warn_of_leftovers(const Path& place, const std::vector<std::string>& names) {
-  std::vector<std::string> left;
-  std::error_code ignored;
-  for (const auto& entry : std::filesystem::directory_iterator(place, ignored)) {
-    const std::string name = entry.path().filename();
-    const auto is_it = [&](const Path& input) {
-      return input.filename() == name && equivalent(input, entry, ignored);
-    };
-    if (is_an_output(entry) && !contains(names, name) && std::ranges::none_of(inputs_, is_it))
-      left.push_back(name);
-  }
-  std::ranges::sort(left);
-  if (!left.empty())
-    context.log.warn(fmt::format(
-        "{} also holds {} from an earlier run, which this run's report does not describe",
-        place.string(), fmt::join(left, ", ")));
+std::unique_ptr<ResultFolder> Invocation::result_folder(const Path& place,
+                                                        const std::vector<std::string>& names,
+                                                        const std::string& subject) {
+  for (const std::string& name : names) require_apart(place / name);
+  return std::make_unique<ResultFolder>(place, names, subject, inputs_, context.log);
 }
 
 Result Invocation::finish(const std::function<Result()>& make) {
   Result result = context.once(make);
-  if (strict_ && context.agreed([&] { return context.log.has_alarms(); })) throw FellShort(result);
+  if (strict_ && context.agreed([&] { return context.log.has_alarms() || result.is_rejected; }))
+    throw FellShort(result);
   return result;
 }
 
@@ -115,7 +88,7 @@ Model Invocation::load_baseline(const Path& file, const Path& weights, const Mod
   source.preprocess.reset();
   source.detection_layout = model->graph.detection_layout;
   // Detectors of two sizes can be compared, so it runs at its own.
-  if (model->graph.is_detector() && model->declared_input.known() &&
+  if (answers_of(model->graph).any(&Traits::has_anchors) && model->declared_input.known() &&
       format_of(file) == Format::onnx) {
     source.input_shape = {};
     source.preprocess = model->source.preprocess;

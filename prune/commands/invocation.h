@@ -1,7 +1,7 @@
 #pragma once
 
 #include "prune/commands/flags.h"
-#include "prune/commands/output_folder.h"
+#include "prune/commands/result_folder.h"
 #include "prune/inputs/model.h"
 
 namespace prune {
@@ -18,8 +18,10 @@ class Invocation {
   const std::vector<Path>& inputs() const { return inputs_; }
   /// For these files. It refuses one that the command reads, or writes otherwise.
   std::unique_ptr<OutputFolder> folder(const Path& place, const std::vector<std::string>& names);
-  /// Of other runs' outputs that will still be there, once these are written.
-  void warn_of_leftovers(const Path& place, const std::vector<std::string>& names);
+  /// The same for a result with a report, which is of this `subject`.
+  std::unique_ptr<ResultFolder> result_folder(const Path& place,
+                                              const std::vector<std::string>& names,
+                                              const std::string& subject);
 
   Model load(const ModelSource& source, Weights weights);
   /// The model that `model` is compared with, at the same input shape.

@@ -129,14 +129,4 @@ void OutputFolder::commit() {
   remove_abandoned();
 }
 
-Result OutputFolder::commit_with(const Documents& report, const char* what, bool verbose) {
-  write_file(staged("report.json"), report.json);
-  write_file(staged("report.html"), report.html);
-  commit();
-  return {fmt::format("{}Wrote {} to {}\n",
-                      verbose || report.brief.empty() ? report.text : report.brief, what,
-                      folder_.string()),
-          report.json};
-}
-
 }  // namespace prune

@@ -3,8 +3,6 @@
 #include <memory>
 
 #include "proto/files.h"
-#include "prune/prune.h"
-#include "prune/report/page.h"
 
 namespace prune {
 
@@ -27,8 +25,6 @@ class OutputFolder {
   /// links, the model's definition goes first and comes last, so that it is never beside another
   /// run's weights.
   void commit();
-  /// The same, with report.json and report.html. The text ends by saying that `what` was written.
-  Result commit_with(const Documents& report, const char* what, bool verbose = true);
 
  private:
   /// False if the file system has no links.

@@ -1,5 +1,8 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <ranges>
+
 #include "prune/commands/invocation.h"
 #include "prune/compress/timing_memory.h"
 #include "prune/latency/profiler.h"
@@ -8,6 +11,17 @@
 
 namespace prune {
 namespace {
+
+/// Whether the file has times for the same layers in the same place.
+bool is_table_like(const Path& file, const LatencyTable& table) {
+  try {
+    const LatencyTable stored = read_latency_table(file);
+    return is_same_platform(stored.platform, table.platform) &&
+           std::ranges::equal(std::views::keys(stored.grids), std::views::keys(table.grids));
+  } catch (const InputError&) {
+    return false;
+  }
+}
 
 Result profile_command(const ProfileOptions& options, Invocation& call) {
   Context& context = call.context;
@@ -25,6 +39,9 @@ Result profile_command(const ProfileOptions& options, Invocation& call) {
       runtime->runs_int8() && model.format() == Format::onnx, call.settings.cache, true, context);
   size_t points = 0;
   for (const auto& [key, grid] : table.grids) points += grid.ms.size();
+  if (options.out == ProfileOptions().out && is_there(options.out) &&
+      !is_table_like(options.out, table))
+    set_aside(".", {options.out}, context.log);
   write_file(options.out, latency_table_text(table));
   return {
       fmt::format("Wrote {}: {} times of {} kinds of layer. Name it as a recipe's target.table.\n",

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "prune/commands/output_folder.h"
 #include "prune/compress/checkpoints.h"
+#include "prune/compress/verdict.h"
 #include "prune/inputs/images.h"
 #include "prune/inputs/saving.h"
 #include "prune/recipe/yaml.h"
@@ -47,21 +47,23 @@ Result run_recipe(const Recipe& recipe, const CompressOptions& options,
   std::vector<std::string> others{"report.json", "report.html"};
   if (compresses) others.emplace_back("plan.yaml");
   const std::vector<std::string> names = model_files(job.model.format(), stem, others);
-  const auto folder = call.folder(options.out, names);
-  call.warn_of_leftovers(options.out, names);
-  const Run run = run_job(job, call.settings, context);
+  const auto folder = call.result_folder(options.out, names, subject_of(job.baseline->graph));
+  const auto commit = [&](const Run& run) {
+    const std::string title = (compresses ? "Compression of " : "Finetuning of ") +
+                              recipe.source.model.filename().string();
+    return folder->commit([&] { return documents_of(run, title, context.log); },
+                          fmt::format("{}{}report.html and report.json", names.front(),
+                                      compresses ? ", plan.yaml, " : ", "),
+                          options.verbose);
+  };
+  const Run run = run_job(job, call.settings, context, [&](const Run& untimed) {
+    context.log.warn_all(save_model(untimed.model, untimed.model.format(), folder->staged(stem)));
+    if (compresses) write_file(folder->staged("plan.yaml"), to_yaml(untimed.plan, options.out));
+    commit(untimed);
+  });
   return call.finish([&] {
-    context.log.warn_all(save_model(run.model, run.model.format(), folder->staged(stem)));
-    if (compresses) write_file(folder->staged("plan.yaml"), to_yaml(run.plan, options.out));
-    const Result result =
-        folder->commit_with(documents_of(run,
-                                         (compresses ? "Compression of " : "Finetuning of ") +
-                                             recipe.source.model.filename().string(),
-                                         context.log),
-                            fmt::format("{}{}report.html and report.json", names.front(),
-                                        compresses ? ", plan.yaml, " : ", ")
-                                .c_str(),
-                            options.verbose);
+    Result result = commit(run);
+    result.is_rejected = verdict_of(run).rejects();
     discard_checkpoints(call.settings, run.trained.has_value());
     return result;
   });

@@ -6,7 +6,6 @@
 #include "proto/text.h"
 #include "prune/calibrate/activations.h"
 #include "prune/commands/invocation.h"
-#include "prune/commands/output_folder.h"
 #include "prune/context/fingerprint.h"
 #include "prune/finetune/classification.h"
 #include "prune/inputs/images.h"
@@ -144,8 +143,7 @@ Result finetune_by_solver(const FinetuneOptions& options) {
               options.snapshot});
   const std::vector<std::string> names =
       model_files(Format::caffe, "finetuned", {"report.json", "report.html"});
-  const auto folder = call.folder(options.out, names);
-  call.warn_of_leftovers(options.out, names);
+  const auto folder = call.result_folder(options.out, names, subject_of(graph));
   caffe::SolverSnapshots store(solver.snapshot_prefix, graph, solver.settings.schedule,
                                solver.weights);
   require_writable(store.weights_file(solver.settings.schedule.iterations), call.inputs());
@@ -186,8 +184,11 @@ Result finetune_by_solver(const FinetuneOptions& options) {
   return call.finish([&] {
     context.log.warn_all(save_model(Model({{}, Format::caffe, deployed(trained.graph)}),
                                     Format::caffe, folder->staged("finetuned")));
-    return folder->commit_with(
-        solver_documents(trained, "Finetuning by " + options.solver.filename().string(), context),
+    return folder->commit(
+        [&] {
+          return solver_documents(trained, "Finetuning by " + options.solver.filename().string(),
+                                  context);
+        },
         "the model and report.html");
   });
 }

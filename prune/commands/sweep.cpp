@@ -6,13 +6,13 @@
 #include <sstream>
 
 #include "proto/text.h"
-#include "prune/commands/output_folder.h"
 #include "prune/commands/recipe_run.h"
 #include "prune/compress/chain.h"
 #include "prune/compress/checkpoints.h"
 #include "prune/inputs/saving.h"
 #include "prune/recipe/names.h"
 #include "prune/recipe/yaml.h"
+#include "prune/report/run_report.h"
 #include "prune/report/sweep_report.h"
 #include "runtime/error.h"
 
@@ -51,28 +51,37 @@ Result sweep(const SweepOptions& options) {
   const auto folder_name = [&](double value) {
     return fmt::format("{}-{:g}", kTargetNames[static_cast<int>(recipe.target->kind)], value);
   };
-  std::vector<std::string> names{"report.json", "report.html"};
-  const auto top = call.folder(options.out, names);
-  std::map<double, std::unique_ptr<OutputFolder>> folders;
+  const std::vector<std::string> reports{"report.json", "report.html"};
+  const std::string subject = subject_of(job.baseline->graph);
+  const auto top = call.result_folder(options.out, reports, subject);
+  std::map<double, std::unique_ptr<ResultFolder>> folders;
   for (const double value : values) {
-    const Path place = options.out / names.emplace_back(folder_name(value));
-    const std::vector<std::string> files = model_files(job.model.format(), "pruned", {"plan.yaml"});
-    folders[value] = call.folder(place, files);
-    call.warn_of_leftovers(place, files);
+    top->describes(folder_name(value));
+    folders[value] = call.result_folder(
+        options.out / folder_name(value),
+        model_files(job.model.format(), "pruned", {"plan.yaml", reports[0], reports[1]}), subject);
   }
-  call.warn_of_leftovers(options.out, names);
+
   SweepReport report;
-  run_each(values, job, call.settings, call.context, [&](const Run& run) {
-    OutputFolder& folder = *folders.at(run.target->target.value);
+  const auto commit = [&](const Run& run) {
+    const std::string title = "Compression of " + recipe.source.model.filename().string();
+    folders.at(run.target->target.value)
+        ->commit([&] { return documents_of(run, title, call.context.log); }, "");
+  };
+  const auto keep = [&](const Run& run) {
+    ResultFolder& folder = *folders.at(run.target->target.value);
     call.context.log.warn_all(save_model(run.model, run.model.format(), folder.staged("pruned")));
     write_file(folder.staged("plan.yaml"),
                to_yaml(run.plan, options.out / folder_name(run.target->target.value)));
-    folder.commit();
+    commit(run);
+  };
+  run_each(values, job, call.settings, call.context, keep, [&](const Run& run) {
+    commit(run);
     report.add(run, folder_name(run.target->target.value));
   });
   return call.finish([&] {
-    const Result result = top->commit_with(report.documents(call.context.log.warnings()),
-                                           "the models and report.html");
+    const Result result = top->commit([&] { return report.documents(call.context.log.warnings()); },
+                                      "the models and report.html");
     discard_checkpoints(call.settings, false);
     return result;
   });

@@ -8,6 +8,7 @@
 #include "prune/evaluate/evaluate.h"
 #include "prune/inputs/images.h"
 #include "prune/inputs/outputs.h"
+#include "prune/inputs/recognition.h"
 #include "prune/report/json.h"
 #include "prune/report/tables.h"
 #include "runtime/error.h"
@@ -40,16 +41,21 @@ Result test_command(const TestOptions& options, Invocation& call) {
   Context& context = call.context;
   if (options.iterations < 0) refuse("--iterations cannot be negative");
   call.writes(options.save_outputs);
-  const Model model = call.load(with_flags({}, options), Weights::required);
+  Model model = call.load(with_flags({}, options), Weights::required);
   std::optional<Model> baseline;
-  std::vector<const Graph*> networks{&model->graph};
-  if (!options.baseline.empty()) {
+  if (!options.baseline.empty())
     baseline = call.load_baseline(options.baseline, options.baseline_weights, model);
-    networks.insert(networks.begin(), &(*baseline)->graph);
-  }
+  // These refer to the two, and so follow them as they are recognised.
   const Model& feeder = baseline ? feeder_of(model, *baseline) : model;
-  const auto images =
-      as_inputs(call.open(model->source, Invocation::Purpose::testing, feeder), feeder, context);
+  Model& first = baseline ? *baseline : model;
+  const Images data = call.open(model->source, Invocation::Purpose::testing, feeder);
+  first = recognised(first, data, std::nullopt, feeder, context);
+  std::vector<Network> networks{&first->graph};
+  if (baseline) {
+    model = with_meanings_of(first->graph, model);
+    networks.emplace_back(&model->graph);
+  }
+  const auto images = as_inputs(data, feeder, context);
 
   const int usual_batch = options.batch > 0 ? options.batch : calibration_batch(model->graph);
   const int64_t caffe_batch =
@@ -70,7 +76,7 @@ Result test_command(const TestOptions& options, Invocation& call) {
     // They are held until the end, and are copied as they grow.
     if (!options.save_outputs.empty())
       bytes += 12 * model->graph.shape(model->graph.outputs.back()).size() * count;
-    for (const Graph* graph : networks) bytes += bytes_to_run(*graph, batch);
+    for (const Network& network : networks) bytes += bytes_to_run(*network.graph, batch);
     return bytes;
   };
   int batch = usual_batch;
@@ -80,8 +86,8 @@ Result test_command(const TestOptions& options, Invocation& call) {
   const auto results = evaluate(networks, *images, usable, batch, context,
                                 options.save_outputs.empty() ? nullptr : &outputs);
   // A baseline that does well shows that the preprocessing and the labels are right.
-  if (!model->has_random_weights() && is_near_chance(*networks.front(), results.front()))
-    warn_if_near_chance(model->graph, results.back(), context.log);
+  if (!model->has_random_weights() && !results.front().near_chance.empty())
+    warn_if_near_chance(results.back(), context.log);
   warn_of_quality(results.back(), "the model", context.log);
   if (!baseline && results.back().labelled == 0)
     context.log.warn(

@@ -7,6 +7,7 @@ namespace prune {
 
 Rebuilt build(const Job& job, const Plan& plan, FitStore& store) {
   Rebuilt rebuilt = rebuild(*job.calibration, job.original, plan, store, job.rebuild_cache);
+  if (job.outlines.fixes_size) rebuilt.graph.has_open_size = false;
   if (plan.outline.int8.empty()) return rebuilt;
   rebuilt.unrounded = std::move(rebuilt.graph);
   rebuilt.graph = quantise(job, *rebuilt.unrounded, plan.outline.int8);

@@ -1,5 +1,6 @@
 #include "prune/compress/chain.h"
 
+#include "prune/check/check.h"
 #include "prune/compress.h"
 #include "prune/compress/build.h"
 #include "prune/compress/checkpoints.h"
@@ -7,6 +8,7 @@
 #include "prune/compress/max_drop.h"
 #include "prune/compress/timing_memory.h"
 #include "prune/compress/verdict.h"
+#include "prune/evaluate/answers.h"
 #include "prune/explain/int8.h"
 #include "prune/inputs/outputs.h"
 #include "prune/measure/network_timer.h"
@@ -69,7 +71,7 @@ class Plans {
   std::vector<Planned> planned_;
 };
 
-Run run_of(Planned planned, const Job& job, const Meter& meter, Context& context) {
+Run run_of(Planned& planned, const Job& job, const Meter& meter, Context& context) {
   Run run = run_with(planned.plan, std::move(*planned.rebuilt), job, meter, context);
   for (LayerOutcome& layer : run.layers) {
     if (!planned.sensitivities.empty()) layer.sensitivity = planned.sensitivities[layer.node];
@@ -91,12 +93,12 @@ void add_rivals(Run& run, const std::vector<Rival>& rivals, const Job& job, cons
   if (rivals.empty()) return;
   std::vector<const Graph*> networks;
   networks.reserve(rivals.size());
-  for (const Rival& rival : rivals) networks.push_back(&rival.graph);
+  for (const Rival& rival : rivals) networks.push_back(&rival.rebuilt.graph);
   const std::vector<Quality> qualities = qualities_of(networks, job, job.test, context);
   for (size_t i = 0; i < rivals.size(); ++i) {
-    const auto& [description, graph] = rivals[i];
-    RivalOutcome& outcome =
-        run.rivals.emplace_back(RivalOutcome{description, costs_of(graph), qualities[i + 1]});
+    const Graph& graph = rivals[i].rebuilt.graph;
+    RivalOutcome& outcome = run.rivals.emplace_back(
+        RivalOutcome{rivals[i].description, costs_of(graph), qualities[i + 1]});
     if (!run.timing) continue;
     outcome.timing = run.runtime.empty() ? open_native_runtime(*context.device, job.execution)
                                                ->time_both(job.original.graph, graph)
@@ -130,65 +132,151 @@ void finetune(Run& run, const Job& job, const Settings& settings, Context& conte
   run.model = with_graph(job.model, run.unrounded ? quantise(job, trained, run.int8) : trained);
 }
 
+/// Checks the run's file, and gives the run its quality. Returns why it failed, or nothing.
+std::string fault_in_file(Run& run, const Job& job, std::optional<Checker>& checker,
+                          Context& context) {
+  return context.agreed([&]() -> std::string {
+    if (!checker) checker.emplace(job.baseline, job.target().runtime, context);
+    try {
+      const Checked checked = checker->check(run.model, run.unrounded ? &*run.unrounded : nullptr,
+                                             *job.test.source, job.test.images);
+      std::tie(run.check, run.original_quality, run.quality) =
+          std::tie(checked.check, checked.original_quality, checked.quality);
+      run.file_bytes = file_bytes_of(run.model);
+      return "";
+    } catch (const FailedCheck& failure) {
+      return failure.what();
+    }
+  });
+}
+
+[[noreturn]] void give_up(const std::string& fault) {
+  throw std::runtime_error(
+      fmt::format("no model is written, since its file failed the check: {}. This is a fault of "
+                  "prune's, and other "
+                  "methods may avoid it",
+                  fault));
+}
+
+/// The run of the best plan whose file passes. Those that it beat stay in `planned`.
+Run first_to_pass(Planned& planned, const Job& job, const Meter& meter,
+                  std::optional<Checker>& checker, Context& context) {
+  while (true) {
+    Run run = run_of(planned, job, meter, context);
+    const std::string fault = fault_in_file(run, job, checker, context);
+    if (fault.empty()) return run;
+    if (planned.rivals.empty()) throw FailedCheck(fault);
+    Rival next = std::move(planned.rivals.front());
+    planned.rivals.erase(planned.rivals.begin());
+    context.log.warn(
+        fmt::format("the best plan's file failed the check, so the model has {} instead: {}",
+                    next.description, fault));
+    planned = {std::move(next.plan), std::move(next.rebuilt), {}, std::move(planned.rivals)};
+  }
+}
+
+Run compressed(const Job& job, const Meter& meter, const Settings& settings,
+               std::optional<Checker>& checker, std::vector<Rival>& rivals, Context& context) {
+  try {
+    Planned planned = built(job, meter, settings, context);
+    Run run = first_to_pass(planned, job, meter, checker, context);
+    rivals = std::move(planned.rivals);
+    return run;
+  } catch (const FailedCheck& failure) {
+    if (!job.outlines.is_open()) give_up(failure.what());
+    context.log.warn(fmt::format(
+        "the file failed the check, so the model is planned again with only thinner layers: {}",
+        failure.what()));
+  }
+  Job plain = job;
+  plain.outlines = {.given = job.outlines.given, .fixes_size = job.outlines.fixes_size};
+  return compressed(plain, meter, {}, checker, rivals, context);
+}
+
 /// `unfinetuned` is the network that the plan gave.
-void assess(Run& run, const Graph& unfinetuned, const Job& job, const Meter& meter,
-            Context& context) {
+void assess(Run& run, const Graph& unfinetuned, const Job& job, Context& context) {
   const Graph& original = job.original.graph;
-  std::vector<const Graph*> networks{&unfinetuned};
-  if (run.trained) networks.push_back(&run.model->graph);
-  const std::vector<Quality> qualities = qualities_of(networks, job, job.test, context);
   if (run.target) {
     const Quality held_out =
         job.test.origin == TestSet::Origin::calibration
-            ? qualities[1]
+            ? run.quality
             : qualities_of({&unfinetuned}, job,
                            {TestSet::Origin::calibration, job.images, job.calibration->held_out},
                            context)
                   .back();
-    run.target->held_out_divergence =
-        original.is_detector() && unfinetuned.fed_shape() != original.fed_shape()
-            ? 1 - held_out.detection_agreement.value_or(100) / 100
-            : held_out.divergence;
+    const bool has_other_anchors = answers_of(original).any(&Traits::has_anchors) &&
+                                   unfinetuned.fed_shape() != original.fed_shape();
+    run.target->held_out_divergence = has_other_anchors
+                                          ? 1 - held_out.detection_agreement.value_or(100) / 100
+                                          : held_out.divergence;
     share_out(*run.target->held_out_divergence, run.methods);
   }
-  const bool is_quantised = run.model->graph.is_quantised();
-  if (job.target().counts_time() || !job.target().runtime.empty() || is_quantised)
-    time_for_target(run, job, meter, context.log);
-  run.original_quality = qualities.front();
-  run.quality = qualities.back();
-  if (run.trained) run.before_finetuning = qualities[1];
   run.original_quality.metric = job.original_metric;
   run.quality.metric = metric_of(run.model->graph, job, context);
   run.illustrations = illustrations_of(run.model->graph, run.quality, job, *context.device);
-  run.file_bytes = file_bytes_of(run.model);
+}
+
+void time_and_explain(Run& run, const Job& job, const Meter& meter, Context& context) {
+  const bool is_quantised = run.model->graph.is_quantised();
+  if (job.target().counts_time() || !job.target().runtime.empty() || is_quantised)
+    time_for_target(run, job, meter, context.log);
   if (is_quantised && run.timing && meter.runtime)
     run.int8_findings = int8_findings(*meter.runtime, run.model->graph);
   if (!job.recipe.timing || is_quantised) return;
-  run.timings = time_networks({&original, &run.model->graph}, report_timing(job), context);
+  run.timings =
+      time_networks({&job.original.graph, &run.model->graph}, report_timing(job), context);
   if (!run.timing) run.timing = timing_of(run.timings[0].forward, run.timings[1].forward);
+}
+
+/// Nothing that goes wrong in `work` may cost the model.
+void try_to_time(const std::function<void()>& work, Log& log) {
+  try {
+    work();
+  } catch (const Cancelled&) {
+    throw;
+  } catch (const std::exception& error) {
+    log.alarm(fmt::format("the model is made, but timing it failed: {}", error.what()));
+  }
 }
 
 }  // namespace
 
-Run run_job(const Job& job, const Settings& settings, Context& context) {
+Run run_job(const Job& job, const Settings& settings, Context& context, const RunTaker& keep) {
   if (job.recipe.timing)
     context.require_memory(bytes_to_time({&job.original.graph, &job.model->graph},
                                          report_timing(job), context.memory));
   const Meter meter = meter_for(job, settings, context);
-  Planned planned = job.calibration ? built(job, meter, settings, context) : Planned();
-  const std::vector<Rival> rivals = std::move(planned.rivals);
-  Run run = job.calibration ? run_of(std::move(planned), job, meter, context)
+  std::optional<Checker> checker;
+  const auto require_pass = [&](Run& tried) {
+    if (const std::string fault = fault_in_file(tried, job, checker, context); !fault.empty())
+      give_up(fault);
+  };
+  std::vector<Rival> rivals;
+  Run run = job.calibration ? compressed(job, meter, settings, checker, rivals, context)
                             : run_with(folded(job.model->graph), job, context);
+  if (!job.calibration) require_pass(run);
   const Model unfinetuned = run.model;
-  if (job.finetuning) finetune(run, job, settings, context);
+  if (job.finetuning) {
+    run.before_finetuning = run.quality;
+    checker.reset();
+    finetune(run, job, settings, context);
+    require_pass(run);
+  }
+  checker.reset();
   context.once([&] {
-    assess(run, unfinetuned->graph, job, meter, context);
-    add_rivals(run, rivals, job, meter, context);
+    assess(run, unfinetuned->graph, job, context);
+    if (keep) keep(run);
+    try_to_time(
+        [&] {
+          time_and_explain(run, job, meter, context);
+          add_rivals(run, rivals, job, meter, context);
+        },
+        context.log);
     warn_of(run, "the new model", context.log);
   });
   context.log.stop_if_cancelled();
   run.warnings = context.log.warnings();
-  run.fell_short = context.log.has_alarms();
+  run.fell_short = context.log.has_alarms() || verdict_of(run).rejects();
   return run;
 }
 
@@ -216,21 +304,25 @@ DryRun dry_run(const Job& job, const Settings& settings, Context& context) {
 }
 
 void run_each(const std::vector<double>& values, const Job& job, const Settings& settings,
-              Context& context, const std::function<void(const Run&)>& take) {
+              Context& context, const RunTaker& keep, const RunTaker& take) {
   const Meter meter = meter_for(job, settings, context);
   Plans plans(values, job, meter, settings, context);
   for (size_t i = 0; i < values.size(); ++i) {
-    Run run = run_of(plans.take_built(i), job, meter, context);
-    run.target->target.value = values[i];
+    Planned planned = plans.take_built(i);
+    std::optional<Checker> checker;
+    std::optional<Run> run;
+    try {
+      run = first_to_pass(planned, job, meter, checker, context);
+    } catch (const FailedCheck& failure) {
+      give_up(failure.what());
+    }
+    checker.reset();
+    run->target->target.value = values[i];
     context.once([&] {
-      const std::vector<Quality> qualities =
-          qualities_of({&run.model->graph}, job, job.test, context);
-      run.original_quality = qualities.front();
-      run.quality = qualities.back();
-      time_for_target(run, job, meter, context.log);
-      run.file_bytes = file_bytes_of(run.model);
-      warn_of(run, fmt::format("the model for {:g}x", values[i]), context.log);
-      take(run);
+      keep(*run);
+      try_to_time([&] { time_for_target(*run, job, meter, context.log); }, context.log);
+      warn_of(*run, fmt::format("the model for {:g}x", values[i]), context.log);
+      take(*run);
     });
   }
 }

@@ -12,10 +12,13 @@ std::vector<Illustration> illustrations_of(const Graph& graph, const Quality& qu
   constexpr size_t kOfEachSort = 3;
   constexpr int kLongestSide = 440;
   const ImageSource& source = *job.test.source;
+  const auto drawn = std::ranges::find_if(
+      quality.outputs, [](const Quality& output) { return !output.likeness_by_image.empty(); });
+  if (drawn == quality.outputs.end()) return {};
   std::vector<std::pair<float, int>> ranked;
-  for (size_t i = 0; i < quality.agreement_by_image.size(); ++i) {
-    if (quality.agreement_by_image[i] >= 0)
-      ranked.emplace_back(quality.agreement_by_image[i], job.test.images[i]);
+  for (size_t i = 0; i < drawn->likeness_by_image.size(); ++i) {
+    if (drawn->likeness_by_image[i] >= 0)
+      ranked.emplace_back(drawn->likeness_by_image[i], job.test.images[i]);
   }
   std::ranges::sort(ranked);
   const size_t worst = std::min(kOfEachSort, ranked.size() / 2);
@@ -32,9 +35,9 @@ std::vector<Illustration> illustrations_of(const Graph& graph, const Quality& qu
   }
   if (images.empty()) return {};
   const Graph& original = job.original.graph;
-  std::vector<Reading> before = readings_of(original, source, images, device);
+  std::vector<Reading> before = readings_of(original, &Traits::is_drawn, source, images, device);
   std::vector<Reading> after =
-      readings_of(comparable_with(original, graph), source, images, device);
+      readings_of(comparable_with(original, graph), &Traits::is_drawn, source, images, device);
   for (size_t k = 0; k < chosen.size(); ++k) {
     chosen[k].original = std::move(before[k]);
     chosen[k].compressed = std::move(after[k]);

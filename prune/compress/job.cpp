@@ -5,10 +5,12 @@
 #include "prune/calibrate/activations.h"
 #include "prune/context/numbers.h"
 #include "prune/evaluate/answers.h"
+#include "prune/evaluate/confidence.h"
 #include "prune/evaluate/evaluate.h"
 #include "prune/evaluate/precision.h"
 #include "prune/inputs/images.h"
 #include "prune/inputs/outputs.h"
+#include "prune/inputs/recognition.h"
 #include "prune/measure/request.h"
 #include "prune/recipe/checked.h"
 #include "prune/surgery/resize.h"
@@ -18,24 +20,13 @@
 namespace prune {
 namespace {
 
-void require_compressible(const Recipe& recipe, const Graph& graph, bool has_metric) {
-  const Answers answers = answers_of(graph);
-  graph.schedule(graph.fed_inputs(), answers.values);
-  if (recipe.target && recipe.target->kind == Target::Kind::max_drop && !has_metric &&
-      !answers.is_classifier() && answers.pictured() == nullptr)
-    refuse(
-        "{}: target.max_drop counts top-1, mAP or IoU, and the model is no classifier, detector or "
-        "segmenter: see 'outputs'",
-        recipe.name);
-}
-
 /// An image in which a detector finds nothing cannot show which layers its detections need. So
 /// where objects are rare, only one such image is kept for every three others.
 void prefer_images_with_objects(std::vector<int>& images, const Job& job, Context& context) {
   constexpr int64_t kFewestWithObjects = 16;
   const Stage stage(context.log, "Detect", 1);
   const std::vector<Reading> found =
-      readings_of(job.original.graph, *job.images, images, *context.device);
+      readings_of(job.original.graph, &Traits::is_sparse, *job.images, images, *context.device);
   const auto is_empty = [](const Reading& reading) { return confident(reading.objects).empty(); };
   const int64_t with_objects = std::ssize(found) - std::ranges::count_if(found, is_empty);
   if (with_objects < kFewestWithObjects) {
@@ -59,7 +50,8 @@ void prefer_images_with_objects(std::vector<int>& images, const Job& job, Contex
   images = std::move(kept);
 }
 
-void add_calibration(Job& job, bool augments, Context& context) {
+/// Returns the checksums of the images that it is fitted to.
+std::set<std::string> add_calibration(Job& job, bool augments, Context& context) {
   const int count = std::min(job.recipe.images, job.images->size());
   job.memory = estimate_memory(job.recipe, job.original.graph, job.dials,
                                int64_t{count} * (augments ? kMostVariants : 1),
@@ -83,12 +75,28 @@ void add_calibration(Job& job, bool augments, Context& context) {
       with_commas(count), bytes_text(job.memory.most()),
       bytes_text(std::min(context.memory, job.memory.most() + cache))));
   job.images_fingerprint = drawn.fingerprint;
-  if (job.original.graph.is_detector()) prefer_images_with_objects(drawn.indices, job, context);
+  const Answers answers = answers_of(job.original.graph);
+  if (answers.any(&Traits::is_sparse)) prefer_images_with_objects(drawn.indices, job, context);
   job.calibration.emplace(context, *job.images, std::move(drawn.indices), job.recipe.positions,
-                          !augments ? Augmentation::none
-                          : answers_of(job.original.graph).pictured() != nullptr
-                              ? Augmentation::mosaics
-                              : Augmentation::crops);
+                          !augments                        ? Augmentation::none
+                          : answers.any(&Traits::is_local) ? Augmentation::mosaics
+                                                           : Augmentation::crops);
+  std::set<std::string> fitted;
+  for (const int image : job.calibration->fitted) fitted.insert(drawn.checksums.at(image));
+  return fitted;
+}
+
+/// Images that the weights were fitted to flatter them. A stray duplicate does not.
+void draw_test_images(TestSet& test, const std::set<std::string>& fitted, Context& context) {
+  Drawn drawn = draw_images(*test.source, test.source->size(), context);
+  const int64_t seen = std::ranges::count_if(
+      drawn.indices, [&](int image) { return fitted.contains(drawn.checksums.at(image)); });
+  test.images = std::move(drawn.indices);
+  if (100 * seen <= std::ssize(test.images)) return;
+  test.origin = TestSet::Origin::partly_fitted;
+  context.log.warn(
+      fmt::format("the model is fitted to {} of the {} test images, so it will do worse on others",
+                  seen, test.images.size()));
 }
 
 void settle_execution(Job& job, Context& context) {
@@ -112,20 +120,29 @@ void glance_at(const Graph& graph, const TestSet& test, bool is_trained, Context
   few.resize(std::min<size_t>(few.size(), 100));
   const Quality quality =
       evaluate({&graph}, *test.source, few, calibration_batch(graph), context).front();
-  if (is_trained) warn_if_near_chance(graph, quality, context.log);
+  if (is_trained) warn_if_near_chance(quality, context.log);
 }
 
 }  // namespace
 
-Job job_of(const Model& model, const std::optional<Model>& baseline, const Images& images,
+Job job_of(const Model& given, const std::optional<Model>& given_baseline, const Images& images,
            const std::optional<Images>& test_images, const Recipe& recipe, Execution execution,
            Context& context) {
-  if (model->graph.is_quantised())
+  if (given->graph.is_quantised())
     refuse("{}: it is already quantised: give the float model that it was made from",
-           model->name());
-  Job job{checked(recipe), model,
-          original_of(baseline.value_or(model)->graph, baseline || recipe.fold),
-          std::move(execution), file_bytes_of(baseline.value_or(model))};
+           given->name());
+  Recipe whole = checked(recipe);
+  const bool only_finetunes = given_baseline.has_value();
+  const Model baseline =
+      recognised(given_baseline.value_or(given), images, test_images,
+                 only_finetunes ? feeder_of(given, *given_baseline) : given, context);
+  const Model model = only_finetunes ? with_meanings_of(baseline->graph, given) : baseline;
+  Job job{std::move(whole),
+          model,
+          baseline,
+          original_of(baseline->graph, only_finetunes || recipe.fold),
+          std::move(execution),
+          file_bytes_of(baseline)};
   ModelSource& source = job.recipe.source = model->source;
   source.data = images->path;
   source.test_data = test_images ? (*test_images)->path : Path();
@@ -135,32 +152,36 @@ Job job_of(const Model& model, const std::optional<Model>& baseline, const Image
   source.labels = test_images.value_or(images)->labels;
   settle_execution(job, context);
   context.seed = recipe.seed;
-  if (!baseline) {
+  if (!only_finetunes) {
     job.dials = dials_of(job.recipe, job.original);
-    require_compressible(job.recipe, job.original.graph, context.metric != nullptr);
+    const Graph& graph = job.original.graph;
+    graph.schedule(graph.fed_inputs(), answers_of(graph).values);
     if (job.placement) job.placement->remove_unsuited(job.dials, context.log);
   }
   context.log.warn_all(doubts_of_outputs(job.original.graph));
 
-  const Model& feeder = baseline ? feeder_of(model, *baseline) : model;
+  const Model& feeder = feeder_of(model, baseline);
   job.images = as_inputs(images, feeder, context);
   if (test_images) job.test.source = as_inputs(*test_images, feeder, context);
-  if (!baseline) {
+  std::set<std::string> fitted;
+  if (!only_finetunes) {
     const Rules rules(job.recipe, job.original);
     add_resolutions(job.outlines, rules, *job.images, context.log);
     add_blocks(job.outlines, rules);
     add_int8(job.outlines, rules, context.log);
-    add_calibration(
+    fitted = add_calibration(
         job, feeder->graph.fed == 1 && recipe.augment.value_or(are_photographs(images, feeder)),
         context);
   }
-  if (recipe.finetune)
+  if (recipe.finetune) {
     job.finetuning.emplace(*job.images, *recipe.finetune,
                            job.calibration ? job.calibration->fitted : std::vector<int>(), context);
-
+    for (const int image : job.finetuning->training)
+      fitted.insert(job.finetuning->checksums.at(image));
+  }
   TestSet& test = job.test;
   if (test_images) {
-    test.images = draw_images(*test.source, test.source->size(), context).indices;
+    draw_test_images(test, fitted, context);
     naming(source.test_data.empty() ? "the test images" : source.test_data.string(),
            [&] { require_known_labels(job.original.graph, *test.source, test.images); });
   } else if (job.finetuning) {
@@ -190,11 +211,8 @@ std::optional<double> metric_of(const Graph& graph, const Job& job, const Contex
 std::vector<Quality> qualities_of(const std::vector<const Graph*>& networks, const Job& job,
                                   const TestSet& test, Context& context) {
   const Graph& original = job.original.graph;
-  std::vector<Graph> fed;
-  fed.reserve(networks.size());
-  std::vector<const Graph*> all{&original};
-  for (const Graph* network : networks)
-    all.push_back(&fed.emplace_back(comparable_with(original, *network)));
+  std::vector<Network> all{&original};
+  all.insert(all.end(), networks.begin(), networks.end());
   return evaluate(all, *test.source, test.images, calibration_batch(original), context);
 }
 

@@ -12,7 +12,7 @@ namespace prune {
 
 /// The images that quality is measured on.
 struct TestSet {
-  enum class Origin { test_data, calibration, finetuning };
+  enum class Origin { test_data, calibration, finetuning, partly_fitted };
 
   Origin origin = Origin::test_data;
   std::shared_ptr<const ImageSource> source{};
@@ -23,6 +23,7 @@ struct TestSet {
 struct Job {
   Recipe recipe;  ///< With no default left open, and the model and the images as its source.
   Model model;
+  Model baseline;  ///< What the result is compared with: `model`, unless that is only finetuned.
   Original original;
   Execution execution;  ///< How it is timed.
   int64_t original_file_bytes = 0;
@@ -43,9 +44,9 @@ struct Job {
   Target target() const { return recipe.target.value_or(Target{}); }
 };
 
-/// Refuses all bad input, and starts nothing long. With a `baseline`, `model` is taken as that
+/// Refuses all bad input, and starts nothing long. With a baseline, the model is taken as that
 /// one's compressed form, and is only finetuned. `execution` is for Context::planned_device.
-Job job_of(const Model& model, const std::optional<Model>& baseline, const Images& images,
+Job job_of(const Model& given, const std::optional<Model>& given_baseline, const Images& images,
            const std::optional<Images>& test_images, const Recipe& recipe, Execution execution,
            Context& context);
 

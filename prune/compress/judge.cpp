@@ -15,8 +15,8 @@ Judge::Judge(const Job& job, double temperature) : job_(job) {
   const Calibration& calibration = *job.calibration;
   if (goes_by_detections(job)) {
     images_ = probed_images(calibration, std::max(kEnoughImages, std::ssize(calibration.held_out)));
-    expected_ =
-        readings_of(job.original.graph, calibration.source, images_, *calibration.context.device);
+    expected_ = readings_of(job.original.graph, &Traits::has_anchors, calibration.source, images_,
+                            *calibration.context.device);
     return;
   }
   const std::vector<int>& images = calibration.held_out;
@@ -26,15 +26,15 @@ Judge::Judge(const Job& job, double temperature) : job_(job) {
 }
 
 bool Judge::goes_by_detections(const Job& job) {
-  return job.original.graph.is_detector() &&
+  return answers_of(job.original.graph).any(&Traits::has_anchors) &&
          (!job.outlines.inputs.empty() || job.outlines.given.input.known());
 }
 
 double Judge::divergence(const Graph& graph) {
   if (probe_) return usable(probe_->divergence(in_place_of(job_.original.graph, graph), 0));
   const Calibration& calibration = *job_.calibration;
-  const std::vector<Reading> found =
-      readings_of(graph, calibration.source, images_, *calibration.context.device);
+  const std::vector<Reading> found = readings_of(graph, &Traits::has_anchors, calibration.source,
+                                                 images_, *calibration.context.device);
   Matches matches;
   for (size_t i = 0; i < found.size(); ++i)
     matches.add(found[i].objects, confident(expected_[i].objects));

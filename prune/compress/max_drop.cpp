@@ -54,19 +54,18 @@ Planned fastest_within_drop(const Job& job, const Meter& meter, FitStore& store,
         return *job.original_metric - *metric <= job.target().value;
       }
       const std::vector<Quality> both = qualities_of({&planned.rebuilt->graph}, job, test, context);
-      const bool labelled = !is_near_chance(original, both[0]);
-      const std::optional<Drop> lost = drop_of(both[1], labelled);
+      const std::optional<Estimate> lost = drop_of(both[1], both[0].near_chance.empty());
       if (!lost)
         refuse(
             "{}: target.max_drop has nothing to count: the original finds nothing in these images",
             job.recipe.name);
-      const double drop = lost->points;
+      const double drop = lost->value;
       context.log.note(fmt::format("At {:.2f}x it loses {:.2f} points of {} on {} images.", factor,
-                                   drop, dropped_measure(both[1], labelled), test.images.size()));
+                                   drop, lost->name, test.images.size()));
       return drop <= job.target().value;
     });
     (passes ? passed : failed) = factor;
-    built.push_back({fmt::format("a target of {:.2f}x", factor), planned.rebuilt->graph});
+    built.push_back({fmt::format("a target of {:.2f}x", factor), planned.plan, *planned.rebuilt});
     if (!passes) continue;
     best = std::move(planned);
     best.sensitivities = search.sensitivities_at(best.plan);

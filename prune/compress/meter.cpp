@@ -41,26 +41,28 @@ std::unique_ptr<Runtime> runtime_behind(const LatencyTable& table, Execution exe
 }
 
 /// For a command, the one whose table stands in for it.
-std::unique_ptr<Runtime> runtime_for(const Job& job, Device& device) {
+std::unique_ptr<Runtime> runtime_for(const Job& job, Device& device, Log& log) {
   std::string name = job.target().runtime;
   if (name.empty()) name = job.outlines.may_quantise() ? "auto" : "native";
   if (name != "auto" && name != "command") return open_runtime(name, device, job.execution);
   try {
     if (job.model.format() == Format::onnx && !device.is_gpu())
       return open_onnx_runtime(device, job.execution);
-  } catch (const InputError&) {
-    return open_native_runtime(device, job.execution);
+  } catch (const InputError& error) {
+    if (name == "auto")
+      log.warn(fmt::format("time is measured in our own runtime, since {}", error.what()));
   }
   return open_native_runtime(device, job.execution);
 }
 
-std::unique_ptr<Clock> command_clock(const Job& job) {
-  return open_command_clock(job.target(), job.execution.batch, job.original.given,
-                            [model = job.model](const Graph& graph, const Path& stem) {
-                              save_model(with_graph(model, graph), model.format(), stem);
-                              return stem.parent_path() /
-                                     model_files(model.format(), stem.filename()).front();
-                            });
+std::unique_ptr<Clock> command_clock(const Job& job, const Log& log) {
+  return open_command_clock(
+      job.target(), job.execution.batch, job.original.given,
+      [model = job.model](const Graph& graph, const Path& stem) {
+        save_model(with_graph(model, graph), model.format(), stem);
+        return stem.parent_path() / model_files(model.format(), stem.filename()).front();
+      },
+      log);
 }
 
 void measure_here(Meter& meter, const Job& job, const PiecesOf& pieces, const Path& cache,
@@ -68,11 +70,14 @@ void measure_here(Meter& meter, const Job& job, const PiecesOf& pieces, const Pa
   const Target target = job.target();
   // A recipe for a GPU may be given a target of MACs on a machine that has none.
   const bool is_at_hand = target.runtime != "cuda" || context.device->is_gpu();
+  if (job.recipe.timing && !is_at_hand && !target.counts_time())
+    context.log.warn(
+        "the runtime 'cuda' needs --device cuda, so time is measured on the CPU instead");
   const bool is_timed = (job.recipe.timing && is_at_hand) || target.counts_time();
-  if (is_timed && target.runtime == "command") meter.clock = command_clock(job);
+  if (is_timed && target.runtime == "command") meter.clock = command_clock(job, context.log);
   std::shared_ptr<Runtime> runtime;
   if (is_timed && (!meter.clock || target.counts_time()))
-    runtime = runtime_for(job, *context.device);
+    runtime = runtime_for(job, *context.device, context.log);
   if (!meter.clock) meter.clock = meter.runtime = runtime;
   if (meter.runtime &&
       (target.runtime == "auto" || (target.runtime.empty() && job.outlines.may_quantise())))
@@ -110,7 +115,7 @@ Meter meter_for(const Job& job, const Path& cache, Context& context) {
     const LatencyTable table =
         table_named_by(target, original, pieces, job.outlines.may_quantise());
     meter.prices = latency_prices(original, table);
-    if (recipe.timing && target.runtime == "command") meter.clock = command_clock(job);
+    if (recipe.timing && target.runtime == "command") meter.clock = command_clock(job, context.log);
     if (recipe.timing && !meter.clock)
       meter.clock = meter.runtime = runtime_behind(table, job.execution, *context.device);
     if (recipe.timing && !meter.clock)

@@ -24,8 +24,8 @@ std::vector<LowerResolution> resolution_errors(const Job& job, const Prices& pri
   const Graph& graph = job.original.graph;
   const Shape& full = graph.shape(graph.inputs.front());
   const std::vector<Dial> dials = at_rest(job.dials);
-  const bool may_zoom = job.outlines.may_zoom && job.calibration->most_variants > 1 &&
-                        answers_of(graph).is_classifier();
+  const bool may_zoom =
+      job.outlines.may_zoom && job.calibration->most_variants > 1 && answers_of(graph).classes >= 0;
   std::vector<LowerResolution> resolutions;
   for (const Shape& input : job.outlines.inputs) {
     resolutions.push_back({input, 0});
@@ -123,7 +123,7 @@ std::vector<double> block_errors(const Job& job, double temperature, Context& co
 
 OutlineErrors outline_errors(const Job& job, const Prices& prices, double factor,
                              double temperature, std::optional<Judge>& judge, Context& context) {
-  const auto& [given, inputs, blocks, may_zoom, int8] = job.outlines;
+  const auto& [given, inputs, blocks, may_zoom, int8, fixes_size] = job.outlines;
   OutlineErrors errors{given};
   if (!inputs.empty()) {
     const auto measure = [&] {

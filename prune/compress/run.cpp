@@ -32,11 +32,21 @@ Run run_with(Graph graph, const Job& job, const Context& context) {
     for (const int layer : job.placement->worse_placed(run.model->graph))
       run.prediction->worse_placed.push_back(job.original.graph.nodes[layer].name);
   }
+  // A plan must not depend on how a later release would recognise them.
+  for (const ValueId output : job.original.graph.outputs) {
+    const Value& value = job.original.graph.values[output];
+    auto& named = run.plan.source.outputs_by_name;
+    // Scores that the user vouches for are also rescaled, so naming them would change the model.
+    if (!value.meaning_is_guessed || value.meaning == Meaning::scores) continue;
+    std::erase_if(named, [&](const auto& one) { return one.first == value.outer_name(); });
+    named.emplace_back(value.outer_name(), value.meaning);
+  }
   // These only guide the planner.
   run.plan.target.reset();
   run.plan.gpu_profile.clear();
   run.plan.precision = GpuPrecision::fp32;
   run.plan.methods = {};
+  run.plan.chooses_zoom = false;
   run.plan.round_to = Recipe().round_to;
   run.plan.layers.clear();
   return run;

@@ -336,8 +336,8 @@ Planned Search::best(double factor, FitStore& store) {
     built.push_back(sort_of(rival.front(), job_.original));
     auto other = judged(rival.front(), mixing, store);
     if (other.second < best.second) std::swap(best, other);
-    beaten.push_back(
-        {mixture_text(other.first.plan, job_.original), std::move(other.first.rebuilt->graph)});
+    beaten.push_back({mixture_text(other.first.plan, job_.original), other.first.plan,
+                      std::move(*other.first.rebuilt)});
   }
   best.first.rivals = std::move(beaten);
   return std::move(best.first);

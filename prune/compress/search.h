@@ -11,7 +11,8 @@ namespace prune {
 /// A network that was built and judged, and lost to another.
 struct Rival {
   std::string description;
-  Graph graph;
+  Plan plan;
+  Rebuilt rebuilt;
 };
 
 /// A plan, and its network if that had to be built to choose it.

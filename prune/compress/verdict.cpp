@@ -9,7 +9,7 @@ namespace {
 
 using Reached = std::pair<Verdict::Target, double>;
 
-Reached against_target(const Run& run, const std::optional<Drop>& drop) {
+Reached against_target(const Run& run, const std::optional<Estimate>& drop) {
   using enum Verdict::Target;
   if (!run.target) return {none, 0};
   const auto& [target, expected_factor, expected_divergence, held_out_divergence, timing] =
@@ -20,11 +20,11 @@ Reached against_target(const Run& run, const std::optional<Drop>& drop) {
     return {lost <= target.value ? met : missed, lost};
   }
   if (target.kind == Target::Kind::max_drop) {
-    const Drop lost = drop.value_or(Drop{});
-    return {lost.points <= target.value         ? met
-            : lost.interval.low <= target.value ? within_noise
-                                                : missed,
-            lost.points};
+    const Estimate lost = drop.value_or(Estimate());
+    return {lost.value <= target.value ? met
+            : lost.low <= target.value ? within_noise
+                                       : missed,
+            lost.value};
   }
   if (target.kind == Target::Kind::latency && !timing)
     return {predicted, expected_factor.value_or(1)};
@@ -49,8 +49,7 @@ Verdict::Next next_after(const Verdict& verdict, const Run& run) {
   if (verdict.speed == Speed::too_noisy) return time_again;
   if (verdict.target == Verdict::Target::missed)
     return run.target->target.kind == Target::Kind::max_drop ? test_more : run_again;
-  if ((verdict.speed == Speed::slower || verdict.speed == Speed::same) && !asked_for_time)
-    return ask_for_time;
+  if (verdict.is_no_faster() && !asked_for_time) return ask_for_time;
   if (run.original_costs.layers_not_run > 0) return test_whole;
   if (has_few_images(run.quality) || run.tested_on != TestSet::Origin::test_data) return test_more;
   return verdict.speed == Speed::untimed ? time_it : deploy;
@@ -59,10 +58,10 @@ Verdict::Next next_after(const Verdict& verdict, const Run& run) {
 }  // namespace
 
 Verdict verdict_of(const Run& run) {
-  const std::optional<Drop> drop =
-      drop_of(run.quality, !is_near_chance(run.model->graph, run.original_quality));
+  const std::optional<Estimate> drop =
+      drop_of(run.quality, run.original_quality.near_chance.empty());
   const auto [target, reached] = against_target(run, drop);
-  Verdict verdict{speed_of(run.timing), target, reached, drop, is_badly_damaged(run.quality), {}};
+  Verdict verdict{speed_of(run.timing), target, reached, drop, !run.quality.damage.empty(), {}};
   verdict.next = next_after(verdict, run);
   return verdict;
 }
@@ -73,7 +72,7 @@ void warn_of(const Run& run, const std::string& name, Log& log) {
   if (const Shape& was = run.plan.source.input_shape; run.model.input_shape() != was)
     log.warn(fmt::format("{} takes an input of {}, not {}: {}", name,
                          to_string(run.model.input_shape()), to_string(was),
-                         run.model->graph.is_detector()
+                         answers_of(run.model->graph).any(&Traits::has_anchors)
                              ? "change the size in the code that feeds it, and in the code that "
                                "decodes and scales its boxes"
                              : "scale the resize and the crop of whatever feeds it"));

@@ -31,9 +31,13 @@ struct Verdict {
   Speed speed;
   Target target;
   double reached;  ///< The factor or the drop that the target is compared with.
-  std::optional<Drop> drop;
+  std::optional<Estimate> drop;
   bool damaged;
   Next next;
+
+  bool is_no_faster() const { return speed == Speed::slower || speed == Speed::same; }
+  /// Whether the model should not be used, or is not what was asked for.
+  bool rejects() const { return damaged || is_no_faster() || target == Target::missed; }
 };
 
 Verdict verdict_of(const Run& run);

@@ -1,22 +1,29 @@
 #include "prune/evaluate/answers.h"
 
 #include <algorithm>
+#include <array>
 
+#include "prune/surgery/resize.h"
 #include "runtime/graph/shapes.h"
 
 namespace prune {
 
-std::vector<ValueId> Answers::of_kind(const std::shared_ptr<const OutputKind>& kind) const {
-  std::vector<ValueId> found;
-  for (const Answer& answer : all) {
-    if (answer.kind == kind) found.push_back(answer.values.front());
-  }
-  return found;
+namespace {
+
+/// An output is of the first kind that takes it.
+constexpr std::array kRecognisers{&kDetections, &kKeypoints, &kMasks, &kTags,
+                                  &kEmbeddings, &kScores,    &kValues};
+
+}  // namespace
+
+const Answer* Answers::with(bool Traits::* trait) const {
+  const auto found =
+      std::ranges::find_if(all, [&](const Answer& one) { return one.kind->traits().*trait; });
+  return found == all.end() ? nullptr : &*found;
 }
 
-const Answer* Answers::pictured() const {
-  const auto found =
-      std::ranges::find_if(all, [](const Answer& one) { return one.kind->is_pictured(); });
+const Answer* Answers::classifying() const {
+  const auto found = std::ranges::find(all, std::vector{classes}, &Answer::values);
   return found == all.end() ? nullptr : &*found;
 }
 
@@ -37,9 +44,8 @@ std::vector<ValueId> leaving_values(const Graph& graph) {
 Answers answers_of(const Graph& graph) {
   std::vector<ValueId> unclaimed = leaving_values(graph);
   Answers answers;
-  // An output is of the first kind that claims it.
-  for (const auto claim : {claim_detections, claim_masks, claim_scores, claim_values}) {
-    for (Answer& answer : claim(graph, unclaimed)) {
+  for (const Recogniser* recogniser : kRecognisers) {
+    for (Answer& answer : recogniser->claim(graph, unclaimed)) {
       if (std::ranges::find(answers.all, answer.values, &Answer::values) == answers.all.end())
         answers.all.push_back(std::move(answer));
     }
@@ -50,23 +56,39 @@ Answers answers_of(const Graph& graph) {
   std::ranges::sort(answers.all, {},
                     [&](const Answer& answer) { return graph.producer(answer.values.front()); });
 
-  // Exported classifiers seldom have their softmax.
-  const ValueId last = graph.outputs.back();
-  answers.guessed = answers.of_kind(scores_kind()).empty() &&
-                    contains(answers.of_kind(values_kind()), last) &&
-                    graph.values[last].meaning == Meaning::unknown && graph.shape(last).c > 1 &&
-                    graph.shape(last).area() == 1;
-  for (Answer& answer : answers.all) {
+  for (const Answer& answer : answers.all) {
     std::ranges::copy(answer.values, std::back_inserter(answers.values));
-    if (answers.guessed && answer.values.front() == last) answer.kind = scores_kind();
-    if (answer.kind == scores_kind() && answer.shape.area() == 1 &&
+    if (answer.kind->traits().names_classes && answer.shape.area() == 1 && answer.shape.c > 1 &&
         answers.classes != graph.scores())
       answers.classes = answer.values.front();
   }
   return answers;
 }
 
+Meaning meaning_of(const Sampled& output) {
+  return (*std::ranges::find_if(kRecognisers,
+                                [&](const Recogniser* kind) {
+                                  return kind->resembles != nullptr && kind->resembles(output);
+                                }))
+      ->meaning;
+}
+
+ResizedImages inputs_for(const Graph& graph, const ImageSource& images, double zoom) {
+  return {images, graph.fed_shape(), zoom,
+          graph.fed_shape() != images.shape() && answers_of(graph).any(&Traits::has_anchors)};
+}
+
+Graph comparable_with(const Graph& original, Graph graph) {
+  return answers_of(original).any(&Traits::has_anchors) ? std::move(graph)
+                                                        : in_place_of(original, std::move(graph));
+}
+
 std::vector<float> read_answer(Program& program, const Graph& graph, const Answer& answer,
+                               size_t images) {
+  return read_answer(std::bind_front(&Program::read, &program), graph, answer, images);
+}
+
+std::vector<float> read_answer(const ValueReader& read, const Graph& graph, const Answer& answer,
                                size_t images) {
   const size_t whole = answer.shape.size();
   std::vector<float> numbers(images * whole);
@@ -74,7 +96,7 @@ std::vector<float> read_answer(Program& program, const Graph& graph, const Answe
   for (const ValueId value : answer.values) {
     const size_t size = graph.shape(value).size();
     std::vector<float> own(images * size);
-    program.read(value, own);
+    read(value, own);
     if (size == whole) return own;
     for (size_t image = 0; image < images; ++image)
       std::copy_n(&own[image * size], size, &numbers[image * whole + first]);

@@ -1,61 +1,137 @@
 #include "prune/evaluate/detection_tally.h"
 
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "prune/evaluate/keypoint_similarity.h"
 #include "prune/evaluate/precision.h"
+#include "prune/evaluate/residuals.h"
 
 namespace prune {
 namespace {
 
+/// The detection of the same object, or null.
+const Object* counterpart_of(const Object& wanted, const std::vector<Object>& found) {
+  const auto same = std::ranges::find_if(found, [&](const Object& one) {
+    return one.label == wanted.label && intersection_over_union(one.box, wanted.box) >= 0.5F;
+  });
+  return same == found.end() ? nullptr : &*same;
+}
+
 class DetectionTally final : public Tally {
  public:
+  explicit DetectionTally(const OutputKind& kind) : kind_(kind) {}
+
   void add(const Tested& image) override {
-    const std::vector<Object>& found = image.reading.objects;
-    if (image.wanted_reading != nullptr) {
-      const std::vector<Object> wanted = confident(image.wanted_reading->objects);
-      with_original_.add(found, wanted);
-      Matches alone;
-      alone.add(found, wanted);
-      by_image_.push_back(static_cast<float>(
-          alone.pooled_average_precision().value_or(confident(found).empty() ? -1 : 0)));
+    if (!image.wanted.empty()) {
+      raw_.add(image.compared());
+      loss_ += kind_.divergence(image.compared(), 1, 1);
     }
+    if (image.wanted_reading != nullptr)
+      compare(confident(image.wanted_reading->objects), image.reading);
     const auto truths =
         image.annotations != nullptr ? image.annotations->objects(image.image) : std::nullopt;
     if (!truths) return;
-    with_labels_.add(found, *truths);
+    with_labels_.add(image.reading.objects, *truths);
     if (image.wanted_reading != nullptr)
       original_with_labels_.add(image.wanted_reading->objects, *truths);
   }
 
   void report(Quality& quality) const override {
+    raw_.report(quality);
+    quality.divergence = loss_ / quality.images;
+    report_labels(quality);
+    if (!by_image_.empty()) report_likeness(quality);
+  }
+
+ private:
+  void compare(const std::vector<Object>& wanted, const Reading& reading) {
+    const std::vector<Object>& found = reading.objects;
+    with_original_.add(found, wanted);
+    Matches alone;
+    alone.add(found, wanted);
+    keypoints_.begin_image();
+    for (const Object& object : wanted) {
+      const Object* other = counterpart_of(object, found);
+      if (other == nullptr) continue;
+      keypoints_.add(object, *other, reading.aspect);
+      if (!object.extras.empty())
+        extras_.add({object.extras, other->extras, {static_cast<int>(object.extras.size()), 1, 1}});
+    }
+    by_image_.push_back(static_cast<float>(
+        std::min(alone.pooled_average_precision().value_or(confident(found).empty() ? -1 : 0),
+                 keypoints_.of_last_image().value_or(100))));
+  }
+
+  void report_likeness(Quality& quality) const {
+    constexpr double kLeastAgreement = 60;
     quality.detection_agreement = with_original_.mean_average_precision(0);
-    quality.agreement_by_image = by_image_;
-    if (quality.detection_agreement)
-      quality.agreement_margin = margin_of(with_original_.images(), [&](const Counted& counted) {
-        return with_original_.mean_average_precision(0, counted).value_or(0);
-      });
+    if (!quality.detection_agreement) {
+      quality.blind_spot =
+          "the original detects nothing with confidence in these images, so its detections cannot "
+          "be compared; check the preprocessing";
+      return;
+    }
+    quality.likeness_by_image = by_image_;
+    quality.likeness =
+        jackknifed("detection agreement", with_original_.images(), [&](const Counted& counted) {
+          return with_original_.mean_average_precision(0, counted).value_or(0);
+        });
+    quality.comparison =
+        "its detections agree with the original's by " + percent_text(*quality.likeness);
+    if (*quality.detection_agreement < kLeastAgreement)
+      quality.damage = fmt::format("its detections agree with the original's by only {:.1f} of 100",
+                                   *quality.detection_agreement);
+    keypoints_.report(quality);
+    const std::optional<Estimate> extras = extras_.variance_explained();
+    if (!extras) return;
+    quality.variance_explained = extras->value;
+    if (extras->value < kLeastAgreement && quality.damage.empty())
+      quality.damage = fmt::format(
+          "the numbers after each detection's classes follow only {:.0f}% of how the original's "
+          "vary",
+          extras->value);
+  }
+
+  void report_labels(Quality& quality) const {
+    constexpr double kLeastMap = 5;
     quality.map50 = with_labels_.mean_average_precision(0);
     if (!quality.map50) return;
     quality.labelled = static_cast<int>(with_labels_.images());
     quality.map = 0;
     for (int threshold = 0; threshold < Matches::kThresholds; ++threshold)
       *quality.map += *with_labels_.mean_average_precision(threshold) / Matches::kThresholds;
-    if (original_with_labels_.images() == 0) return;
-    const auto lost = [&](const Counted& counted) {
-      return original_with_labels_.mean_average_precision(0, counted).value_or(0) -
-             with_labels_.mean_average_precision(0, counted).value_or(0);
+    const auto own = [&](const Counted& counted) {
+      return with_labels_.mean_average_precision(0, counted).value_or(0);
     };
-    quality.points_lost = lost(every_image);
-    quality.points_lost_margin = margin_of(with_labels_.images(), lost);
+    quality.accuracy = jackknifed("mAP50", with_labels_.images(), own);
+    if (*quality.map50 < kLeastMap)
+      quality.near_chance = fmt::format(
+          "the model's mAP50 is only {:.1f}: the preprocessing, the labels or detections.layout "
+          "are probably wrong",
+          *quality.map50);
+    if (original_with_labels_.images() == 0) return;
+    quality.loss = jackknifed("mAP50", with_labels_.images(), [&](const Counted& counted) {
+      return original_with_labels_.mean_average_precision(0, counted).value_or(0) - own(counted);
+    });
   }
 
- private:
+  const OutputKind& kind_;
+  Residuals raw_;
+  double loss_ = 0;
   Matches with_original_;
   Matches with_labels_;
   Matches original_with_labels_;
+  KeypointSimilarity keypoints_;
+  Residuals extras_;  ///< Object by object.
   std::vector<float> by_image_;
 };
 
 }  // namespace
 
-std::unique_ptr<Tally> detection_tally() { return std::make_unique<DetectionTally>(); }
+std::unique_ptr<Tally> detection_tally(const OutputKind& kind) {
+  return std::make_unique<DetectionTally>(kind);
+}
 
 }  // namespace prune

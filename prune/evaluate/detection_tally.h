@@ -5,6 +5,6 @@
 namespace prune {
 
 /// Agreement with the original's confident detections, and precision against labels.
-std::unique_ptr<Tally> detection_tally();
+std::unique_ptr<Tally> detection_tally(const OutputKind& kind);
 
 }  // namespace prune

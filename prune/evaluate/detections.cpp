@@ -6,10 +6,13 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "prune/evaluate/detection_tally.h"
+#include "prune/evaluate/keypoint_similarity.h"
 #include "prune/evaluate/layouts/layout.h"
 #include "prune/evaluate/precision.h"
+#include "prune/labels/boxes.h"
 
 namespace prune {
 namespace {
@@ -29,14 +32,18 @@ float bernoulli_divergence(float p, float q) {
 class Detections final : public OutputKind {
  public:
   /// `starts` says where each value's numbers begin in an answer.
-  Detections(const Head& head, const std::map<ValueId, int64_t>& starts, const Shape& input)
+  Detections(const Head& head, const std::map<ValueId, int64_t>& starts, const Graph& graph)
       : box_(head.box),
-        input_(input),
+        input_(graph.shape(graph.inputs.front())),
+        extras_(head.levels[0].extras().count),
+        keypoint_size_(keypoint_size(graph, head.levels[0].extras())),
+        weighs_extras_(graph.weighs_extras),
         box_columns_(head.levels[0].box.count),
         classes_(head.levels[0].scores.count),
         has_objectness_(head.levels[0].objectness.has_value()),
         has_logits_(!head.levels[0].scores.table.is_probability(head.levels[0].scores.first)) {
-    for (const auto& [box, scores, objectness] : head.levels) {
+    for (const Anchors& level : head.levels) {
+      const auto& [box, scores, objectness] = level;
       for (int row = 0; row < box.table.rows; ++row, ++anchors_) {
         const auto add = [&](const Columns& columns) {
           const int64_t start = starts.at(columns.table.value);
@@ -45,15 +52,22 @@ class Detections final : public OutputKind {
         };
         add(box);
         add(scores);
+        add(level.extras());
         if (objectness) add(*objectness);
       }
     }
   }
 
   std::string name() const override { return "detections"; }
-  bool is_pictured() const override { return true; }
-  int classes() const override { return classes_; }
-  std::unique_ptr<Tally> tally() const override { return detection_tally(); }
+  Traits traits() const override {
+    return {.is_drawn = true, .is_local = true, .is_sparse = true, .has_anchors = true};
+  }
+  std::unique_ptr<Tally> tally(bool) const override { return detection_tally(*this); }
+
+  std::shared_ptr<const Annotations> labels(const LabelSearch& search,
+                                            const Shape&) const override {
+    return box_labels(search, {classes_, keypoint_size_ > 0 ? extras_ / keypoint_size_ : 0});
+  }
 
   Reading read(std::span<const float> answer, const Shape&, const Box& frame) const override {
     const Decoder decoder = decoder_for(answer);
@@ -69,10 +83,21 @@ class Detections final : public OutputKind {
       const auto [score, label] = best_class(answer, anchor);
       if (score <= kLeastConfidence) continue;
       const Box box = box_at(answer, anchor, decoder);
-      candidates.push_back({{x(box.left), y(box.top), x(box.right), y(box.bottom)}, label, score});
+      Object& object = candidates.emplace_back(
+          Object{{x(box.left), y(box.top), x(box.right), y(box.bottom)}, label, score});
+      for (const int place : extras_of(anchor)) object.extras.push_back(answer[place]);
+      if (keypoint_size_ == 0) continue;
+      const std::vector<float> numbers = std::exchange(object.extras, {});
+      for (int i = 0; i < extras_; i += keypoint_size_)
+        object.keypoints.push_back(
+            {x(numbers[i]), y(numbers[i + 1]), keypoint_size_ == 3 ? numbers[i + 2] : 1});
     }
     std::ranges::stable_sort(candidates, std::greater(), &Object::score);
-    Reading reading{without_duplicates(candidates), {}, frame};
+    Reading reading{without_duplicates(candidates),
+                    {},
+                    frame,
+                    frame.width() * static_cast<float>(input_.w) /
+                        (frame.height() * static_cast<float>(input_.h))};
     for (Object& object : reading.objects) {
       for (float* edge : {&object.box.left, &object.box.top, &object.box.right, &object.box.bottom})
         *edge = std::clamp(*edge, 0.0F, 1.0F);
@@ -81,10 +106,6 @@ class Detections final : public OutputKind {
     std::erase_if(reading.objects,
                   [](const Object& one) { return !(one.box.width() > 0 && one.box.height() > 0); });
     return reading;
-  }
-
-  double divergence(const Compared& images, double, int) const override {
-    return mean_loss(*this, images, 1);
   }
 
   double loss(const Compared& image, double, double weight,
@@ -100,13 +121,18 @@ class Detections final : public OutputKind {
     const Decoder decoder = decoder_for(image.wanted);
     for_each_box(image.wanted, decoder, [&](int anchor, float confidence, const Box& wanted) {
       // Beyond one deviation the loss grows only linearly, so that a wild box cannot rule it.
+      const auto pull_of = [&](float off, float share) {
+        const float within = std::clamp(off, -1.0F, 1.0F);
+        sum += confidence * share * within * (off - within / 2);
+        return static_cast<float>(weight) * confidence * share * within;
+      };
       Edges pulls = deviations(box_at(image.given, anchor, decoder), wanted);
-      for (float& pull : pulls) {
-        const float within = std::clamp(pull, -1.0F, 1.0F);
-        sum += confidence * within * (pull - within / 2);
-        pull = static_cast<float>(weight) * confidence * within;
-      }
+      for (float& pull : pulls) pull = pull_of(pull, 1);
       add_box_gradient(image.given, anchor, decoder, wanted, pulls, gradient);
+      for_each_extra(image.wanted, anchor, wanted, [&](int place, float share, float deviation) {
+        gradient[place] +=
+            pull_of((image.given[place] - image.wanted[place]) / deviation, share) / deviation;
+      });
     });
     return weight * std::max(sum, 0.0);
   }
@@ -122,6 +148,9 @@ class Detections final : public OutputKind {
       Edges pulls{};
       for (float& pull : pulls) pull = random.sign() * std::sqrt(confidence);
       add_box_gradient(answer, anchor, decoder, wanted, pulls, direction);
+      for_each_extra(answer, anchor, wanted, [&](int place, float share, float deviation) {
+        direction[place] = random.sign() * std::sqrt(confidence * share) / deviation;
+      });
     });
     std::ranges::copy(direction, answer.begin());
   }
@@ -129,10 +158,33 @@ class Detections final : public OutputKind {
  private:
   using Decoder = decltype(Head::box);
 
-  /// The box's columns, the classes, and any objectness.
+  /// The box's columns, the classes, the extras, and any objectness.
   std::span<const int> places_of(int anchor) const {
     const size_t count = places_.size() / anchors_;
     return {&places_[anchor * count], count};
+  }
+
+  std::span<const int> extras_of(int anchor) const {
+    return places_of(anchor).subspan(box_columns_ + classes_, extras_);
+  }
+
+  /// Calls visit(place, how much it counts, its deviation). Together they count as a box's edges
+  /// do.
+  template <class Visit>
+  void for_each_extra(std::span<const float> wanted, int anchor, const Box& box,
+                      Visit visit) const {
+    if (!weighs_extras_) return;
+    const std::span<const int> places = extras_of(anchor);
+    const float share = static_cast<float>(Edges().size()) / static_cast<float>(extras_);
+    float squares = 0;
+    for (const int place : places) squares += wanted[place] * wanted[place];
+    const float size = keypoint_size_ > 0 ? 1 : std::sqrt(squares / static_cast<float>(extras_));
+    for (int i = 0; i < extras_; ++i) {
+      const bool is_coordinate = keypoint_size_ > 0 && i % keypoint_size_ < 2;
+      visit(places[i], share,
+            is_coordinate ? KeypointSimilarity::kDeviation * std::sqrt(box.width() * box.height())
+                          : kEdgeDeviation * std::max(size, 1.0F));
+    }
   }
 
   float probability(float number) const {
@@ -237,6 +289,9 @@ class Detections final : public OutputKind {
 
   Decoder box_;
   Shape input_;
+  int extras_;
+  int keypoint_size_;
+  bool weighs_extras_;
   int box_columns_;
   int classes_;
   bool has_objectness_;
@@ -244,8 +299,6 @@ class Detections final : public OutputKind {
   int anchors_ = 0;
   std::vector<int> places_;  ///< In an answer, anchor by anchor.
 };
-
-}  // namespace
 
 std::vector<Answer> claim_detections(const Graph& graph, std::vector<ValueId>& leaving) {
   std::vector<ValueId> meant = leaving;
@@ -258,18 +311,21 @@ std::vector<Answer> claim_detections(const Graph& graph, std::vector<ValueId>& l
   for (const Anchors& level : head->levels) {
     for (const ValueId value : {level.box.table.value, level.scores.table.value}) {
       if (!starts.try_emplace(value, answer.shape.c).second) continue;
-      answer.name +=
-          (answer.name.empty() ? "" : "+") + answer_at(graph, value, value, nullptr).name;
+      answer.name += (answer.name.empty() ? "" : "+") + graph.values[value].outer_name();
       answer.values.push_back(value);
       answer.shape.c += static_cast<int>(graph.shape(value).size());
     }
   }
-  answer.kind = std::make_shared<Detections>(*head, starts, graph.shape(graph.inputs.front()));
+  answer.kind = std::make_shared<Detections>(*head, starts, graph);
   // An NMS may also read what is worked out from these, such as each anchor's best score.
   std::erase_if(leaving, [&](ValueId value) {
     return starts.contains(value) || (contains(meant, value) && !graph.is_output(value));
   });
   return {answer};
 }
+
+}  // namespace
+
+const Recogniser kDetections{Meaning::detections, claim_detections};
 
 }  // namespace prune

@@ -1,170 +1,128 @@
 #include "prune/evaluate/evaluate.h"
 
 #include <algorithm>
-#include <cmath>
 #include <deque>
-#include <map>
 
 #include "prune/calibrate/activations.h"
-#include "prune/calibrate/views.h"
-#include "prune/evaluate/answers.h"
+#include "prune/evaluate/confidence.h"
 #include "runtime/error.h"
+#include "runtime/graph/resampling.h"
+#include "runtime/sequences.h"
 
 namespace prune {
 namespace {
 
-/// The figures of one answer, or of all those of one kind.
-class Figures {
- public:
-  explicit Figures(const OutputKind& kind)
-      : tally_(kind.tally()), raw_(kind.is_pictured() ? values_kind()->tally() : nullptr) {}
+/// Several images' maps, by the linear resize that `in_place_of` would add.
+std::vector<float> enlarged(std::span<const float> maps, Shape from, const Shape& to) {
+  Resize op;
+  op.size = {to.h, to.w};
+  from.c = static_cast<int>(std::ssize(maps) / from.area());
+  std::vector<float> result(from.c * to.area());
+  resample(maps, from, resizing_map(op, kRows, from.h, to.h),
+           resizing_map(op, kColumns, from.w, to.w), result);
+  return result;
+}
 
-  void add(const Tested& image) {
-    tally_->add(image);
-    if (raw_) raw_->add(image);
-  }
-
-  /// Raw values say little of detections or masks, so their error is only a fallback.
-  void report(Quality& quality) const {
-    if (Quality raw{.images = quality.images}; raw_ && !quality.output_error) {
-      raw_->report(raw);
-      quality.output_error = raw.output_error;
-      quality.output_error_margin = raw.output_error_margin;
-      quality.psnr = raw.psnr;
-    }
-    tally_->report(quality);
-  }
-
- private:
-  std::unique_ptr<Tally> tally_;
-  std::unique_ptr<Tally> raw_;
-};
-
+/// One network of a test.
 class Scorer {
  public:
-  Scorer(Device& device, const Graph& graph, const ImageSource& source,
-         const std::vector<int>& images, int batch, bool keep_output)
-      : graph_(graph),
-        answers_(answers_of(graph)),
+  /// `baseline` is null for the first.
+  Scorer(const Network& network, const Scorer* baseline, const ImageSource& source,
+         const std::vector<int>& images, int batch, Device& device, bool keeps_output)
+      : graph_(*network.graph),
+        answers_(answers_of(graph_)),
+        baseline_(baseline != nullptr ? *baseline : *this),
         annotations_(source.annotations.get()),
-        images_(source, graph.fed_shape(), 1, graph.is_detector()),
-        reader_(images_, images, batch) {
+        images_(inputs_for(graph_, source)),
+        reader_(images_, images, batch),
+        runner_(network.runner) {
     std::vector<ValueId> outputs = answers_.values;
-    if (keep_output && !contains(outputs, graph.outputs.back()))
-      outputs.push_back(graph.outputs.back());
-    program_ = device.compile(graph, {graph.fed_inputs(), outputs, {batch}});
+    if (keeps_output && !contains(outputs, graph_.outputs.back()))
+      outputs.push_back(graph_.outputs.back());
+    if (!runner_) runner_ = runner_on(device, graph_, outputs, batch);
+    require_like_baseline();
+    for (size_t k = 0; k < answers_.all.size(); ++k)
+      tallies_.push_back(judged(k).kind->tally(baseline_.answers_.all[k].is_guessed));
   }
 
-  /// Detectors of two sizes have other anchors, and are compared by what they detect.
-  void require_like(const Scorer& baseline) const {
-    const bool are_detectors = graph_.is_detector() && baseline.graph_.is_detector() &&
-                               answers_.all.size() == baseline.answers_.all.size();
-    if (!are_detectors && shapes() != baseline.shapes())
-      refuse("the two models cannot be compared: their outputs are {} and {}", baseline.shapes(),
-             shapes());
-  }
-
-  /// `baseline` has run the same batch. It may be this one.
-  void run(int batch, const Scorer& baseline) {
+  /// The baseline has run the same batch.
+  void run(int batch, bool labels_fit) {
     const std::span<const int> indices = reader_.indices(batch);
-    const bool shares_input = &baseline != this && images_.shape() == baseline.images_.shape();
+    const bool shares_input = compares() && has_baselines_input();
     if (!shares_input) input_ = reader_.read(batch);
-    feed(*program_, graph_, shares_input ? baseline.input_ : input_);
-    program_->run();
+    read_ = runner_(shares_input ? baseline_.input_ : input_);
     values_.clear();
     readings_.assign(answers_.all.size(), {});
-    for (const Answer& answer : answers_.all) {
-      if (!all_finite(values_.emplace_back(read_answer(*program_, graph_, answer, indices.size()))))
+    for (size_t k = 0; k < answers_.all.size(); ++k) {
+      const Answer& answer = answers_.all[k];
+      std::vector<float>& own =
+          values_.emplace_back(read_answer(read_, graph_, answer, indices.size()));
+      if (!all_finite(own))
         refuse(
             "the network's outputs overflow or are not numbers; check the weights and the "
             "preprocessing");
+      if (answer.shape != judged(k).shape) own = enlarged(own, answer.shape, judged(k).shape);
+      for (size_t slot = 0; slot < indices.size(); ++slot)
+        tally(k, slot, indices[slot], labels_fit);
     }
     count_ += static_cast<int>(indices.size());
-    is_right_.assign(indices.size(), 0);
-    for (size_t k = 0; k < values_.size(); ++k) {
-      for (size_t slot = 0; slot < indices.size(); ++slot) tally(k, slot, indices[slot], baseline);
-    }
   }
 
-  void append(ValueId value, size_t count, std::vector<float>& to) const {
-    const size_t size = count * graph_.shape(value).size();
+  void append_output(size_t images, std::vector<float>& to) const {
+    const size_t size = images * graph_.shape(graph_.outputs.back()).size();
     to.resize(to.size() + size);
-    program_->read(value, std::span(to).last(size));
-  }
-
-  void judge(size_t slot, int label) {
-    if (!answers_.is_classifier() || label == kNoLabel) return;
-    const std::span<const float> scores = of(head(), slot);
-    // Ties go to the lower class, so that a network of equal scores is not always right.
-    int ahead = 0;
-    for (int c = 0; c < std::ssize(scores); ++c)
-      ahead += scores[c] > scores[label] || (scores[c] == scores[label] && c < label) ? 1 : 0;
-    ++labelled_;
-    top1_ += is_right_[slot] = ahead < 1 ? 1 : 0;
-    top5_ += ahead < 5 ? 1 : 0;
-  }
-
-  void compare_classes(const Scorer& baseline) {
-    for (size_t slot = 0; slot < is_right_.size(); ++slot) {
-      if (is_right_[slot] != baseline.is_right_[slot])
-        ++(is_right_[slot] != 0 ? newly_right_ : newly_wrong_);
-      if (baseline.answers_.is_classifier())
-        agreed_ = agreed_.value_or(0) +
-                  (best(baseline.head(), slot) == baseline.best(baseline.head(), slot) ? 1 : 0);
-    }
+    read_(graph_.outputs.back(), std::span(to).last(size));
   }
 
   Quality result() const {
-    Quality quality;
-    quality.images = count_;
-    for (const auto& [name, figures] : by_kind_) figures.report(quality);
-    quality.divergence += pictured_loss_ / count_;
-    add_class_figures(quality);
-    for (size_t k = 0; k < by_answer_.size(); ++k) {
-      Quality own{.images = count_, .output = answers_.all[k].name, .kind = kinds_[k]};
-      by_answer_[k].report(own);
-      if (answers_.all[k].values.front() == answers_.classes) add_class_figures(own);
-      quality.outputs.push_back(std::move(own));
-    }
-    return quality;
+    std::vector<Quality> outputs;
+    outputs.reserve(tallies_.size());
+    for (size_t k = 0; k < tallies_.size(); ++k)
+      tallies_[k]->report(outputs.emplace_back(Quality{
+          .images = count_, .output = answers_.all[k].name, .kind = judged(k).kind->name()}));
+    return worst_of(std::move(outputs));
   }
 
  private:
-  /// The baseline says of what kind an output is, since a deploy file may not.
-  void tally(size_t k, size_t slot, int image, const Scorer& baseline) {
-    const Answer& answer = answers_.all[k];
-    const OutputKind& kind =
-        answer.kind->is_pictured() ? *answer.kind : *baseline.answers_.all[k].kind;
-    const bool compares = &baseline != this;
-    Tested tested{
-        of(k, slot),  answer.shape, {}, {}, compares ? &baseline.readings_[k][slot] : nullptr,
-        annotations_, image};
-    if (kind.is_pictured())
-      tested.reading = kind.read(tested.given, answer.shape,
-                                 (input_.empty() ? baseline : *this).images_.frame(image));
-    if (compares && answer.shape == baseline.answers_.all[k].shape &&
-        images_.shape() == baseline.images_.shape())
-      tested.wanted = baseline.of(k, slot);
-    if (kind.is_pictured() && !tested.wanted.empty())
-      pictured_loss_ += kind.divergence({tested.wanted, tested.given, answer.shape}, 1, 1);
-    if (k == by_answer_.size()) {
-      by_answer_.emplace_back(kind);
-      kinds_.push_back(kind.name());
-    }
-    by_answer_[k].add(tested);
-    by_kind_.try_emplace(kind.name(), kind).first->second.add(tested);
-    readings_[k].push_back(std::move(tested.reading));
+  bool compares() const { return &baseline_ != this; }
+  bool has_baselines_input() const { return images_.shape() == baseline_.images_.shape(); }
+
+  /// Networks of two sizes have other anchors, and are compared only by what they read there.
+  bool has_own_anchors() const {
+    return !has_baselines_input() && answers_.any(&Traits::has_anchors);
   }
 
-  void add_class_figures(Quality& quality) const {
-    quality.newly_wrong = newly_wrong_;
-    quality.newly_right = newly_right_;
-    if (labelled_ > 0) {
-      quality.labelled = labelled_;
-      quality.top1 = 100.0 * top1_ / labelled_;
-      quality.top5 = 100.0 * top5_ / labelled_;
-    }
-    if (agreed_) quality.agreement = 100.0 * *agreed_ / count_;
+  /// The kind and the shape in which an answer is judged. The baseline gives them, since a deploy
+  /// file may not say what it holds.
+  const Answer& judged(size_t k) const {
+    const bool is_own = has_own_anchors() || answers_.all[k].kind->traits().has_anchors;
+    return (is_own ? *this : baseline_).answers_.all[k];
+  }
+
+  void require_like_baseline() const {
+    const auto fit = [&](const Answer& own, const Answer& wanted) {
+      return own.shape == wanted.shape || has_own_anchors() ||
+             (own.shape.c == wanted.shape.c && !has_baselines_input());
+    };
+    if (!std::ranges::equal(answers_.all, baseline_.answers_.all, fit))
+      refuse("the two models cannot be compared: their outputs are {} and {}", baseline_.shapes(),
+             shapes());
+  }
+
+  void tally(size_t k, size_t slot, int image, bool labels_fit) {
+    const Answer& answer = judged(k);
+    Tested tested{
+        .given = of(k, slot), .shape = answer.shape, .annotations = annotations_, .image = image};
+    const bool is_drawn = answer.kind->traits().is_drawn;
+    tested.reading = answer.kind->read(
+        tested.given, answer.shape,
+        is_drawn ? (input_.empty() ? baseline_ : *this).images_.frame(image) : Box());
+    if (compares()) tested.wanted_reading = &baseline_.readings_[k][slot];
+    if (compares() && !has_own_anchors()) tested.wanted = baseline_.of(k, slot);
+    if (labels_fit && baseline_.answers_.all[k].values.front() == baseline_.answers_.classes)
+      tested.label = images_.label(image);
+    tallies_[k]->add(tested);
+    readings_[k].push_back(std::move(tested.reading));
   }
 
   std::string shapes() const {
@@ -174,95 +132,72 @@ class Scorer {
     return text;
   }
 
-  size_t head() const {
-    return std::ranges::find(answers_.all, std::vector{answers_.classes}, &Answer::values) -
-           answers_.all.begin();
-  }
-
-  std::span<const float> of(size_t answer, size_t slot) const {
-    const size_t size = answers_.all[answer].shape.size();
-    return {&values_[answer][slot * size], size};
-  }
-
-  int64_t best(size_t answer, size_t slot) const {
-    const auto scores = of(answer, slot);
-    return std::max_element(scores.begin(), scores.end()) - scores.begin();
+  std::span<const float> of(size_t k, size_t slot) const {
+    const size_t size = judged(k).shape.size();
+    return {&values_[k][slot * size], size};
   }
 
   const Graph& graph_;
   Answers answers_;
+  const Scorer& baseline_;
   const Annotations* annotations_;
   ResizedImages images_;
   BatchReader reader_;
-  std::unique_ptr<Program> program_;
+  Runner runner_;
+  std::vector<std::unique_ptr<Tally>> tallies_;
+  int count_ = 0;
+
   // Of the latest batch. The last two are by answer.
   std::vector<float> input_;
-  std::vector<int> is_right_;
+  ValueReader read_;
   std::vector<std::vector<float>> values_;
   std::vector<std::vector<Reading>> readings_;
-  int count_ = 0;
-  int labelled_ = 0;
-  int top1_ = 0;
-  int top5_ = 0;
-  int newly_wrong_ = 0;
-  int newly_right_ = 0;
-  std::optional<int> agreed_;
-  double pictured_loss_ = 0;
-  std::map<std::string, Figures> by_kind_;
-  std::vector<Figures> by_answer_;
-  std::vector<std::string> kinds_;
 };
-
-/// kNoLabel if the network knows them all, or is no classifier.
-int unknown_label(const Graph& graph, const ImageSource& source, const std::vector<int>& images) {
-  const int classes = class_count(graph);
-  for (const int index : images) {
-    if (classes > 0 && source.label(index) >= classes) return source.label(index);
-  }
-  return kNoLabel;
-}
-
-double chance_top1(const Graph& graph) { return 100.0 / std::max(class_count(graph), 1); }
 
 }  // namespace
 
-std::vector<Quality> evaluate(const std::vector<const Graph*>& networks, const ImageSource& source,
+Runner runner_on(Device& device, const Graph& graph, const std::vector<ValueId>& values,
+                 int batch) {
+  const std::shared_ptr<Program> program =
+      device.compile(graph, {graph.fed_inputs(), values, {batch}});
+  return [program, &graph](std::span<const float> images) -> ValueReader {
+    feed(*program, graph, images);
+    program->run();
+    return std::bind_front(&Program::read, program);
+  };
+}
+
+std::vector<Quality> evaluate(const std::vector<Network>& networks, const ImageSource& source,
                               const std::vector<int>& images, int batch, Context& context,
                               std::vector<float>* last_outputs) {
   batch = even_batch(batch, std::ssize(images));
   std::deque<Scorer> scorers;
-  for (const Graph* graph : networks) {
-    scorers.emplace_back(*context.device, *graph, source, images, batch, last_outputs != nullptr);
-    scorers.back().require_like(scorers.front());
-  }
-  const bool labels_fit = std::all_of(networks.begin(), networks.end(), [&](const Graph* graph) {
-    return unknown_label(*graph, source, images) == kNoLabel;
-  });
+  for (const Network& network : networks)
+    scorers.emplace_back(network, scorers.empty() ? nullptr : &scorers.front(), source, images,
+                         batch, *context.device, last_outputs != nullptr);
+  const bool labels_fit = unknown_label(*networks.front().graph, source, images) == kNoLabel;
+
   const BatchReader batches(source, images, batch);
   Stage stage(context.log, "Test", batches.batches());
   for (int at = 0; at < batches.batches(); ++at) {
-    const std::span<const int> indices = batches.indices(at);
-    for (Scorer& scorer : scorers) {
-      scorer.run(at, scorers.front());
-      for (size_t slot = 0; labels_fit && slot < indices.size(); ++slot)
-        scorer.judge(slot, source.label(indices[slot]));
-      if (&scorer != &scorers.front()) scorer.compare_classes(scorers.front());
-    }
+    for (Scorer& scorer : scorers) scorer.run(at, labels_fit);
     if (last_outputs != nullptr)
-      scorers.back().append(networks.back()->outputs.back(), indices.size(), *last_outputs);
+      scorers.back().append_output(batches.indices(at).size(), *last_outputs);
     stage.advance();
   }
+
   std::vector<Quality> results;
   results.reserve(scorers.size());
   for (const Scorer& scorer : scorers) results.push_back(scorer.result());
   return results;
 }
 
-std::vector<Reading> readings_of(const Graph& graph, const ImageSource& source,
-                                 const std::vector<int>& images, Device& device) {
+std::vector<Reading> readings_of(const Graph& graph, bool Traits::* trait,
+                                 const ImageSource& source, const std::vector<int>& images,
+                                 Device& device) {
   const Answers answers = answers_of(graph);
-  const Answer& answer = *answers.pictured();
-  const ResizedImages inputs(source, graph.fed_shape(), 1, graph.is_detector());
+  const Answer& answer = *answers.with(trait);
+  const ResizedImages inputs = inputs_for(graph, source);
   Activations activations(device, inputs, images,
                           even_batch(calibration_batch(graph), std::ssize(images)), 0);
   activations.begin_pass(graph, answer.values, {});
@@ -280,8 +215,16 @@ std::vector<Reading> readings_of(const Graph& graph, const ImageSource& source,
 }
 
 int class_count(const Graph& graph) {
-  const Answers answers = answers_of(graph);
-  return answers.is_classifier() ? graph.shape(answers.classes).c : 0;
+  const ValueId classes = answers_of(graph).classes;
+  return classes >= 0 ? graph.shape(classes).c : 0;
+}
+
+int unknown_label(const Graph& graph, const ImageSource& source, const std::vector<int>& images) {
+  const int classes = class_count(graph);
+  for (const int index : images) {
+    if (classes > 0 && source.label(index) >= classes) return source.label(index);
+  }
+  return kNoLabel;
 }
 
 void require_known_labels(const Graph& graph, const ImageSource& source,
@@ -289,27 +232,6 @@ void require_known_labels(const Graph& graph, const ImageSource& source,
   if (const int label = unknown_label(graph, source, images); label != kNoLabel)
     refuse("an image has the label {}, but the model has only {} classes", label,
            class_count(graph));
-}
-
-bool is_near_chance(const Graph& graph, const Quality& quality) {
-  constexpr double kLeastMap = 5;
-  if (quality.map50) return *quality.map50 < kLeastMap;
-  const double chance = chance_top1(graph);
-  return quality.top1 &&
-         *quality.top1 <= chance + std::min(std::max(2 * chance, 5.0), (100 - chance) / 5);
-}
-
-void warn_if_near_chance(const Graph& graph, const Quality& quality, Log& log) {
-  if (quality.labelled < 20 || !is_near_chance(graph, quality)) return;
-  if (quality.map50)
-    return log.alarm(
-        fmt::format("the model's mAP50 is only {:.1f}: the preprocessing, the labels or "
-                    "detections.layout are probably wrong",
-                    *quality.map50));
-  log.alarm(
-      fmt::format("the model scores {:.1f}% top-1, near chance ({:.1f}%): the preprocessing or the "
-                  "labels are probably wrong",
-                  *quality.top1, chance_top1(graph)));
 }
 
 }  // namespace prune

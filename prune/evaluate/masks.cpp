@@ -1,11 +1,15 @@
 // Logits at each pixel: of one softmax over the channels, or of a sigmoid for each. Every class
 // that the original sees in an image counts alike, however few its pixels.
 
+#include "prune/labels/masks.h"
+
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 #include <map>
 
-#include "prune/evaluate/jackknife.h"
+#include "prune/evaluate/residuals.h"
 #include "prune/evaluate/scores.h"
 
 namespace prune {
@@ -76,12 +80,16 @@ std::optional<double> mean_overlap(std::span<const Overlaps> images,
 
 class MaskTally final : public Tally {
  public:
-  explicit MaskTally(std::unique_ptr<Tally> scores) : scores_(std::move(scores)) {}
+  MaskTally(const OutputKind& kind, bool has_softmax, bool is_guessed)
+      : kind_(kind), has_softmax_(has_softmax), is_guessed_(is_guessed) {}
 
   void add(const Tested& image) override {
-    if (scores_) scores_->add(image);
-    if (!image.wanted.empty())
+    if (!image.wanted.empty()) {
       with_original_.push_back(overlaps_of(image.wanted_reading->masks, image.reading.masks));
+      residuals_.add(image.compared());
+      loss_ += kind_.divergence(image.compared(), 1, 1);
+      if (has_softmax_) kl_ += kl_divergence(image.wanted, image.given, image.shape.area());
+    }
     const auto truth = image.annotations != nullptr && image.reading.masks.size() == 1
                            ? image.annotations->mask(image.image)
                            : std::nullopt;
@@ -92,35 +100,57 @@ class MaskTally final : public Tally {
   }
 
   void report(Quality& quality) const override {
-    if (scores_) {
-      const double divergence = quality.divergence;
-      scores_->report(quality);
-      quality.divergence = divergence;
-    }
-    quality.mask_iou = mean_overlap(with_original_);
-    if (quality.mask_iou && !quality.detection_agreement) {
-      quality.agreement_margin = margin_of(with_original_.size(), [&](const Counted& counted) {
-        return mean_overlap(with_original_, counted).value_or(0);
-      });
-      quality.agreement_by_image.clear();
-      for (const Overlaps& image : with_original_)
-        quality.agreement_by_image.push_back(
-            static_cast<float>(mean_overlap({&image, 1}).value_or(-1)));
-    }
-    quality.mean_iou = mean_overlap(with_labels_);
-    if (!quality.mean_iou) return;
-    quality.labelled = static_cast<int>(with_labels_.size());
-    if (original_with_labels_.empty()) return;
-    const auto lost = [&](const Counted& counted) {
-      return mean_overlap(original_with_labels_, counted).value_or(0) -
-             mean_overlap(with_labels_, counted).value_or(0);
-    };
-    quality.points_lost = lost(every_image);
-    quality.points_lost_margin = margin_of(with_labels_.size(), lost);
+    report_labels(quality);
+    if (residuals_.empty()) return;
+    residuals_.report(quality);
+    quality.divergence = loss_ / quality.images;
+    if (has_softmax_) quality.kl = kl_ / quality.images;
+    report_likeness(quality);
+    if (is_guessed_) residuals_.judge(quality);
   }
 
  private:
-  std::unique_ptr<Tally> scores_;  ///< For the plain KL divergence of a softmax.
+  void report_likeness(Quality& quality) const {
+    constexpr double kLeastOverlap = 60;
+    quality.mask_iou = mean_overlap(with_original_);
+    if (!quality.mask_iou) {
+      quality.blind_spot =
+          "the original marks no pixel in these images, so its masks cannot be compared; check the "
+          "preprocessing";
+      return;
+    }
+    quality.likeness = jackknifed("mask IoU", with_original_.size(), [&](const Counted& counted) {
+      return mean_overlap(with_original_, counted).value_or(0);
+    });
+    for (const Overlaps& image : with_original_)
+      quality.likeness_by_image.push_back(
+          static_cast<float>(mean_overlap({&image, 1}).value_or(-1)));
+    quality.comparison = "its masks overlap the original's by " + percent_text(*quality.likeness);
+    if (*quality.mask_iou < kLeastOverlap)
+      quality.damage =
+          fmt::format("its masks overlap the original's by only {:.1f}%", *quality.mask_iou);
+  }
+
+  void report_labels(Quality& quality) const {
+    quality.mean_iou = mean_overlap(with_labels_);
+    if (!quality.mean_iou) return;
+    quality.labelled = static_cast<int>(with_labels_.size());
+    const auto own = [&](const Counted& counted) {
+      return mean_overlap(with_labels_, counted).value_or(0);
+    };
+    quality.accuracy = jackknifed("mean IoU", with_labels_.size(), own);
+    if (original_with_labels_.empty()) return;
+    quality.loss = jackknifed("mean IoU", with_labels_.size(), [&](const Counted& counted) {
+      return mean_overlap(original_with_labels_, counted).value_or(0) - own(counted);
+    });
+  }
+
+  const OutputKind& kind_;
+  bool has_softmax_;
+  bool is_guessed_;
+  Residuals residuals_;
+  double loss_ = 0;
+  double kl_ = 0;
   // By image.
   std::vector<Overlaps> with_original_;
   std::vector<Overlaps> with_labels_;
@@ -132,9 +162,14 @@ class Masks final : public OutputKind {
   explicit Masks(bool by_sigmoids) : by_sigmoids_(by_sigmoids) {}
 
   std::string name() const override { return "masks"; }
-  bool is_pictured() const override { return true; }
-  std::unique_ptr<Tally> tally() const override {
-    return std::make_unique<MaskTally>(by_sigmoids_ ? nullptr : scores_kind()->tally());
+  Traits traits() const override { return {.is_drawn = true, .is_local = true}; }
+  std::unique_ptr<Tally> tally(bool is_guessed) const override {
+    return std::make_unique<MaskTally>(*this, !by_sigmoids_, is_guessed);
+  }
+
+  std::shared_ptr<const Annotations> labels(const LabelSearch& search,
+                                            const Shape& shape) const override {
+    return mask_labels(search, std::max(shape.c, 2));
   }
 
   Reading read(std::span<const float> answer, const Shape& shape, const Box& frame) const override {
@@ -143,10 +178,6 @@ class Masks final : public OutputKind {
       reading.masks.push_back(
           {shape.h, shape.w, labels_of(logits_of(answer, shape, layer), shape.area())});
     return reading;
-  }
-
-  double divergence(const Compared& images, double, int) const override {
-    return mean_loss(*this, images, 1);
   }
 
   double loss(const Compared& image, double, double weight,
@@ -175,7 +206,7 @@ class Masks final : public OutputKind {
     for (int layer = 0; layer < layers(shape); ++layer) {
       std::vector<float> own = logits_of(answer, shape, layer);
       const std::vector<float> shares = shares_of(own, shape);
-      scores_kind()->draw_direction(own, shape, 1, random.fork(layer));
+      draw_fisher_direction(own, area, 1, random.fork(layer));
       for (size_t i = 0; i < own.size(); ++i)
         own[i] *= std::sqrt(shares[i % area] * static_cast<float>(area));
       add_to_layer(own, layer, area, direction);
@@ -229,30 +260,58 @@ class Masks final : public OutputKind {
   bool by_sigmoids_;
 };
 
-bool is_sigmoid(const Node& node) {
-  return node.is<Activation>() && node.as<Activation>()->kind == Activation::Kind::sigmoid;
+/// Whether an ArgMax over its channels reads it.
+bool is_decided_by_argmax(const Graph& graph, ValueId value) {
+  return std::ranges::any_of(graph.consumers(value), [&](int reader) {
+    const Opaque* op = graph.nodes[reader].as<Opaque>();
+    return op != nullptr && op->type == "ArgMax";
+  });
 }
 
-}  // namespace
+bool is_map(const Shape& shape) { return std::min(shape.h, shape.w) > 1; }
 
 std::vector<Answer> claim_masks(const Graph& graph, std::vector<ValueId>& leaving) {
   static const std::array<std::shared_ptr<const OutputKind>, 2> kKinds{
       std::make_shared<Masks>(false), std::make_shared<Masks>(true)};
   return claim_each(leaving, [&](ValueId value) -> std::optional<Answer> {
     const Value& output = graph.values[value];
-    const Node* last = &graph.nodes[graph.producer(value)];
     const bool is_evident = output.meaning == Meaning::unknown && graph.is_output(value) &&
-                            last->is_class_softmax() && output.shape.c > 1 &&
-                            std::min(output.shape.h, output.shape.w) > 1;
+                            graph.nodes[graph.producer(value)].is_class_softmax() &&
+                            output.shape.c > 1 && is_map(output.shape);
     if (!is_evident && (output.meaning != Meaning::masks || output.shape.area() == 1))
       return std::nullopt;
     // Probabilities that are enlarged are compared before that.
-    while (last->is<Resize>() && graph.producer(last->input()) >= 0)
-      last = &graph.nodes[graph.producer(last->input())];
-    const bool closes = last->is_class_softmax() || is_sigmoid(*last);
-    return answer_at(graph, value, closes ? last->input() : value,
-                     kKinds[is_sigmoid(*last) || output.shape.c == 1 ? 1 : 0]);
+    const Node& last = closing_node(graph, value);
+    const bool closes = last.is_class_softmax() || last.is_sigmoid();
+    return answer_at(graph, value, closes ? last.input() : value,
+                     kKinds[last.is_sigmoid() || output.shape.c == 1 ? 1 : 0]);
   });
 }
+
+/// A segmenter is sure of most pixels. Its logits come straight from a layer, and unlike a picture
+/// or a depth, many of them are well below zero.
+bool resembles_masks(const Sampled& output) {
+  constexpr double kLeastDecided = 0.6;
+  constexpr float kUnlikely = -1;
+  const Shape& shape = output.shape();
+  const Node& last = closing_node(output.graph, output.value);
+  if (!is_map(shape)) return false;
+  if (last.is_class_softmax()) return true;
+  if (last.is_sigmoid()) return shape.c == 1 && are_decided(output.numbers);
+  if (is_decided_by_argmax(output.graph, output.value)) return shape.c > 1;
+  const auto unlikely =
+      std::ranges::count_if(output.numbers, [](float x) { return x < kUnlikely; });
+  if (!output.graph.is_output(output.value) || !last.has_filters() ||
+      10 * unlikely < std::ssize(output.numbers))
+    return false;
+  if (shape.c > 1) return decidedness(output.numbers, shape) > kLeastDecided;
+  std::vector<float> probabilities;
+  for (const float logit : output.numbers) probabilities.push_back(1 / (1 + std::exp(-logit)));
+  return are_decided(probabilities);
+}
+
+}  // namespace
+
+const Recogniser kMasks{Meaning::masks, claim_masks, resembles_masks};
 
 }  // namespace prune

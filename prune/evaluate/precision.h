@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "prune/evaluate/jackknife.h"
+#include "prune/evaluate/estimates.h"
 #include "runtime/annotations.h"
 
 namespace prune {

@@ -12,7 +12,6 @@
 #include "prune/context/fingerprint.h"
 #include "prune/evaluate/answers.h"
 #include "prune/evaluate/evaluate.h"
-#include "prune/evaluate/scores.h"
 #include "prune/finetune/augment.h"
 #include "prune/finetune/image_order.h"
 #include "prune/finetune/rate_trial.h"
@@ -35,7 +34,7 @@ class Distillation final : public Task {
       : teacher_(teacher),
         student_(student),
         data_(data),
-        images_(data.source, teacher.fed_shape(), 1, teacher.is_detector()),
+        images_(inputs_for(teacher, data.source)),
         settings_(settings),
         labelled_(labelled),
         context_(context),
@@ -59,7 +58,7 @@ class Distillation final : public Task {
     in_parallel(count, decoding_workers(), [&](int i) {
       Random random = random_.fork(number).fork(first + i);
       const std::span<float> target(&batch.images[i * size], size);
-      if (settings_.augment && wanted_.pictured() != nullptr && teacher_.fed == 1) {
+      if (settings_.augment && wanted_.any(&Traits::is_local) && teacher_.fed == 1) {
         if (labelled_) batch.labels[i].emplace_back(images_.label(indices[first + i]), 1);
         return load_for_places(indices[first + i], random, target);
       }
@@ -129,7 +128,8 @@ class Distillation final : public Task {
                                            learning ? kTemperature : 1, weight, of(gradient));
         if (wanted_.all[k].values.front() != wanted_.classes) continue;
         for (const auto& [label, share] : batch.labels[i])
-          total += cross_entropy(of(given), label, kLabelWeight * share * weight, of(gradient));
+          total += wanted_.all[k].kind->label_loss(of(given), label, kLabelWeight * share * weight,
+                                                   of(gradient));
       }
       if (learning) write_answer_gradient(program, student_, given_.all[k], gradient);
     }
@@ -175,8 +175,7 @@ bool has_useful_labels(const Graph& teacher, const Graph& student, const Distill
   const auto is_class = [&](int index) {
     return data.source.label(index) >= 0 && data.source.label(index) < classes;
   };
-  return accuracy.top1 && accuracy.labelled == accuracy.images &&
-         !is_near_chance(teacher, accuracy) &&
+  return accuracy.top1 && accuracy.labelled == accuracy.images && accuracy.near_chance.empty() &&
          std::all_of(data.training.begin(), data.training.end(), is_class);
 }
 
@@ -200,6 +199,7 @@ DistillationData::DistillationData(const ImageSource& image_source, const Finetu
     : source(image_source) {
   Drawn drawn = draw_images(source, settings.images > 0 ? settings.images : source.size(), context);
   training = std::move(drawn.indices);
+  checksums = std::move(drawn.checksums);
   Random hash(drawn.fingerprint);
   for (const int index : training) hash = hash.fork(source.label(index));
   fingerprint = hash.next();

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "prune/finetune/training_run.h"
 #include "prune/recipe.h"
 #include "runtime/images.h"
@@ -15,7 +17,8 @@ struct DistillationData {
   const ImageSource& source;
   std::vector<int> training;
   std::vector<int> held_out;
-  uint64_t fingerprint = 0;  ///< Of their values and labels.
+  uint64_t fingerprint = 0;              ///< Of their values and labels.
+  std::map<int, std::string> checksums;  ///< Of each one's values.
 };
 
 /// Trains `student` to answer as `teacher` does, and to labels where there are any. What it returns

@@ -3,23 +3,17 @@
 #include <fmt/format.h>
 
 #include "proto/data/dataset.h"
+#include "proto/data/image_files.h"
 #include "proto/data/in_memory.h"
 #include "prune/evaluate/evaluate.h"
-#include "prune/inputs/annotations.h"
-#include "prune/inputs/doubts.h"
+#include "prune/inputs/pixels.h"
+#include "prune/labels/classes.h"
+#include "prune/labels/pairing.h"
 #include "runtime/error.h"
 #include "runtime/memory.h"
 
 namespace prune {
 namespace {
-
-Preprocess preprocess_of(const std::optional<Preprocess>& given, const Model::Contents& model) {
-  if (given) return *given;
-  if (!model.data_layer) return {};
-  Preprocess preprocess = model.data_layer->preprocess;
-  preprocess.mean_file = locate_beside(model.source.model, preprocess.mean_file);
-  return preprocess;
-}
 
 /// Empty without a data layer.
 Path data_layer_source(const Model::Contents& model) {
@@ -55,30 +49,118 @@ std::vector<Images> images_for_each_input(const Images& images, const Model::Con
   return each;
 }
 
-std::shared_ptr<const ImageSource> as_first_input(const Images& images, const Model& model,
-                                                  Context& context) {
-  std::shared_ptr<const Dataset> dataset = dataset_of(images, *model);
-  Preprocess preprocess = preprocess_of(images->preprocess, *model);
-  const int64_t memory = context.memory - kProgramBytes;
-  Log& log = context.log;
-  // Images in memory are as their program made them.
-  if (!images->dataset || !images->path.empty()) {
-    log.warn_all(doubts_of_pixels(images->preprocess, first_image(*dataset, memory), model));
-    log.warn_all(
-        doubts_of_labels(dataset->class_folders(), images->path, class_count(model->graph)));
+/// With each folder's images labelled by its class, or with no labels if that cannot be told.
+std::shared_ptr<const Dataset> with_classes(std::shared_ptr<const Dataset> dataset,
+                                            const Path& path, const Model::Contents& model,
+                                            Log& log) {
+  const std::vector<std::string> folders = dataset->class_folders();
+  const int classes = folders.empty() ? 0 : class_count(model.graph);
+  if (classes == 0) return dataset;
+  const bool goes_by_order = model.source.format_version == 1;
+  std::vector<int> labels(folders.size(), kNoLabel);
+  try {
+    labels = classes_of_folders(folders, classes, class_names_of(model.graph));
+  } catch (const InputError& error) {
+    if (!goes_by_order)
+      log.warn(
+          fmt::format("{} gives no labels: {}. Name each folder by its class's number, or give a "
+                      "list of 'path label' lines",
+                      path.string(), error.what()));
   }
-  if (!images->preprocess && !preprocess.mean_file.empty() && !is_there(preprocess.mean_file)) {
-    const std::string missing =
-        fmt::format("{}: layer '{}' needs the mean file '{}', which does not exist", model->name(),
-                    model->data_layer->name, preprocess.mean_file.string());
-    if (!model->has_random_weights()) refuse("{}: supply it, or give --preprocess", missing);
-    log.warn(missing);
-    preprocess.mean_file.clear();
+  if (labels == first_indices(static_cast<int>(folders.size()))) return dataset;
+  if (goes_by_order) {
+    log.warn(
+        fmt::format("with 'format_version: 1', labels count the folders of {} in the order of "
+                    "their names, so any accuracy by them is probably wrong",
+                    path.string()));
+    return dataset;
   }
-  auto source = std::make_shared<PreprocessedImages>(
-      dataset, Preprocessor(preprocess, model.input_shape()), memory);
-  source->annotations = annotations_of(*dataset, images->labels, model->graph, log);
-  return source;
+  std::vector<ImageFile> files;
+  for (int index = 0; index < dataset->size(); ++index) {
+    const int folder = dataset->label(index);
+    files.push_back({dataset->name(index), folder == kNoLabel ? kNoLabel : labels[folder]});
+  }
+  return open_image_files(std::move(files));
+}
+
+/// A folder's images, in the order of those in `first` that have their names.
+std::shared_ptr<const Dataset> in_order_of(const Dataset& first, const Dataset& dataset,
+                                           const Path& folder) {
+  const std::vector<Path> wanted = first.files();
+  std::vector<Path> names;
+  for (const Path& file : dataset.files()) names.push_back(file.lexically_relative(folder));
+  std::vector<ImageFile> files;
+  for (const int index : naming(folder.string(), [&] { return paired_by_name(wanted, names); })) {
+    if (index < 0)
+      refuse(
+          "{}: no image in it is named as '{}' is. To pair images of other names, give each input "
+          "a list",
+          folder.string(), wanted[files.size()].string());
+    files.push_back({dataset.name(index), kNoLabel});
+  }
+  return open_image_files(std::move(files));
+}
+
+bool is_folder_of_files(const Images& images) {
+  return images->dataset && !images->path.empty() && is_directory(images->path) &&
+         std::ssize(images->dataset->files()) == images->dataset->size() &&
+         images->dataset->holds_pictures();
+}
+
+std::shared_ptr<const Annotations> annotations_of(const Dataset& dataset, const Path& labels,
+                                                  const Graph& graph, int64_t memory, Log& log) {
+  if (!labels.empty() && !is_there(labels)) refuse("{}: no such file or folder", labels.string());
+  const LabelSearch search{dataset.files(), labels, memory, log};
+  if (std::ssize(search.images) != dataset.size() || !dataset.holds_pictures()) {
+    if (labels.empty()) return nullptr;
+    refuse("{}: labels go by the names of image files, so the images must be a folder or a list",
+           labels.string());
+  }
+  for (const Answer& answer : answers_of(graph).all) {
+    if (auto found = answer.kind->labels(search, answer.shape)) return found;
+  }
+  if (labels.empty()) return nullptr;
+  refuse(
+      "{}: labels are boxes or masks, and the model is not known to give either: set 'outputs' "
+      "to detections or masks",
+      labels.string());
+}
+
+std::shared_ptr<const ImageSource> joined_inputs(const Images& images, const Model::Contents& model,
+                                                 int64_t memory, Log& log, bool with_annotations) {
+  const std::vector<Images> each = images_for_each_input(images, model);
+  const Graph& graph = model.graph;
+  const bool has_first_defaults = model.source.format_version == 1;
+  std::vector<std::shared_ptr<const ImageSource>> sources;
+  for (const Images& own : each) {
+    const bool is_first = sources.empty();
+    const Value& input = graph.values[graph.inputs[sources.size()]];
+    std::shared_ptr<const Dataset> dataset = dataset_of(own, model);
+    log.warn_all(dataset->warnings());
+    if (is_first) {
+      dataset = with_classes(dataset, own->path, model, log);
+    } else if (dataset->size() != sources[0]->size()) {
+      refuse("the input '{}' has {} images and '{}' has {}, so they cannot be paired", input.name,
+             dataset->size(), graph.values[graph.inputs[0]].name, sources[0]->size());
+    } else if (is_folder_of_files(each[0]) && is_folder_of_files(own) && !has_first_defaults) {
+      dataset = in_order_of(*each[0]->dataset, *dataset, own->path);
+    }
+    const auto preprocessor = [&] {
+      const bool is_in_memory = own->dataset && own->path.empty();
+      return Preprocessor(
+          is_in_memory ? own->preprocess.value_or(Preprocess())
+                       : preprocess_for(*dataset, own->preprocess, model, input.shape, memory, log),
+          input.shape);
+    };
+    auto source = std::make_shared<PreprocessedImages>(
+        dataset,
+        is_first ? preprocessor() : naming(fmt::format("input '{}'", input.name), preprocessor),
+        memory);
+    if (is_first && with_annotations)
+      source->annotations = annotations_of(*dataset, own->labels, graph, memory, log);
+    sources.push_back(std::move(source));
+  }
+  return graph.fed == 1 ? sources[0] : joined(std::move(sources));
 }
 
 }  // namespace
@@ -137,22 +219,13 @@ std::vector<InputData> input_data_of(const Images& images) {
 
 std::shared_ptr<const ImageSource> as_inputs(const Images& images, const Model& model,
                                              Context& context) {
-  const std::vector<Images> each = images_for_each_input(images, *model);
-  const Graph& graph = model->graph;
-  std::vector<std::shared_ptr<const ImageSource>> sources{as_first_input(each[0], model, context)};
-  for (int i = 1; i < graph.fed; ++i) {
-    const Value& input = graph.values[graph.inputs[i]];
-    sources.push_back(std::make_shared<PreprocessedImages>(
-        dataset_of(each[i], *model),
-        naming(
-            fmt::format("input '{}'", input.name),
-            [&] { return Preprocessor(each[i]->preprocess.value_or(Preprocess()), input.shape); }),
-        context.memory - kProgramBytes));
-    if (sources[i]->size() != sources[0]->size())
-      refuse("the input '{}' has {} images and '{}' has {}, so they cannot be paired", input.name,
-             sources[i]->size(), graph.values[graph.inputs[0]].name, sources[0]->size());
-  }
-  return graph.fed == 1 ? sources[0] : joined(std::move(sources));
+  return joined_inputs(images, *model, context.memory - kProgramBytes, context.log, true);
+}
+
+std::shared_ptr<const ImageSource> as_bare_inputs(const Images& images, const Model& model,
+                                                  const Context& context) {
+  Log unheard;
+  return joined_inputs(images, *model, context.memory - kProgramBytes, unheard, false);
 }
 
 std::vector<Path> files_of(const Images& images, const Model& model) {
@@ -184,9 +257,12 @@ Shape guess_input_shape(const Model::Contents& model) {
     data = by_input->front().path;
     preprocess = by_input->front().preprocess.value_or(preprocess);
   }
-  if (!data.empty() || is_there(data_layer_source(model)))
-    return preprocessed_shape(preprocess,
-                              first_image(*dataset_of(Images::open(data), model)).shape);
+  if (!data.empty() || is_there(data_layer_source(model))) {
+    Shape first;
+    with_first_images(*dataset_of(Images::open(data), model), 1, INT64_MAX,
+                      [&](const Image& image) { first = image.shape; });
+    return preprocessed_shape(preprocess, first);
+  }
   const auto training = model.format == Format::caffe
                             ? caffe::find_data_layer(model.graph, caffe::Phase::train)
                             : std::nullopt;

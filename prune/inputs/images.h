@@ -17,6 +17,10 @@ std::vector<InputData> input_data_of(const Images& images);
 std::shared_ptr<const ImageSource> as_inputs(const Images& images, const Model& model,
                                              Context& context);
 
+/// The same, with no boxes or masks and no warnings.
+std::shared_ptr<const ImageSource> as_bare_inputs(const Images& images, const Model& model,
+                                                  const Context& context);
+
 /// The files that `as_inputs` reads for them.
 std::vector<Path> files_of(const Images& images, const Model& model);
 

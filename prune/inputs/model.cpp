@@ -56,13 +56,13 @@ void warn_if_borrowed(Model::Contents& model) {
 }
 
 /// With no weights yet, if it is Caffe's.
-Model::Contents read_definition(const InputFile& file, Format format, ModelSource source) {
+Model::Contents read_definition(const InputFile& file, Format format, ModelSource source,
+                                bool feeds_all_inputs) {
   Model::Contents model{std::move(source), format};
   if (format == Format::onnx) {
     model.graph =
         onnx::read_model(file, [&](const Shape& declared) { return settle_input(model, declared); },
-                         {&model.data_files, onnx_runtime_session,
-                          model.source.data.empty() && model.source.test_data.empty()});
+                         {&model.data_files, onnx_runtime_session, feeds_all_inputs});
     model.file_bytes = std::ssize(MappedFile(file).bytes());
     for (const Path& data : model.data_files)
       *model.file_bytes += static_cast<int64_t>(file_size(data));
@@ -111,7 +111,9 @@ Model load_model(ModelSource source, Weights weights, uint64_t seed) {
   if (format_of(file) == Format::onnx && !source.weights.empty() &&
       source.weights != kRandomWeights)
     refuse("{}: an ONNX model has its own weights; leave out --weights", file.string());
-  Model::Contents model = read_definition(file, format_of(file), std::move(source));
+  const bool feeds_all_inputs = source.data.empty() && source.test_data.empty();
+  Model::Contents model =
+      read_definition(file, format_of(file), std::move(source), feeds_all_inputs);
   if (model.format == Format::caffe && weights != Weights::unread) {
     if (model.source.weights.empty()) model.source.weights = weights_beside(file, weights);
     if (!model.has_random_weights()) caffe::read_weights(model.source.weights, model.graph);
@@ -125,11 +127,17 @@ Model load_model(ModelSource source, Weights weights, uint64_t seed) {
   return with_outputs(std::move(model), {});
 }
 
+Model read_onnx(std::string_view bytes, const Shape& input, bool feeds_all_inputs) {
+  return Model(read_definition({"the model", bytes}, Format::onnx, {.input_shape = input},
+                               feeds_all_inputs));
+}
+
 Model with_graph(const Model& model, Graph graph) {
   return Model({{.input_shape = graph.shape(graph.inputs.front()),
                  .outputs = model->source.outputs,
                  .outputs_by_name = model->source.outputs_by_name,
-                 .detection_layout = model->source.detection_layout},
+                 .detection_layout = model->source.detection_layout,
+                 .format_version = model->source.format_version},
                 model->format,
                 std::move(graph),
                 model->data_layer});
@@ -142,13 +150,13 @@ Model Model::load(const Path& file) { return load(ModelSource{file}); }
 Model Model::load(const ModelSource& source) { return load_model(source, Weights::required, 0); }
 
 Model Model::from_onnx(std::string_view bytes, const Shape& input) {
-  return Model(read_definition({"the model", bytes}, Format::onnx, {.input_shape = input}));
+  return read_onnx(bytes, input, true);
 }
 
 Model Model::from_caffe(std::string_view prototxt, std::string_view caffemodel,
                         const Shape& input) {
   Contents model =
-      read_definition({"the prototxt", prototxt}, Format::caffe, {.input_shape = input});
+      read_definition({"the prototxt", prototxt}, Format::caffe, {.input_shape = input}, false);
   caffe::read_weights({"the caffemodel", caffemodel}, model.graph);
   model.file_bytes = std::ssize(caffemodel);
   return Model(std::move(model));

@@ -39,6 +39,9 @@ Format format_of(const Path& model);
 /// `seed` is for random weights.
 Model load_model(ModelSource source, Weights weights, uint64_t seed);
 
+/// Unless it `feeds_all_inputs`, only the first takes data.
+Model read_onnx(std::string_view bytes, const Shape& input, bool feeds_all_inputs);
+
 /// Finds the input's shape if need be, and from it every other.
 void settle_shapes(Model::Contents& model);
 

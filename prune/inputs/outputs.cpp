@@ -2,18 +2,41 @@
 
 #include <fmt/format.h>
 
+#include <ranges>
+#include <set>
+
 #include "prune/evaluate/answers.h"
 #include "prune/evaluate/layouts/layout.h"
 #include "runtime/error.h"
+#include "runtime/graph/shapes.h"
 
 namespace prune {
 namespace {
+
+/// An output that cannot be run is judged by what its last layers read, such as an ArgMax's scores.
+void mark_before_tail(ValueId output, Graph& graph) {
+  const Meaning meaning = graph.values[output].meaning;
+  if (meaning == Meaning::unknown || meaning == Meaning::detections) return;
+  std::set<ValueId> marked{output};
+  for (const Node& node : graph.nodes | std::views::reverse) {
+    const bool passes_on =
+        !is_runnable(graph, node) &&
+        (meaning == Meaning::values || (node.is<Opaque>() && !node.as<Opaque>()->may_multiply));
+    if (!passes_on ||
+        std::ranges::none_of(node.outputs, [&](ValueId value) { return marked.contains(value); }))
+      continue;
+    for (const ValueId input : node.inputs) {
+      if (marked.insert(input).second && !graph.is_output(input))
+        graph.values[input].meaning = meaning;
+    }
+  }
+}
 
 void mark_outputs(const ModelSource& source, Graph& graph) {
   std::vector<std::string> names;
   for (const ValueId output : graph.outputs) {
     Value& value = graph.values[output];
-    names.push_back(value.output_name.empty() ? value.name : value.output_name);
+    names.push_back(value.outer_name());
     if (source.outputs != Meaning::unknown || value.meaning == Meaning::detections)
       value.meaning = source.outputs;
   }
@@ -23,6 +46,9 @@ void mark_outputs(const ModelSource& source, Graph& graph) {
       refuse("outputs: it has no output '{}', only '{}'", name, fmt::join(names, "', '"));
     graph.values[graph.outputs[found - names.begin()]].meaning = meaning;
   }
+  graph.weighs_extras = source.format_version > 1;
+  if (source.format_version == 1) return;
+  for (const ValueId output : graph.outputs) mark_before_tail(output, graph);
 }
 
 /// Those that find a head among the values: any, or only those that are sure of it.
@@ -76,12 +102,12 @@ void recognise_detections(Model::Contents& model) {
   if (!is_asked && source.outputs != Meaning::unknown) values.clear();
   graph.detection_layout = layout_for(source, graph, values, is_asked);
   model.recognised.clear();
-  if (!graph.is_detector()) return;
+  if (graph.detection_layout.empty()) return;
   for (const ValueId value : values) graph.values[value].meaning = Meaning::detections;
   // What the head leaves over, such as a branch for masks, is not of its kind.
-  const Answers answers = answers_of(graph);
-  for (const ValueId value : answers.of_kind(values_kind())) {
-    if (is_meant(value)) graph.values[value].meaning = Meaning::unknown;
+  for (const Answer& answer : answers_of(graph).all) {
+    if (!answer.kind->traits().has_anchors && is_meant(answer.values.front()))
+      graph.values[answer.values.front()].meaning = Meaning::unknown;
   }
   if (source.detection_layout.empty())
     model.recognised = fmt::format("{} gives detections in the layout '{}'.", model.name(),
@@ -96,6 +122,7 @@ Model with_outputs(Model::Contents model, const ModelSource& asked) {
     source.outputs = asked.outputs;
     source.outputs_by_name = asked.outputs_by_name;
   }
+  source.format_version = std::min(source.format_version, asked.format_version);
   if (!asked.detection_layout.empty()) source.detection_layout = asked.detection_layout;
   naming(model.name(), [&] {
     mark_outputs(source, model.graph);
@@ -104,8 +131,8 @@ Model with_outputs(Model::Contents model, const ModelSource& asked) {
       return model.graph.values[value].meaning == Meaning::masks;
     };
     if (std::ranges::any_of(model.graph.outputs, is_mask) &&
-        answers_of(model.graph).pictured() == nullptr)
-      refuse("'outputs: masks' needs an output with a score at each pixel, before any ArgMax");
+        !answers_of(model.graph).any(&Traits::is_drawn))
+      refuse("'outputs: masks' needs an output with a score at each pixel");
   });
   return Model(std::move(model));
 }
@@ -113,9 +140,7 @@ Model with_outputs(Model::Contents model, const ModelSource& asked) {
 Warnings doubts_of_outputs(const Graph& graph) {
   std::vector<std::string> names;
   for (const Answer& answer : answers_of(graph).all) {
-    if (answer.kind == values_kind() &&
-        graph.values[answer.values.front()].meaning == Meaning::unknown)
-      names.push_back(answer.name);
+    if (answer.is_guessed && answer.kind->name() == "values") names.push_back(answer.name);
   }
   if (names.empty()) return {};
   constexpr size_t kMostNames = 4;
@@ -124,13 +149,14 @@ Warnings doubts_of_outputs(const Graph& graph) {
     names.back() = "...";
   }
   const std::vector<std::string> layouts =
-      graph.is_detector() ? std::vector<std::string>()
-                          : fitting_layouts(graph, leaving_values(graph), false);
+      !graph.detection_layout.empty() ? std::vector<std::string>()
+                                      : fitting_layouts(graph, leaving_values(graph), false);
   return {fmt::format(
       "the error of '{}' is measured in raw values, which may not reflect the task. {}. 'outputs: "
       "values' silences this",
       fmt::join(names, "', '"),
-      layouts.empty() ? "If the model gives masks, detections or scores, set 'outputs' to that"
+      layouts.empty() ? "If it is scores, tags, masks, keypoints, embeddings or detections, set "
+                        "'outputs' to that"
                       : fmt::format("If it is a detector, set detections.layout to {}",
                                     fmt::join(layouts, " or ")))};
 }

@@ -9,6 +9,7 @@
 #include <system_error>
 
 #include "prune/latency/process.h"
+#include "prune/latency/signals.h"
 #include "runtime/error.h"
 
 namespace prune {
@@ -44,43 +45,60 @@ std::vector<std::string> matches_in(const std::string& output, const std::regex&
   return found;
 }
 
+/// For the copies of the models that a command is given. Not even Ctrl-C leaves it behind.
+class ScratchFolder {
+ public:
+  ScratchFolder() {
+    std::string name = std::filesystem::temp_directory_path() / "prune-XXXXXX";
+    if (mkdtemp(name.data()) == nullptr)
+      throw std::system_error(errno, std::generic_category(), name);
+    path_ = name;
+  }
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+  ~ScratchFolder() {
+    std::error_code ignored;
+    remove_all(path_, ignored);
+  }
+
+  Path operator/(const char* name) const { return path_ / name; }
+
+ private:
+  DeferredSignals signals_;
+  Path path_;
+};
+
 class CommandClock final : public Clock {
  public:
-  CommandClock(const Target& target, int batch, ModelSaver save)
+  CommandClock(const Target& target, int batch, ModelSaver save, const Log& log)
       : target_(target),
         pattern_(compiled_pattern(target.pattern)),
         batch_(batch),
-        save_(std::move(save)) {
+        save_(std::move(save)),
+        log_(log) {
     if (std::ranges::none_of(target.command, [](const std::string& word) {
           return word.find("{model}") != std::string::npos;
         }))
       refuse(
           "target.command needs \"{{model}}\" among its arguments, where the model's file is to "
           "go");
-    std::string name = std::filesystem::temp_directory_path() / "prune-XXXXXX";
-    if (mkdtemp(name.data()) == nullptr)
-      throw std::system_error(errno, std::generic_category(), name);
-    folder_ = name;
-  }
-  CommandClock(const CommandClock&) = delete;
-  CommandClock& operator=(const CommandClock&) = delete;
-
-  ~CommandClock() override {
-    std::error_code ignored;
-    remove_all(folder_, ignored);
   }
 
   Platform platform() const override {
     return {{.name = target_.command[0]}, "command", "", batch_};
   }
 
-  void try_on(const Graph& graph) const { milliseconds_of(save_(graph, folder_ / "original")); }
+  void try_on(const Graph& graph) const {
+    const ScratchFolder folder;
+    milliseconds_of(save_(graph, folder / "original"));
+  }
 
   /// Such a command may take minutes, and repeats the model itself, so it is run only a few times.
   Timing time_both(const Graph& original, const Graph& other) override {
     constexpr size_t kRounds = 3;
-    const Path before = save_(original, folder_ / "original");
-    const Path after = save_(other, folder_ / "candidate");
+    const ScratchFolder folder;
+    const Path before = save_(original, folder / "original");
+    const Path after = save_(other, folder / "candidate");
     std::array<double, kRounds> original_ms{};
     std::array<double, kRounds> speed_ups{};
     for (size_t round = 0; round < kRounds; ++round) {
@@ -105,7 +123,10 @@ class CommandClock final : public Clock {
           word.replace(at, key.size(), text);
       }
     }
-    const std::string output = output_of(command, target_.timeout);
+    const std::string output = output_of(command, target_.timeout, [&] {
+      if (DeferredSignals::has_one()) throw Cancelled();
+      log_.stop_if_cancelled();
+    });
     const std::vector<std::string> found = matches_in(output, pattern_);
     if (found.size() > 1 && target_.pattern.empty())
       refuse("{}", transcript_of(command,
@@ -128,14 +149,14 @@ class CommandClock final : public Clock {
   std::regex pattern_;
   int batch_;
   ModelSaver save_;
-  Path folder_;
+  const Log& log_;
 };
 
 }  // namespace
 
 std::unique_ptr<Clock> open_command_clock(const Target& target, int batch, const Graph& original,
-                                          ModelSaver save) {
-  auto clock = std::make_unique<CommandClock>(target, batch, std::move(save));
+                                          ModelSaver save, const Log& log) {
+  auto clock = std::make_unique<CommandClock>(target, batch, std::move(save), log);
   clock->try_on(original);
   return clock;
 }

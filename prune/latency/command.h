@@ -1,6 +1,7 @@
 #pragma once
 
 #include "proto/files.h"
+#include "prune/context/log.h"
 #include "prune/latency/runtime.h"
 
 namespace prune {
@@ -12,6 +13,6 @@ using ModelSaver = std::function<Path(const Graph&, const Path& stem)>;
 /// on `original` at once, so that one which cannot serve throws InputError before any time is
 /// spent.
 std::unique_ptr<Clock> open_command_clock(const Target& target, int batch, const Graph& original,
-                                          ModelSaver save);
+                                          ModelSaver save, const Log& log);
 
 }  // namespace prune

@@ -1,6 +1,8 @@
 // Times in OpenVINO's CPU plugin. Only its headers are needed to build; the library is found at run
 // time.
 
+#include "prune/latency/openvino.h"
+
 #include "prune/latency/onnx_reader.h"
 #include "runtime/error.h"
 
@@ -11,6 +13,7 @@
 
 #include <cstring>
 
+#include "prune/latency/elements.h"
 #include "prune/latency/libraries.h"
 #include "runtime/random.h"
 #include "runtime/threads.h"
@@ -57,22 +60,123 @@ void fix_dimensions(const ov_model_t* model, const std::vector<Dims>& inputs) {
       PRUNE_OV(ov_model_reshape_by_port_indexes)(model, ports.data(), shapes.data(), ports.size()));
 }
 
+void* data_of(const ov_tensor_t* tensor) {
+  void* data = nullptr;
+  check_openvino(PRUNE_OV(ov_tensor_data)(tensor, &data));
+  return data;
+}
+
 void fill_input(const ov_infer_request_t* request, size_t index) {
   const auto tensor = made_by(
       [&](ov_tensor_t** made) {
         return PRUNE_OV(ov_infer_request_get_input_tensor_by_index)(request, index, made);
       },
       PRUNE_OV(ov_tensor_free));
-  void* data = nullptr;
+  void* data = data_of(tensor.get());
   size_t bytes = 0;
   ov_element_type_e type{};
-  check_openvino(PRUNE_OV(ov_tensor_data)(tensor.get(), &data));
+
   check_openvino(PRUNE_OV(ov_tensor_get_byte_size)(tensor.get(), &bytes));
   check_openvino(PRUNE_OV(ov_tensor_get_element_type)(tensor.get(), &type));
   // As bytes or as halves, this is an ordinary number.
   constexpr int kFiller = 0x38;
   std::memset(data, kFiller, bytes);
   if (type == F32) Random(index).fill({static_cast<float*>(data), bytes / sizeof(float)});
+}
+
+struct Compiled {
+  std::shared_ptr<ov_core_t> core;
+  std::shared_ptr<ov_compiled_model_t> model{};
+  std::shared_ptr<ov_infer_request_t> request{};
+};
+
+/// With no `inputs`, its symbolic axes stay open.
+Compiled compile(const std::shared_ptr<ov_core_t>& core, const std::string& bytes,
+                 const std::vector<Dims>& inputs, bool in_full_precision) {
+  const auto model = made_by(
+      [&](ov_model_t** made) {
+        return PRUNE_OV(ov_core_read_model_from_memory_buffer)(core.get(), bytes.data(),
+                                                               bytes.size(), nullptr, made);
+      },
+      PRUNE_OV(ov_model_free));
+  if (!inputs.empty()) fix_dimensions(model.get(), inputs);
+  const std::string threads = std::to_string(pool_size());
+  Compiled compiled{core};
+  starting_threads([&] {
+    compiled.model = made_by(
+        [&](ov_compiled_model_t** made) {
+          return PRUNE_OV(ov_core_compile_model)(
+              core.get(), model.get(), "CPU", in_full_precision ? 6 : 4, made,
+              "INFERENCE_NUM_THREADS", threads.c_str(), "ENABLE_CPU_PINNING", "NO",
+              "INFERENCE_PRECISION_HINT", "f32");
+        },
+        PRUNE_OV(ov_compiled_model_free));
+  });
+  compiled.request = made_by(
+      [&](ov_infer_request_t** made) {
+        return PRUNE_OV(ov_compiled_model_create_infer_request)(compiled.model.get(), made);
+      },
+      PRUNE_OV(ov_infer_request_free));
+  return compiled;
+}
+
+Element element_of(ov_element_type_e type) {
+  switch (type) {
+    case F16: return Element::float16;
+    case F32: return Element::float32;
+    case F64: return Element::float64;
+    case OV_BOOLEAN:
+    case U8: return Element::byte;
+    case I32: return Element::int32;
+    case I64: return Element::int64;
+    default:
+      refuse("a tensor is of OpenVINO's type {}, which we cannot convert", static_cast<int>(type));
+  }
+}
+
+void set_input(const Compiled& compiled, size_t index, const Tensor& values) {
+  const auto port = made_by(
+      [&](ov_output_const_port_t** made) {
+        return PRUNE_OV(ov_compiled_model_input_by_index)(compiled.model.get(), index, made);
+      },
+      PRUNE_OV(ov_output_const_port_free));
+  ov_element_type_e type{};
+  check_openvino(PRUNE_OV(ov_port_get_element_type)(port.get(), &type));
+  Dims dims = values.dims();
+  const auto tensor = made_by(
+      [&](ov_tensor_t** made) {
+        return PRUNE_OV(ov_tensor_create)(type, {std::ssize(dims), dims.data()}, made);
+      },
+      PRUNE_OV(ov_tensor_free));
+  store_as(element_of(type), values.values(), data_of(tensor.get()));
+  check_openvino(PRUNE_OV(ov_infer_request_set_input_tensor_by_index)(compiled.request.get(), index,
+                                                                      tensor.get()));
+}
+
+Tensor output_at(const Compiled& compiled, size_t index) {
+  const auto tensor = made_by(
+      [&](ov_tensor_t** made) {
+        return PRUNE_OV(ov_infer_request_get_output_tensor_by_index)(compiled.request.get(), index,
+                                                                     made);
+      },
+      PRUNE_OV(ov_tensor_free));
+  ov_element_type_e type{};
+  check_openvino(PRUNE_OV(ov_tensor_get_element_type)(tensor.get(), &type));
+  ov_shape_t shape{};
+  check_openvino(PRUNE_OV(ov_tensor_get_shape)(tensor.get(), &shape));
+  const Dims dims(shape.dims, shape.dims + shape.rank);
+  PRUNE_OV(ov_shape_free)(&shape);
+  return tensor_from(element_of(type), dims, data_of(tensor.get()));
+}
+
+std::vector<Tensor> outputs_for(const Compiled& compiled, const std::vector<Tensor>& inputs) {
+  for (size_t index = 0; index < inputs.size(); ++index) set_input(compiled, index, inputs[index]);
+  check_openvino(PRUNE_OV(ov_infer_request_infer)(compiled.request.get()));
+  size_t count = 0;
+  check_openvino(PRUNE_OV(ov_compiled_model_outputs_size)(compiled.model.get(), &count));
+  std::vector<Tensor> outputs;
+  while (outputs.size() < count) outputs.push_back(output_at(compiled, outputs.size()));
+  return outputs;
 }
 
 class OpenVino final : public OnnxReadingRuntime {
@@ -90,42 +194,28 @@ class OpenVino final : public OnnxReadingRuntime {
 
  private:
   Timed timer(const std::string& bytes, const std::vector<Dims>& inputs) override {
-    const auto model = made_by(
-        [&](ov_model_t** made) {
-          return PRUNE_OV(ov_core_read_model_from_memory_buffer)(core_.get(), bytes.data(),
-                                                                 bytes.size(), nullptr, made);
-        },
-        PRUNE_OV(ov_model_free));
-    fix_dimensions(model.get(), inputs);
-    const std::string threads = std::to_string(pool_size());
-    std::shared_ptr<ov_compiled_model_t> compiled;
-    starting_threads([&] {
-      compiled = made_by(
-          [&](ov_compiled_model_t** made) {
-            return PRUNE_OV(ov_core_compile_model)(core_.get(), model.get(), "CPU", 4, made,
-                                                   "INFERENCE_NUM_THREADS", threads.c_str(),
-                                                   "ENABLE_CPU_PINNING", "NO");
-          },
-          PRUNE_OV(ov_compiled_model_free));
-    });
-    const auto request = made_by(
-        [&](ov_infer_request_t** made) {
-          return PRUNE_OV(ov_compiled_model_create_infer_request)(compiled.get(), made);
-        },
-        PRUNE_OV(ov_infer_request_free));
-    for (size_t index = 0; index < inputs.size(); ++index) fill_input(request.get(), index);
-    return
-        [core = core_, compiled, request, infer = PRUNE_OV(ov_infer_request_infer)](int repeats) {
-          const Stopwatch stopwatch;
-          for (int repeat = 0; repeat < repeats; ++repeat) check_openvino(infer(request.get()));
-          return stopwatch.milliseconds();
-        };
+    const Compiled compiled = compile(core_, bytes, inputs, false);
+    for (size_t index = 0; index < inputs.size(); ++index)
+      fill_input(compiled.request.get(), index);
+    return [compiled, infer = PRUNE_OV(ov_infer_request_infer)](int repeats) {
+      const Stopwatch stopwatch;
+      for (int repeat = 0; repeat < repeats; ++repeat)
+        check_openvino(infer(compiled.request.get()));
+      return stopwatch.milliseconds();
+    };
   }
 
   std::shared_ptr<ov_core_t> core_;
 };
 
 }  // namespace
+
+onnx::Lender openvino_loader() {
+  return [core = made_by(PRUNE_OV(ov_core_create), PRUNE_OV(ov_core_free))](
+             const std::string& model) -> onnx::Session {
+    return std::bind_front(outputs_for, compile(core, model, {}, true));
+  };
+}
 
 std::unique_ptr<Runtime> open_openvino_runtime(Device& device, const Execution& execution) {
   return std::make_unique<OpenVino>(device, execution.batch);
@@ -138,6 +228,11 @@ std::unique_ptr<Runtime> open_openvino_runtime(Device& device, const Execution& 
 namespace prune {
 
 std::unique_ptr<Runtime> open_openvino_runtime(Device&, const Execution&) {
+  openvino_loader();
+  return nullptr;
+}
+
+onnx::Lender openvino_loader() {
   refuse(
       "the runtime openvino was not built, for want of openvino/c/openvino.h; scripts/build "
       "fetches it");

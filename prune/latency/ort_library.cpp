@@ -10,8 +10,8 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "prune/latency/elements.h"
 #include "prune/latency/libraries.h"
-#include "runtime/half.h"
 #include "runtime/random.h"
 #include "runtime/threads.h"
 #include "runtime/timing/stopwatch.h"
@@ -78,6 +78,20 @@ const OrtLibrary& ort_library() {
   return kLibrary;
 }
 
+Element element_of(ONNXTensorElementDataType type) {
+  switch (type) {
+    case ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT16: return Element::float16;
+    case ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT: return Element::float32;
+    case ONNX_TENSOR_ELEMENT_DATA_TYPE_DOUBLE: return Element::float64;
+    case ONNX_TENSOR_ELEMENT_DATA_TYPE_BOOL:
+    case ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT8: return Element::byte;
+    case ONNX_TENSOR_ELEMENT_DATA_TYPE_INT32: return Element::int32;
+    case ONNX_TENSOR_ELEMENT_DATA_TYPE_INT64: return Element::int64;
+    default:
+      refuse("a tensor is of ONNX's type {}, which we cannot convert", static_cast<int>(type));
+  }
+}
+
 class OrtNetwork {
  public:
   OrtNetwork(const std::string& model, bool threaded) {
@@ -99,32 +113,30 @@ class OrtNetwork {
     const ONNXTensorElementDataType type = type_of(description);
     auto tensor = library_.make(api_.CreateTensorAsOrtValue, api_.ReleaseValue, library_.allocator,
                                 given.dims().data(), given.dims().size(), type);
-    void* data = data_of(tensor.get());
-    if (type == ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT) {
-      std::ranges::copy(given.values(), static_cast<float*>(data));
-    } else if (type == ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT16) {
-      std::ranges::transform(given.values(), static_cast<uint16_t*>(data), to_half);
-    } else if (type == ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT8) {
-      std::ranges::transform(given.values(), static_cast<uint8_t*>(data), [](float value) {
-        return static_cast<uint8_t>(std::clamp(value, 0.0F, 255.0F));
-      });
-    } else {
-      refuse("ONNX Runtime is given only inputs of float, float16 or bytes");
-    }
+    store_as(element_of(type), given.values(), data_of(tensor.get()));
     return tensor;
   }
 
-  Tensor output(OrtValue* value) const {
+  /// With `only_floats`, an output of another type is refused.
+  std::vector<Tensor> outputs_for(const std::vector<Tensor>& tensors, bool only_floats) const {
+    std::vector<OrtHandle<OrtValue>> inputs;
+    inputs.reserve(tensors.size());
+    for (const Tensor& tensor : tensors) inputs.push_back(input(inputs.size(), tensor));
+    std::vector<Tensor> outputs;
+    for (const auto& value : run(inputs)) outputs.push_back(output(value.get(), only_floats));
+    return outputs;
+  }
+
+  Tensor output(OrtValue* value, bool only_floats) const {
     const auto description =
         library_.make(api_.GetTensorTypeAndShape, api_.ReleaseTensorTypeAndShapeInfo, value);
-    if (type_of(description.get()) != ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT)
-      refuse("its output is not of floats");
+    const Element element = element_of(type_of(description.get()));
+    if (only_floats && element != Element::float32) refuse("its output is not of floats");
     size_t rank = 0;
     library_.check(api_.GetDimensionsCount(description.get(), &rank));
     Dims dims(rank);
     library_.check(api_.GetDimensions(description.get(), dims.data(), rank));
-    const auto* data = static_cast<const float*>(data_of(value));
-    return {dims, {data, data + element_count(dims)}};
+    return tensor_from(element, dims, data_of(value));
   }
 
   std::vector<OrtHandle<OrtValue>> run(const std::vector<OrtHandle<OrtValue>>& inputs) const {
@@ -181,17 +193,17 @@ class OrtNetwork {
 std::string onnx_runtime_version() { return ort_library().version; }
 
 onnx::Session onnx_runtime_session(const std::string& model) {
-  return
-      [network = std::make_shared<OrtNetwork>(model, false)](const std::vector<Tensor>& tensors) {
-        std::vector<OrtHandle<OrtValue>> inputs;
-        inputs.reserve(tensors.size());
-        for (const Tensor& tensor : tensors)
-          inputs.push_back(network->input(inputs.size(), tensor));
-        std::vector<Tensor> outputs;
-        for (const auto& value : network->run(inputs))
-          outputs.push_back(network->output(value.get()));
-        return outputs;
-      };
+  return [network = std::make_shared<OrtNetwork>(model, false)](const std::vector<Tensor>& inputs) {
+    return network->outputs_for(inputs, true);
+  };
+}
+
+onnx::Lender onnx_runtime_loader() {
+  ort_library();
+  return [](const std::string& model) -> onnx::Session {
+    return [network = std::make_shared<OrtNetwork>(model, true)](
+               const std::vector<Tensor>& inputs) { return network->outputs_for(inputs, false); };
+  };
 }
 
 Timed onnx_runtime_timer(const std::string& model, const std::vector<Dims>& inputs) {
@@ -219,6 +231,11 @@ std::string onnx_runtime_version() {
   refuse(
       "the runtime onnxruntime was not built, for want of onnxruntime_c_api.h; scripts/build "
       "fetches it");
+}
+
+onnx::Lender onnx_runtime_loader() {
+  onnx_runtime_version();
+  return {};
 }
 
 onnx::Session onnx_runtime_session(const std::string&) {

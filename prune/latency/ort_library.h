@@ -12,6 +12,9 @@ std::string onnx_runtime_version();
 /// For a layer that we cannot run ourselves. It keeps to the calling thread.
 onnx::Session onnx_runtime_session(const std::string& model);
 
+/// Loads whole models as a user would, with as many threads as we have.
+onnx::Lender onnx_runtime_loader();
+
 /// Runs a model on noise of these dimensions, with as many threads as we have.
 Timed onnx_runtime_timer(const std::string& model, const std::vector<Dims>& inputs);
 

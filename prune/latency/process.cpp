@@ -86,7 +86,8 @@ class Child {
 
 }  // namespace
 
-std::string output_of(const std::vector<std::string>& command, double seconds) {
+std::string output_of(const std::vector<std::string>& command, double seconds,
+                      const std::function<void()>& stop_if_asked) {
   Child child(command);
   if (child.error != 0)
     refuse("the command '{}' cannot be run: {}", command[0], std::strerror(child.error));
@@ -94,6 +95,7 @@ std::string output_of(const std::vector<std::string>& command, double seconds) {
   std::string output;
   siginfo_t how{};
   for (bool has_ended = false, has_more = true; !has_ended || has_more;) {
+    stop_if_asked();
     has_ended = child.has_ended(how);
     has_more = child.listen(output);
     if (stopwatch.seconds() > seconds)

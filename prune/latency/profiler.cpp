@@ -151,6 +151,10 @@ LatencyTable profile_runtime(Runtime& runtime, const Original& original, const P
     context.log.warn(
         fmt::format("measuring again, since the cached table is unusable: {}", error.what()));
   }
+  const auto takes_no_time = [](const auto& entry) {
+    return std::ranges::count(entry.second.ms, 0.0) == std::ssize(entry.second.ms);
+  };
+  if (std::ranges::all_of(table.grids, takes_no_time)) table.grids.clear();
   const std::vector<NeededKind> missing = missing_kinds(table, original, pieces_of, with_int8);
   if (missing.empty()) return table;
   Stage stage(context.log, "Profile", static_cast<double>(missing.size()));

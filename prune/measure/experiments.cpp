@@ -175,6 +175,7 @@ void Experimenter::add_batches() {
 }
 
 void Experimenter::add_denormals() {
+  if (alone_.nodes[0].parameters.empty()) return;
   const std::span<const float> weights = alone_.nodes[0].weight().values();
   if (timing_.is_gpu() || std::none_of(weights.begin(), weights.end(),
                                        [](float w) { return w != 0 && std::abs(w) < 1e-30F; }))

@@ -15,6 +15,7 @@ struct Outlines {
   std::vector<int> blocks{};    ///< Others that the planner may remove.
   bool may_zoom = false;        ///< Whether the recipe and the network leave the zoom open.
   std::vector<int> int8{};      ///< Other layers that the planner may quantise.
+  bool fixes_size = false;      ///< Whether the given resolution costs the model its symbolic size.
 
   bool is_open() const { return !inputs.empty() || !blocks.empty() || !int8.empty(); }
   bool may_quantise() const { return !given.int8.empty() || !int8.empty(); }

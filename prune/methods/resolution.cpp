@@ -12,10 +12,12 @@
 namespace prune {
 namespace {
 
+bool has_anchors(const Graph& graph) { return answers_of(graph).any(&Traits::has_anchors); }
+
 /// Empty if the model's format can shrink an image as we do.
 std::string obstacle_to_resize(const Graph& graph) {
   constexpr int kFirstOpsetThatCan = 11;
-  if (graph.is_detector())
+  if (has_anchors(graph))
     return "a detector's anchors cannot be resized, so a lower resolution needs 'input: shrink'";
   if (graph.opset >= kFirstOpsetThatCan) return "";
   return fmt::format("{}, so a lower resolution needs 'input: shrink'",
@@ -34,9 +36,16 @@ Shape with_shorter_side(const Shape& full, int side, int step) {
 
 void require_resizable(const Graph& graph, const Shape& input) {
   const Graph small = resized(graph, input);
-  if (graph.is_detector() && answers_of(small).pictured() == nullptr)
+  if (!has_anchors(graph)) return require_plain_maps(graph, small);
+  if (!has_anchors(small))
     refuse("at {}, its outputs no longer have the layout '{}'", to_string(input),
            graph.detection_layout);
+}
+
+/// Whether a model of symbolic size, at this resolution, would fail at sizes where it now runs.
+bool loses_sizes(const Graph& graph, const Shape& input, const Outline& given) {
+  return graph.has_open_size && (freezes_a_size(graph, input) ||
+                                 (given.keeps_input && (given.zoom > 1 || !takes_any_size(graph))));
 }
 
 Shape given_input(const Graph& graph, const Resolution& resolution) {
@@ -115,7 +124,8 @@ void add_resolutions(Outlines& outlines, const Rules& rules, const ImageSource& 
   std::string obstacle = outlines.given.keeps_input ? obstacle_to_resize(graph) : "";
   const bool is_writable = obstacle.empty();
   const std::string no_zoom = obstacle_to_zoom(graph, recipe);
-  outlines.may_zoom = no_zoom.empty() && !recipe.zoom;
+  outlines.may_zoom =
+      no_zoom.empty() && !recipe.zoom && recipe.chooses_zoom && !graph.has_open_size;
   if (recipe.zoom > 1) {
     if (!no_zoom.empty()) refuse("{}: zoom: {}", recipe.name, no_zoom);
     outlines.given.zoom = *recipe.zoom;
@@ -126,19 +136,32 @@ void add_resolutions(Outlines& outlines, const Rules& rules, const ImageSource& 
       if (outlines.given.input.known() && !is_writable) refuse("{}", obstacle);
     });
   }
+  if (const Shape& input = outlines.given.input;
+      input.known() && loses_sizes(graph, input, outlines.given)) {
+    outlines.fixes_size = true;
+    const Shape& taken = outlines.given.keeps_input ? graph.shape(graph.inputs.front()) : input;
+    log.warn(
+        fmt::format("the original takes images of any size, and at a lower resolution the new "
+                    "model takes only {}x{}",
+                    taken.h, taken.w));
+  }
   if (recipe.zoom > 1 && !outlines.given.input.known())
     refuse("{}: zoom: it needs a resolution below the model's own", recipe.name);
   if (recipe.resolution || !recipe.methods.resolution || !recipe.target ||
       recipe.target->kind == Target::Kind::parameters)
     return;
   const Shape& full = graph.shape(graph.inputs.front());
-  const bool may_reshape = graph.is_detector() && full.h % kCoarsestStride == 0 &&
+  const bool may_reshape = has_anchors(graph) && full.h % kCoarsestStride == 0 &&
                            full.w % kCoarsestStride == 0 && images.letterboxed_at(full);
   for (const Shape& input : !is_writable  ? std::vector<Shape>()
                             : may_reshape ? letterbox_inputs(full, images)
                                           : proportional_inputs(full)) {
     try {
       require_resizable(graph, input);
+      if (loses_sizes(graph, input, outlines.given))
+        refuse(
+            "the model would no longer take every size. If one will do, export it for that size or "
+            "set 'resolution'");
       outlines.inputs.push_back(input);
     } catch (const InputError& error) {
       if (obstacle.empty()) obstacle = error.what();

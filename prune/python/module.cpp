@@ -6,6 +6,7 @@
 
 #include <atomic>
 
+#include "prune/commands/result_folder.h"
 #include "prune/prune.h"
 #include "prune/settings.h"
 #include "runtime/timing/stopwatch.h"
@@ -139,6 +140,7 @@ void bind_options(py::module_& module) {
       .def_readwrite("out", &CompressOptions::out)
       .def_readwrite("set", &CompressOptions::set)
       .def_readwrite("resume", &CompressOptions::resume)
+      .def_readwrite("allow_command", &CompressOptions::allow_command)
       .def_readwrite("gpu_profile", &CompressOptions::gpu_profile);
   py::class_<MeasureOptions, TimingOptions>(module, "MeasureOptions")
       .def(py::init())
@@ -179,6 +181,11 @@ PYBIND11_MODULE(_native, module) {
   bind_command(module, "time", prune::time);
   bind_command(module, "explain", explain);
   module.def("version", version);
+  module.def("copy_result", [](const Path& from, const Path& to) {
+    Log log;
+    copy_result(from, to, log);
+    return std::vector<py::bytes>(log.warnings().begin(), log.warnings().end());
+  });
   module.def("as_onnx", [](const Path& file) { return py::bytes(Model::load(file).to_onnx()); });
   module.def("copy_recipe",
              [](const Path& from, const Path& to, const std::vector<std::string>& settings) {

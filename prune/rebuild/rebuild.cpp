@@ -92,8 +92,7 @@ class Rebuilder {
         groups_(original.groups),
         plan_(plan),
         head_(plan.outline.input.known() ? head_of(original.graph) : INT_MAX),
-        images_(calibration.variants, original_.fed_shape(), plan.outline.zoom,
-                original.graph.is_detector()),
+        images_(inputs_for(original_, calibration.variants, plan.outline.zoom)),
         result_(
             unfitted(outlined(narrowed(original.graph, groups_, plan.kept), original, plan.outline),
                      original_)),
@@ -340,8 +339,8 @@ class Rebuilder {
     const Node& last = original_.nodes[plan_.refitted.back()];
     // Scaling would spoil an embedding or a regression that was mistaken for scores.
     const Answers answers = answers_of(original_);
-    return last.output() == answers.classes && !answers.guessed &&
-           twins_of(original_, last).size() <= 1;
+    return last.output() == answers.classes && answers.classifying()->kind->traits().is_softened &&
+           !answers.classifying()->is_guessed && twins_of(original_, last).size() <= 1;
   }
 
   void soften(int index) {

@@ -1,10 +1,14 @@
 #include "prune/recipe/checked.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cmath>
 
+#include "prune/recipe/names.h"
 #include "runtime/error.h"
 #include "runtime/execution.h"
+#include "runtime/sequences.h"
 
 namespace prune {
 
@@ -32,6 +36,13 @@ Recipe checked(Recipe recipe) {
     if (target->runtime.empty() && !target->command.empty()) recipe.target->runtime = "command";
     if ((target->runtime == "command") == target->command.empty())
       refuse("{}: target.command and 'runtime: command' go together", recipe.name);
+    if (!target->command.empty() && !target->allow_command &&
+        (recipe.timing || target->counts_time()))
+      refuse("{}: it would run the program '{}'. If you trust the recipe, add --allow-command",
+             recipe.name, fmt::join(target->command, " "));
+    if (!target->runtime.empty() && !contains(kRuntimeNames, target->runtime))
+      refuse("{}: target.runtime must be one of {}, not '{}'", recipe.name,
+             fmt::join(kRuntimeNames, ", "), target->runtime);
     require("target.timeout", target->timeout, 0.001, 1e6);
   }
   if (recipe.int8.weight_bits != 0) require("int8.weight_bits", recipe.int8.weight_bits, 7, 8);

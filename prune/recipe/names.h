@@ -14,8 +14,11 @@ inline const std::vector<std::string> kTargetNames{"macs", "parameters", "latenc
 inline const std::vector<std::string> kRefitNames{"changed", "all"};
 inline const std::vector<std::string> kPrecisionNames{"fp32", "fp16"};
 inline const std::vector<std::string> kInputNames{"keep", "shrink"};
-inline const std::vector<std::string> kMeaningNames{"auto", "scores", "values", "detections",
-                                                    "masks"};
+inline const std::vector<std::string> kMeaningNames{"auto",  "scores", "values",     "detections",
+                                                    "masks", "tags",   "embeddings", "keypoints"};
+inline const std::vector<std::string> kInterpolationNames{"bilinear", "bicubic"};
+inline const std::vector<std::string> kRuntimeNames{"auto",        "native",   "cuda",   "caffe",
+                                                    "onnxruntime", "openvino", "command"};
 inline const std::vector<std::string> kAlignmentNames{"corner", "centre"};
 
 inline const std::vector<std::pair<std::string, bool Methods::*>> kMethodNames{

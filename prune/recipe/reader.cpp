@@ -44,8 +44,12 @@ std::optional<Letterbox> to_letterbox(const Field& block) {
 }
 
 Preprocess to_preprocess(const Field& block) {
-  block.allow({"color", "resize", "crop", "letterbox", "mean", "std", "mean_file"});
+  block.allow(
+      {"color", "resize", "crop", "letterbox", "mean", "std", "mean_file", "interpolation"});
   Preprocess preprocess;
+  if (const Field interpolation = block["interpolation"])
+    preprocess.interpolation =
+        static_cast<Interpolation>(interpolation.one_of(kInterpolationNames));
   if (block["letterbox"]) preprocess.letterbox = to_letterbox(block["letterbox"]);
   if (preprocess.letterbox && (block["resize"] || block["crop"]))
     block.fail("give letterbox, or resize and crop, not both");
@@ -80,8 +84,15 @@ std::vector<InputData> to_input_data(const Field& map) {
   return all;
 }
 
-ModelSource to_source(const Field& root) {
-  ModelSource source;
+int to_format_version(const Field& root) {
+  const Field version = root["format_version"];
+  if (version && version.integer(1) > kRecipeFormatVersion)
+    version.fail("this file is from a newer version of prune");
+  return version ? version.integer(1) : kRecipeFormatVersion;
+}
+
+ModelSource to_source(const Field& root, int format_version) {
+  ModelSource source{.format_version = format_version};
   for (const auto& [key, path] : {std::pair{"model", &source.model},
                                   {"weights", &source.weights},
                                   {"labels", &source.labels}}) {
@@ -147,6 +158,7 @@ Target to_target(const Field& block) {
       block["command"].text().find(' ') != std::string::npos)
     block["command"].fail("no shell runs it, so give a list: [program, argument, \"{model}\"]");
   for (const Field& word : block["command"].items()) target.command.push_back(word.text());
+  target.allow_command = target.command.empty() || block["command"].was_set();
   if (block["pattern"]) target.pattern = block["pattern"].text();
   if (block["timeout"]) target.timeout = block["timeout"].number();
   return target;
@@ -218,9 +230,7 @@ LayerRule to_rule(const std::string& pattern, const Field& field) {
 Recipe Recipe::load(const Path& file, const std::vector<std::string>& settings) {
   const Path found = locate_named(file, "recipes", ".yaml", "recipe");
   const Field root = Field::load(found, settings);
-  if (root["format_version"] && root["format_version"].integer(1) > kRecipeFormatVersion) {
-    root["format_version"].fail("this file is from a newer version of prune");
-  }
+  const int format_version = to_format_version(root);
   root.allow({"format_version", "model",       "weights",    "data",       "test_data",
               "input_shape",    "preprocess",  "target",     "methods",    "select",
               "refit",          "weighted",    "swaps",      "relu_aware", "fold",
@@ -230,7 +240,7 @@ Recipe Recipe::load(const Path& file, const std::vector<std::string>& settings) 
               "gpu_profile"});
   Recipe recipe;
   recipe.name = found.string();
-  recipe.source = to_source(root);
+  recipe.source = to_source(root, format_version);
   if (root["target"]) recipe.target = to_target(root["target"]);
   if (root["methods"]) recipe.methods = to_methods(root["methods"]);
   recipe.int8 = to_int8(root["int8"]);
@@ -239,7 +249,8 @@ Recipe Recipe::load(const Path& file, const std::vector<std::string>& settings) 
   if (const Field profile = root["gpu_profile"])
     recipe.gpu_profile = is_there(profile.path()) ? profile.path() : Path(profile.text());
   if (root["resolution"]) recipe.resolution = to_resolution(root["resolution"]);
-  if (root["zoom"]) recipe.zoom = root["zoom"].number();
+  if (!is_auto(root["zoom"])) recipe.zoom = root["zoom"].number();
+  recipe.chooses_zoom = !recipe.zoom && (root["zoom"] || format_version == 1);
   if (root["input"]) recipe.input = static_cast<Input>(root["input"].one_of(kInputNames));
   for (const Field& block : root["remove"].items()) recipe.remove.push_back(block.text());
   if (root["select"])
@@ -268,6 +279,20 @@ Recipe Recipe::load(const Path& file, const std::vector<std::string>& settings) 
 Preprocess Preprocess::load(const Path& file) {
   const Field root = Field::load(file, {});
   return to_preprocess(root["preprocess"] ? root["preprocess"] : root);
+}
+
+int format_version_of(const Path& file) { return to_format_version(Field::load(file, {})); }
+
+std::vector<std::string> settings_for_another_model(const Path& recipe) {
+  const Field root = Field::load(locate_named(recipe, "recipes", ".yaml", "recipe"), {});
+  if (!root["model"]) return {};
+  std::vector<std::string> settings{"weights=", "data=", "test_data=", "input_shape=", "labels="};
+  // The shipped recipes, and copies of them, describe the example until they are given a model.
+  const Field steps = root["preprocess"];
+  if (root["model"].text().ends_with("example/vgg16.prototxt") &&
+      numbers(steps["mean"]) == std::vector{73.0F} && numbers(steps["std"]) == std::vector{90.0F})
+    settings.emplace_back("preprocess=");
+  return settings;
 }
 
 std::vector<InputData> parse_input_data(const std::string& text) {

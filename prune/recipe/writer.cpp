@@ -28,7 +28,7 @@ class RecipeWriter {
   explicit RecipeWriter(Path folder) : folder_(std::move(folder)) {}
 
   std::string text_of(const Recipe& recipe) && {
-    out_ << YAML::BeginMap << "format_version" << kRecipeFormatVersion;
+    out_ << YAML::BeginMap << "format_version" << recipe.source.format_version;
     source(recipe.source);
     if (recipe.target) target(*recipe.target);
     methods(recipe.methods);
@@ -146,6 +146,8 @@ class RecipeWriter {
       named("align", kAlignmentNames, box->align);
       out_ << YAML::EndMap;
     }
+    if (steps.interpolation != Interpolation::bilinear)
+      named("interpolation", kInterpolationNames, steps.interpolation);
     numbers("mean", steps.mean);
     numbers("std", steps.std);
     path("mean_file", steps.mean_file);
@@ -183,7 +185,11 @@ class RecipeWriter {
       sides->width > 0 ? out_ << YAML::Flow << std::vector{sides->height, sides->width}
                        : out_ << sides->height;
     }
-    if (recipe.zoom) out_ << "zoom" << shortest(*recipe.zoom);
+    if (recipe.zoom) {
+      out_ << "zoom" << shortest(*recipe.zoom);
+    } else if (recipe.chooses_zoom && recipe.source.format_version > 1) {
+      out_ << "zoom" << "auto";
+    }
     if (recipe.input != Input::keep) named("input", kInputNames, recipe.input);
     if (recipe.remove.empty()) return;
     out_ << "remove" << YAML::BeginSeq;

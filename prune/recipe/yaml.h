@@ -6,7 +6,11 @@
 
 namespace prune {
 
-constexpr int kRecipeFormatVersion = 1;
+/// Of a recipe, or of a file of preprocessing, which may be a plan.
+int format_version_of(const Path& file);
+
+/// The settings that take out of a recipe what belongs to its own model, for another to replace it.
+std::vector<std::string> settings_for_another_model(const Path& recipe);
 
 /// What Recipe::load reads, with paths relative to `folder`. With none, they are absolute.
 std::string to_yaml(const Recipe& recipe, const Path& folder = {});

@@ -35,10 +35,9 @@ std::string gain_text(const Run& run, const Verdict& verdict) {
                          ? fmt::format("{:.2f} times faster", run.timing->speed_up())
                          : "of unknown speed";
   if (!verdict.drop) return text;
-  const std::string measure =
-      dropped_measure(run.quality, !is_near_chance(run.model->graph, run.original_quality));
-  return verdict.drop->points >= 0.05
-             ? fmt::format("{}, and loses {:.1f} points of {}", text, verdict.drop->points, measure)
+  const std::string& measure = verdict.drop->name;
+  return verdict.drop->value >= 0.05
+             ? fmt::format("{}, and loses {:.1f} points of {}", text, verdict.drop->value, measure)
              : fmt::format("{}, with no loss of {} measured", text, measure);
 }
 
@@ -49,7 +48,7 @@ std::pair<std::string, Page::Tone> headline_of(const Run& run) {
   if (verdict.damaged)
     return {"Do not use this model as it is: it answers too differently from the original.",
             Page::Tone::bad};
-  if (verdict.speed == Speed::slower || verdict.speed == Speed::same)
+  if (verdict.is_no_faster())
     return {"Do not use this model for speed: it is no faster than the original.", Page::Tone::bad};
   if (verdict.next == Verdict::Next::deploy && !run.fell_short)
     return {fmt::format("Ready to try: the model is {}.", gain_text(run, verdict)),

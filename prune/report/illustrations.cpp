@@ -48,7 +48,13 @@ std::string svg_of(const Tensor& picture, const Reading& reading, const char* ti
       R"(<svg viewBox="0 0 {0} {1}" role="img"><title>{2}</title><image width="{0}" height="{1}" href="data:image/jpeg;base64,{3}"/>)",
       width, height, title,
       YAML::EncodeBase64(reinterpret_cast<const unsigned char*>(jpeg.data()), jpeg.size()));
-  for (const auto& [box, label, score, is_crowd] : confident(reading.objects)) {
+  for (const auto& [box, label, score, is_crowd, keypoints, extras] : confident(reading.objects)) {
+    for (int k = 0; k < std::ssize(keypoints); ++k) {
+      if (keypoints[k].confidence >= 0.5F)
+        svg += fmt::format(R"svg(<circle cx="{:.1f}" cy="{:.1f}" r="3" fill="rgb({})"/>)svg",
+                           keypoints[k].x * width, keypoints[k].y * height,
+                           fmt::join(class_colour(k), ","));
+    }
     svg += fmt::format(
         R"svg(<rect x="{0:.1f}" y="{1:.1f}" width="{2:.1f}" height="{3:.1f}" fill="none" stroke="rgb({4})" stroke-width="2"/>)svg"
         R"(<text x="{0:.1f}" y="{1:.1f}" dx="3" dy="12" fill="#fff" stroke="#000" stroke-width="2" paint-order="stroke">{5}: {6:.2f}</text>)",

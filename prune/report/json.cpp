@@ -4,6 +4,21 @@
 
 namespace prune {
 
+namespace {
+
+/// Of the output whose figure this is, if it is the one that the output is judged by.
+Json interval_of(const Quality& quality, std::optional<double> Quality::* figure) {
+  for (const Quality& output : quality.outputs) {
+    if (output.*figure == quality.*figure) return interval_of(output, figure);
+  }
+  const auto& estimate = figure == &Quality::top1 ? quality.accuracy : quality.likeness;
+  return estimate && estimate->value == quality.*figure
+             ? Json{std::max(estimate->low, 0.0), estimate->high}
+             : Json();
+}
+
+}  // namespace
+
 Json or_null(const std::optional<double>& value) { return value ? Json(*value) : Json(); }
 
 Json to_json(const Costs& costs) {
@@ -25,35 +40,15 @@ Json to_json(const Costs& costs, std::optional<int64_t> file_bytes) {
 }
 
 Json to_json(const Quality& quality) {
-  const auto interval = [](const std::optional<double>& percent, int images) {
-    if (!percent) return Json();
-    const auto [low, high] = share_interval(*percent, images);
-    return Json{low, high};
-  };
-  const std::optional<Drop> disagreement =
-      quality.agreement ? std::nullopt : drop_of(quality, false);
-  const Json overlap_interval =
-      disagreement ? Json{100 - disagreement->interval.high, 100 - disagreement->interval.low}
-                   : Json();
-  Json json{
-      {"images", quality.images},
-      {"top1", or_null(quality.top1)},
-      {"top5", or_null(quality.top5)},
-      {"agreement", or_null(quality.agreement)},
-      {"kl", or_null(quality.kl)},
-      {"output_error", or_null(quality.output_error)},
-      {"psnr", or_null(quality.psnr)},
-      {"top1_interval", interval(quality.top1, quality.labelled)},
-      {"agreement_interval", interval(quality.agreement, quality.images)},
-      {"detection_agreement", or_null(quality.detection_agreement)},
-      {"detection_agreement_interval", quality.detection_agreement ? overlap_interval : Json()},
-      {"map50", or_null(quality.map50)},
-      {"map", or_null(quality.map)},
-      {"mask_iou", or_null(quality.mask_iou)},
-      {"mask_iou_interval", quality.detection_agreement ? Json() : overlap_interval},
-      {"mean_iou", or_null(quality.mean_iou)},
-      {"metric", or_null(quality.metric)},
-      {"divergence", quality.divergence > 0 ? Json(quality.divergence) : Json()}};
+  Json json{{"images", quality.images}};
+  for (const Measure& measure : kMeasures) json[measure.key] = or_null(quality.*measure.member);
+  for (const auto& [key, figure] : {std::pair{"top1_interval", &Quality::top1},
+                                    {"agreement_interval", &Quality::agreement},
+                                    {"detection_agreement_interval", &Quality::detection_agreement},
+                                    {"mask_iou_interval", &Quality::mask_iou}})
+    json[key] = interval_of(quality, figure);
+  json["divergence"] = quality.divergence > 0 ? Json(quality.divergence) : Json();
+  json["damage"] = quality.damage.empty() ? Json() : Json(quality.damage);
   for (const Quality& output : quality.outputs) {
     Json own{{"name", output.output}, {"kind", output.kind}};
     own.update(to_json(output));

@@ -10,21 +10,18 @@ namespace prune {
 
 void add_accuracy_against_speed(const Run& run, Page& page) {
   const bool is_timed = run.timing && run.timing->steady;
-  const bool is_labelled = accuracy_of(run.quality) && accuracy_of(run.original_quality);
-  const bool agrees = agreement_of(run.quality).has_value();
+  const bool is_labelled = run.quality.accuracy && run.original_quality.accuracy;
+  const auto figure = is_labelled ? &Quality::accuracy : &Quality::likeness;
+  const std::optional<Estimate>& own = run.quality.*figure;
   const std::string across = is_timed ? "times faster, as measured" : "times fewer MACs";
-  const std::string up = is_labelled || agrees
-                             ? dropped_measure(run.quality, is_labelled) + ", in percent"
-                             : "divergence from the original";
+  const std::string up = own ? own->name + ", in percent" : "divergence from the original";
   const auto point_of = [&](const Costs& costs, const Quality& quality,
                             const std::optional<Timing>& timing, const std::string& name) {
     const double fewer = static_cast<double>(run.original_costs.covered_macs) /
                          static_cast<double>(costs.covered_macs);
-    return Point{is_timed && timing ? timing->speed_up() : fewer,
-                 is_labelled ? accuracy_of(quality).value_or(0)
-                 : agrees    ? agreement_of(quality).value_or(100)
-                             : quality.divergence,
-                 name};
+    return Point{
+        is_timed && timing ? timing->speed_up() : fewer,
+        own ? (quality.*figure).value_or(Estimate{.value = 100}).value : quality.divergence, name};
   };
   Plot plot{"Accuracy against speed",
             across,

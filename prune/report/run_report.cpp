@@ -61,6 +61,11 @@ Json report_json(const Run& run, const std::vector<StageTotal>& stages) {
   Json json{
       {"verdict", verdict_text(run)},
       {"summary", verdict_json(run)},
+      {"check",
+       {{"runtime", run.check.runtime},
+        {"shapes", run.check.shapes},
+        {"passed", run.check.passed},
+        {"seconds", run.check.seconds}}},
       {"seed", run.plan.seed},
       {"runtime", run.timing ? Json(run.runtime.empty() ? "native" : run.runtime) : Json()},
       {"calibration_images", run.calibration_images},
@@ -99,6 +104,13 @@ std::string method_text(const Run& run) {
           : fmt::format("Compressed in {:.0f} s from {} images with seed {}. ",
                         run.compress_seconds, with_commas(run.calibration_images), run.plan.seed);
   if (run.trained) text += training_text(*run.trained, "held-out") + "\n";
+  if (run.check.passed) {
+    std::vector<std::string> shapes;
+    shapes.reserve(run.check.shapes.size());
+    for (const Dims& dims : run.check.shapes) shapes.push_back(to_string(dims));
+    text += fmt::format("The file ran in the runtime '{}' on inputs of {}. ", run.check.runtime,
+                        fmt::join(shapes, ", "));
+  }
   text +=
       fmt::format("Accuracy is on {} {}", with_commas(run.quality.images), name_of(run.tested_on));
   if (!has_steady_times(run)) return text + ".";

@@ -13,6 +13,10 @@ namespace {
 
 bool is_steady(const TargetOutcome& outcome) { return !outcome.timing || outcome.timing->steady; }
 
+std::optional<double> value_of(const std::optional<Estimate>& estimate) {
+  return estimate ? std::optional(estimate->value) : std::nullopt;
+}
+
 /// Measured, or else a table's prediction.
 std::optional<double> speed_up_of(const TargetOutcome& outcome) {
   if (outcome.timing) return outcome.timing->speed_up();
@@ -33,9 +37,10 @@ Documents SweepReport::documents(const Warnings& warnings) const {
   const TargetOutcome& first = entries_[0].target;
   const std::string& kind = kTargetNames[static_cast<int>(first.target.kind)];
   const Quality& sample = entries_[0].quality;
-  const bool labelled = accuracy_of(original_quality_).has_value();
-  const std::string accuracy = sample.map50 ? "mAP50" : sample.mean_iou ? "Mean IoU" : "Top-1";
-  const bool is_pictured = sample.detection_agreement || sample.mask_iou;
+  const bool labelled = original_quality_.accuracy.has_value();
+  std::string accuracy = labelled ? original_quality_.accuracy->name : "top-1";
+  if (accuracy != "mAP50") accuracy[0] = static_cast<char>(std::toupper(accuracy[0]));
+  const bool is_pictured = !sample.likeness_by_image.empty();
   const std::string divergence = is_pictured ? "Disagreement" : sample.kl ? "KL" : "Output error";
   const std::string speed = first.timing ? "Measured speed-up" : "Predicted speed-up";
   const bool has_speeds =
@@ -43,7 +48,7 @@ Documents SweepReport::documents(const Warnings& warnings) const {
   const std::string across = has_speeds ? speed : "Factor on " + kind;
   Table table({"Model", ">Fewer MACs", ">Smaller file", ">" + speed, ">" + accuracy + " %",
                ">Agreement %", ">" + divergence});
-  table.add({"original", "", "", "", decimal_text(accuracy_of(original_quality_), 2)});
+  table.add({"original", "", "", "", decimal_text(value_of(original_quality_.accuracy), 2)});
   Plot loss{labelled ? accuracy + " lost" : "Agreement lost",
             across,
             "points",
@@ -54,7 +59,7 @@ Documents SweepReport::documents(const Warnings& warnings) const {
             {"tested_on", name_of(tested_on_)},
             {"original", to_json(original_costs_, original_file_bytes_, original_quality_)}};
   for (const auto& [folder, outcome, costs, file_bytes, quality] : entries_) {
-    const double error = is_pictured ? 1 - agreement_of(quality).value_or(0) / 100
+    const double error = is_pictured ? 1 - value_of(quality.likeness).value_or(0) / 100
                                      : quality.kl.value_or(quality.output_error.value_or(0));
     const std::optional<double> speed_up = speed_up_of(outcome);
     const double x = (has_speeds ? speed_up : outcome.expected_factor).value_or(1);
@@ -63,14 +68,14 @@ Documents SweepReport::documents(const Warnings& warnings) const {
                !is_steady(outcome) ? "too noisy"
                : speed_up          ? ratio_text(*speed_up, 1)
                                    : "-",
-               decimal_text(accuracy_of(quality), 2), decimal_text(agreement_of(quality), 2),
-               decimal_text(error, 4)});
-    if (agreement_of(quality))
-      loss.series[0].points.push_back({x,
-                                       labelled
-                                           ? *accuracy_of(original_quality_) - *accuracy_of(quality)
-                                           : 100 - *agreement_of(quality),
-                                       folder});
+               decimal_text(value_of(quality.accuracy), 2),
+               decimal_text(value_of(quality.likeness), 2), decimal_text(error, 4)});
+    if (value_of(quality.likeness))
+      loss.series[0].points.push_back(
+          {x,
+           labelled ? *value_of(original_quality_.accuracy) - *value_of(quality.accuracy)
+                    : 100 - *value_of(quality.likeness),
+           folder});
     distance.series[0].points.push_back({x, error, folder});
     Json entry{{"target", outcome.target.value},
                {"folder", folder},

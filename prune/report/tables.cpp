@@ -13,36 +13,21 @@ namespace prune {
 
 namespace {
 
-struct Measure {
-  const char* name;
-  std::optional<double> Quality::* member;
-  int decimals;
-};
-
 /// Those that say something of this model. Raw values say nothing of boxes or masks.
 std::vector<Measure> measures_of(const Quality& quality) {
-  std::vector<Measure> measures{{"Your metric", &Quality::metric, 4},
-                                {"Top-1 %", &Quality::top1, 2},
-                                {"Top-5 %", &Quality::top5, 2},
-                                {"mAP50 %", &Quality::map50, 2},
-                                {"mAP50-95 %", &Quality::map, 2},
-                                {"Mean IoU %", &Quality::mean_iou, 2},
-                                {"Agreement %", &Quality::agreement, 2},
-                                {"Detection agreement %", &Quality::detection_agreement, 2},
-                                {"Mask IoU %", &Quality::mask_iou, 2},
-                                {"KL divergence", &Quality::kl, 5}};
-  if (has_raw_values(quality) || quality.kind == "values")
-    measures.insert(measures.end(),
-                    {{"Output error", &Quality::output_error, 6}, {"PSNR dB", &Quality::psnr, 1}});
-  std::erase_if(measures, [&](const Measure& one) { return !(quality.*one.member); });
+  std::vector<Measure> measures(kMeasures.begin(), kMeasures.end());
+  std::erase_if(measures, [&](const Measure& one) {
+    const bool is_raw = one.member == &Quality::output_error || one.member == &Quality::psnr;
+    return !(quality.*one.member) || (is_raw && quality.likeness && !quality.variance_explained);
+  });
   return measures;
 }
 
 }  // namespace
 
 const char* name_of(TestSet::Origin origin) {
-  return std::array{"test images", "held-out calibration images",
-                    "held-out training images"}[static_cast<int>(origin)];
+  return std::array{"test images", "held-out calibration images", "held-out training images",
+                    "test images that it was partly fitted to"}[static_cast<int>(origin)];
 }
 
 bool has_steady_times(const Run& run) {
@@ -69,7 +54,7 @@ Table comparison_table(const Run& run) {
     count("MACs repeated over positions", &Costs::repeated_macs);
   count("Convolution parameters", &Costs::conv_parameters);
   count("Dense parameters", &Costs::dense_parameters);
-  for (const auto& [name, member, decimals] : measures_of(run.quality)) {
+  for (const auto& [member, key, name, decimals, lower_is_better] : measures_of(run.quality)) {
     const auto& before = run.original_quality.*member;
     const auto& after = run.quality.*member;
     table.add({name, decimal_text(before, decimals), decimal_text(after, decimals),
@@ -89,21 +74,17 @@ Table comparison_table(const Run& run) {
 Table quality_table(const std::vector<Quality>& results) {
   const std::vector<Measure> measures = measures_of(results.back());
   std::vector<std::string> headings{"", ">Images"};
-  for (const Measure& measure : measures) headings.push_back(fmt::format(">{}", measure.name));
+  for (const Measure& measure : measures) headings.push_back(fmt::format(">{}", measure.heading));
   headings.emplace_back("95% interval");
   Table table(headings);
   for (const Quality& a : results) {
     std::vector<std::string> cells{&a == &results.back() ? "Model" : "Baseline",
                                    with_commas(a.images)};
-    for (const auto& [name, member, decimals] : measures)
+    for (const auto& [member, key, name, decimals, lower_is_better] : measures)
       cells.push_back(decimal_text(a.*member, decimals));
-    if (a.top1) {
-      const auto [low, high] = share_interval(*a.top1, a.labelled);
-      cells.push_back(fmt::format("top-1 {:.1f} to {:.1f}", low, high));
-    } else if (const auto drop = drop_of(a, false)) {
-      cells.push_back(fmt::format("{} {:.1f} to {:.1f}", dropped_measure(a, false),
-                                  100 - drop->interval.high, 100 - drop->interval.low));
-    }
+    if (const auto& figure = a.accuracy ? a.accuracy : a.likeness)
+      cells.push_back(fmt::format("{} {:.1f} to {:.1f}", figure->name, std::max(figure->low, 0.0),
+                                  figure->high));
     table.add(cells);
   }
   return table;
@@ -113,7 +94,7 @@ Table output_table(const Quality& quality) {
   Table table({"Output", "Kind", "Figures"});
   for (const Quality& output : quality.outputs) {
     std::vector<std::string> figures;
-    for (const auto& [name, member, decimals] : measures_of(output))
+    for (const auto& [member, key, name, decimals, lower_is_better] : measures_of(output))
       figures.push_back(fmt::format("{} {}", name, decimal_text(output.*member, decimals)));
     table.add({output.output, output.kind, fmt::format("{}", fmt::join(figures, ", "))});
   }

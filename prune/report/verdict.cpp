@@ -5,48 +5,25 @@
 #include <array>
 
 #include "prune/compress/verdict.h"
+#include "prune/evaluate/estimates.h"
 #include "prune/report/json.h"
 #include "prune/report/tables.h"
 
 namespace prune {
 namespace {
 
-std::string interval_text(const Interval& interval, int decimals) {
-  return fmt::format("(95% interval {:.{}f} to {:.{}f})", interval.low, decimals, interval.high,
-                     decimals);
-}
-
 std::string accuracy_text(const Run& run) {
   const Quality& quality = run.quality;
   std::vector<std::string> parts;
-  const auto add_mean = [&](const char* name, double mean, double margin) {
-    parts.push_back(fmt::format(
-        "{} is {:.4f} {}", name, mean,
-        quality.images > 1 ? interval_text({std::max(mean - margin, 0.0), mean + margin}, 4)
-                           : "(with no interval)"));
-  };
-  if (const auto drop = drop_of(quality, true);
-      drop && accuracy_of(quality) && accuracy_of(run.original_quality))
+  if (const auto& loss = quality.loss; loss && run.original_quality.accuracy)
     parts.push_back(fmt::format("{} is {:.1f}% against {:.1f}%, a loss of {:.1f} points {}",
-                                dropped_measure(quality, true), *accuracy_of(quality),
-                                *accuracy_of(run.original_quality), drop->points,
-                                interval_text(drop->interval, 1)));
-  const bool is_pictured = quality.detection_agreement || quality.mask_iou;
-  if (const auto drop = drop_of(quality, false); is_pictured && !quality.agreement)
-    parts.push_back(fmt::format(
-        "its {} the original's by {:.1f}% {}",
-        quality.detection_agreement ? "detections agree with" : "masks overlap", 100 - drop->points,
-        interval_text({100 - drop->interval.high, 100 - drop->interval.low}, 1)));
-  if (quality.agreement)
-    parts.push_back(
-        fmt::format("it agrees with the original on {:.1f}% {}", *quality.agreement,
-                    interval_text(share_interval(*quality.agreement, quality.images), 1)));
-  if (!quality.agreement && !is_pictured && quality.kl)
-    add_mean("its KL divergence from the original", *quality.kl, quality.kl_margin);
-  if (quality.output_error && (!is_pictured || has_raw_values(quality)))
-    add_mean("its relative squared error", *quality.output_error, quality.output_error_margin);
+                                loss->name, quality.accuracy->value,
+                                quality.accuracy->value + loss->value, loss->value,
+                                interval_text(loss->low, loss->high, 1)));
+  if (!quality.comparison.empty()) parts.push_back(quality.comparison);
   return fmt::format(
-      "On {} {}{}, {}.", with_commas(quality.images), name_of(run.tested_on),
+      "On {} {}{}{}, {}.", with_commas(quality.images), name_of(run.tested_on),
+      run.check.runtime == "native" ? "" : fmt::format(" in the runtime '{}'", run.check.runtime),
       run.original_costs.layers_not_run > 0 ? ", and as far as the model can be run" : "",
       fmt::join(parts.empty() ? std::vector<std::string>{"nothing could be compared"} : parts,
                 ", and "));
@@ -121,8 +98,8 @@ std::string speed_text(const Costs& original, const Costs& costs,
                                         milliseconds_text(timing->original_ms));
   if (speed == Speed::slower)
     return text + fmt::format("runs {:.2f} times slower {}: {}", 1 / timing->speed_up(),
-                              interval_text({1 / timing->high, 1 / timing->low}, 2), times);
-  const std::string interval = interval_text({timing->low, timing->high}, 2);
+                              interval_text(1 / timing->high, 1 / timing->low, 2), times);
+  const std::string interval = interval_text(timing->low, timing->high, 2);
   return text +
          (speed == Speed::faster
               ? fmt::format("runs {:.2f} times faster {}: {}", timing->speed_up(), interval, times)
@@ -161,8 +138,8 @@ Json verdict_json(const Run& run) {
           {"speed_up", timing != nullptr ? Json(timing->speed_up()) : Json()},
           {"speed_up_interval", timing != nullptr ? Json{timing->low, timing->high} : Json()},
           {"images", run.quality.images},
-          {"drop", drop ? Json(drop->points) : Json()},
-          {"drop_interval", drop ? Json{drop->interval.low, drop->interval.high} : Json()},
+          {"drop", drop ? Json(drop->value) : Json()},
+          {"drop_interval", drop ? Json{drop->low, drop->high} : Json()},
           {"damaged", verdict.damaged},
           {"file_bytes", run.file_bytes},
           {"target", kTargets[static_cast<int>(verdict.target)]},

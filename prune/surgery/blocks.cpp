@@ -35,6 +35,22 @@ std::set<int> branch_nodes(const Graph& graph, ValueId input, ValueId branch, in
   return nodes;
 }
 
+/// Whether the file asks, outside these nodes, for the shape of a value that they make.
+bool lends_a_shape(const Graph& graph, const std::set<int>& nodes) {
+  std::set<ValueId> inner;
+  for (const int index : nodes) {
+    inner.insert(graph.nodes[index].output());
+    inner.insert(graph.nodes[index].folded_away.begin(), graph.nodes[index].folded_away.end());
+  }
+  for (ValueId value = 0; value < std::ssize(graph.values); ++value) {
+    if (!inner.contains(value) &&
+        std::ranges::any_of(graph.values[value].shapes_read,
+                            [&](ValueId read) { return inner.contains(read); }))
+      return true;
+  }
+  return false;
+}
+
 bool is_relu_of_something(const Graph& graph, ValueId value) {
   return graph.producer(value) >= 0 && graph.nodes[graph.producer(value)].is_plain_relu();
 }
@@ -61,7 +77,8 @@ std::optional<Block> block_ending_at(const Graph& graph, int index) {
   const size_t side = graph.producer(sum.inputs[0]) < graph.producer(sum.inputs[1]) ? 0 : 1;
   const ValueId input = sum.inputs[side];
   const std::set<int> branch = branch_nodes(graph, input, sum.inputs[1 - side], index);
-  if (op->coefficient(side) != 1 || graph.shape(input) != graph.shape(sum.output()) ||
+  if (op->coefficient(side) != 1 || lends_a_shape(graph, branch) ||
+      graph.shape(input) != graph.shape(sum.output()) ||
       std::ranges::none_of(branch, [&](int node) { return graph.nodes[node].is_linear(); }))
     return std::nullopt;
   Block block{sum.name, sum.name, input, sum.output(), {branch.begin(), branch.end()}};

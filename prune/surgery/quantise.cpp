@@ -23,6 +23,7 @@ void rewire(Graph& graph, const std::vector<ValueId>& stand_ins) {
     Value& old = graph.values[value];
     Value& now = graph.values[stand_ins[value]];
     now.meaning = std::exchange(old.meaning, Meaning::unknown);
+    now.meaning_is_guessed = old.meaning_is_guessed;
     now.output_name = std::exchange(old.output_name, {});
     now.form = old.form;
   }

@@ -37,8 +37,7 @@ std::string tie_of(const Graph& graph, const Node& node, const Shape& was, const
          (node.is<Pick>() && node.as<Pick>()->axis == axis)))
       return "it picks fixed rows or columns";
   }
-  if (node.is<Rearrange>() && !graph.is_detector())
-    return fmt::format("it reshapes a map of {}", to_string(was));
+
   return "";
 }
 
@@ -62,6 +61,10 @@ bool is_given_as_map(const Value& output) {
     return extents_of(output.shape)[axis] == 1 ||
            output.form->axis_that_is(axis, output.shape) >= 0;
   });
+}
+
+[[noreturn]] void refuse_reshaped(const Value& output) {
+  refuse("'{}' ties the input's size: it is reshaped on its way out", output.name);
 }
 
 /// A decoder resizes to the size of an earlier map, and must go on doing so.
@@ -143,23 +146,62 @@ Graph resized(const Graph& graph, const Shape& input) {
     // A file may work these out from the input's size, and would then differ from what is measured.
     if (node.is<Pooling>() || node.is<Resize>() || node.is<Pad>() || node.is<Slice>())
       node.source_op.reset();
-    if (graph.is_detector()) {
-      naming(fmt::format("layer '{}' ties the input's size", node.name),
-             [&] { anchors.adapt(index); });
-    } else {
-      infer_node_shapes(result, node);
-    }
+    naming(fmt::format("layer '{}' ties the input's size", node.name),
+           [&] { anchors.adapt(index); });
   }
   for (const ValueId output : graph.outputs) {
     Value& now = result.values[output];
     if (now.shape == graph.shape(output)) continue;
     now.form = graph.values[output].form;
-    if (graph.is_detector() ? now.form && !follow(*now.form, graph.shape(output), now.shape)
-                            : !is_given_as_map(graph.values[output]))
-      refuse("'{}' ties the input's size: it is reshaped on its way out",
-             graph.values[output].name);
+    if (now.form && !follow(*now.form, graph.shape(output), now.shape))
+      refuse_reshaped(graph.values[output]);
   }
   return result;
+}
+
+void require_plain_maps(const Graph& graph, const Graph& small) {
+  for (const Node& node : graph.nodes) {
+    if (node.is<Rearrange>() && graph.shape(node.input()) != small.shape(node.input()))
+      refuse("layer '{}' ties the input's size: it reshapes a map of {}", node.name,
+             to_string(graph.shape(node.input())));
+    if (node.is<Literal>() && graph.shape(node.output()) != small.shape(node.output()))
+      refuse("layer '{}' ties the input's size: it is a constant of {}", node.name,
+             to_string(graph.shape(node.output())));
+  }
+  for (const ValueId output : graph.outputs) {
+    if (graph.shape(output) != small.shape(output) && !is_given_as_map(graph.values[output]))
+      refuse_reshaped(graph.values[output]);
+  }
+}
+
+bool freezes_a_size(const Graph& graph, const Shape& input) {
+  const Graph small = resized(graph, input);
+  return std::ranges::any_of(small.nodes, [&](const Node& node) {
+    const auto* resize = node.as<Resize>();
+    const auto* slice = node.as<Slice>();
+    const bool names_places = (resize != nullptr && resize->size[0] > 0) || node.is<Pad>() ||
+                              (slice != nullptr && (slice->axes[kRows] != Slice::Range{} ||
+                                                    slice->axes[kColumns] != Slice::Range{}));
+    return names_places && graph.shape(node.input()) != small.shape(node.input());
+  });
+}
+
+bool takes_any_size(const Graph& graph) {
+  // From the smallest that can be shrunk, through every remainder of the usual strides.
+  constexpr int kLargestTried = 34;
+  const Shape& full = graph.shape(graph.inputs.front());
+  try {
+    for (int side = 2; side <= kLargestTried; ++side) {
+      const Graph other = resized(graph, {full.c, std::min(side, full.h), std::min(side, full.w)});
+      if (std::ranges::any_of(graph.outputs, [&](ValueId value) {
+            return other.shape(value) != graph.shape(value);
+          }))
+        return false;
+    }
+  } catch (const InputError&) {
+    return false;
+  }
+  return true;
 }
 
 Graph in_place_of(const Graph& original, Graph graph, double zoom) {
@@ -178,7 +220,9 @@ Graph in_place_of(const Graph& original, Graph graph, double zoom) {
     if (graph.shape(output) == shape) continue;
     // Scores are interpolated, and not their probabilities.
     const Node& last = graph.nodes[graph.producer(output)];
-    const bool closes = last.is_class_softmax() && graph.consumers(last.input()).size() == 1 &&
+    const bool closes = (last.is_class_softmax() ||
+                         (last.is_sigmoid() && graph.values[output].meaning == Meaning::masks)) &&
+                        graph.consumers(last.input()).size() == 1 &&
                         graph.consumers(output).empty();
     const ValueId answer = closes ? last.input() : output;
     if (graph.shape(answer) != shape) restore(graph, answer, shape);

@@ -13,10 +13,16 @@ Graph resized(const Graph& graph, const Shape& input);
 /// is resized to that much more, and a Slice takes the middle.
 Graph in_place_of(const Graph& original, Graph graph, double zoom = 1);
 
-/// `in_place_of`, but for a detector, whose anchors cannot be resized. That stays as it is.
-inline Graph comparable_with(const Graph& original, Graph graph, double zoom = 1) {
-  return original.is_detector() ? std::move(graph) : in_place_of(original, std::move(graph), zoom);
-}
+/// Throws InputError, naming the layer, unless `small`, which is `graph` resized, only ever treats
+/// its maps as maps. Only then does an answer at one size stand for that at another.
+void require_plain_maps(const Graph& graph, const Graph& small);
+
+/// Whether `graph`, resized for `input`, is no longer the same function of every other size.
+bool freezes_a_size(const Graph& graph, const Shape& input);
+
+/// Whether it takes any size at all, and gives outputs that do not depend on it. A Resize in front
+/// then changes neither.
+bool takes_any_size(const Graph& graph);
 
 /// `shape` enlarged by about `zoom`, with equal margins on opposite sides.
 Shape zoomed(const Shape& shape, double zoom);

@@ -21,7 +21,7 @@ void for_each_gradient(const Calibration& calibration, const Graph& graph,
   const int variants = calibration.variants.makes_mosaics()
                            ? kEnoughPictures / static_cast<int>(calibration.fitted.size()) + 1
                            : 1;
-  const ResizedImages inputs(calibration.variants, graph.fed_shape(), 1, graph.is_detector());
+  const ResizedImages inputs = inputs_for(graph, calibration.variants);
   BatchReader reader(inputs, calibration.with_variants(calibration.own_images(), variants),
                      spec.execution.batch);
   Stage stage(calibration.context.log, "Weigh", reader.batches());

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "prune/calibrate/activations.h"
+#include "prune/evaluate/answers.h"
 #include "prune/surgery/equalise.h"
 #include "prune/survey/gradients.h"
 #include "reconstruct/ranges.h"
@@ -24,7 +25,7 @@ void equalise_all(const Calibration& calibration, Graph& graph, const std::vecto
   ranges.reserve(junctions.size());
   for (const Junction& junction : junctions)
     ranges.emplace_back(graph.shape(values.emplace_back(junction.value)).c);
-  const ResizedImages inputs(calibration.variants, graph.fed_shape(), 1, graph.is_detector());
+  const ResizedImages inputs = inputs_for(graph, calibration.variants);
   Activations activations(*calibration.context.device, inputs, calibration.own_images(),
                           gradient_batch(graph), 0);
   activations.begin_pass(graph, values, {});

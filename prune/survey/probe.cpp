@@ -62,9 +62,10 @@ double Probe::divergence_before_refit(const Graph& changed) {
 double Probe::divergence_of(const std::vector<std::vector<float>>& actual) const {
   double sum = 0;
   for (size_t i = 0; i < actual.size(); ++i) {
-    const auto& [name, values, shape, kind] = answers_.all[i];
-    sum += kind->divergence({expected_[i], actual[i], shape}, temperature_,
-                            static_cast<int>(answers_.of_kind(kind).size()));
+    const Answer& answer = answers_.all[i];
+    const auto alike = std::ranges::count(answers_.all, answer.kind, &Answer::kind);
+    sum += answer.kind->divergence({expected_[i], actual[i], answer.shape}, temperature_,
+                                   static_cast<int>(alike));
   }
   return sum;
 }

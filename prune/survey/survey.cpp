@@ -3,6 +3,7 @@
 #include <mutex>
 #include <set>
 
+#include "prune/evaluate/answers.h"
 #include "prune/surgery/weights.h"
 #include "prune/survey/objects.h"
 #include "prune/survey/probe.h"
@@ -161,7 +162,7 @@ Survey survey_of(const Recipe& recipe, const Original& original, const std::vect
   // Every variant must first be searched for objects, and a survey gains little from more.
   constexpr int kMostMosaics = 4;
   Calibration fewer = calibration;
-  if (original.graph.is_detector())
+  if (answers_of(original.graph).any(&Traits::is_sparse))
     fewer.most_variants = std::min(fewer.most_variants, kMostMosaics);
   survey.statistics =
       gather_statistics(surveyed.empty() ? fewer : attending_to_objects(fewer, original.graph),

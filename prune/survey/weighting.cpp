@@ -62,21 +62,25 @@ double softening_temperature(const Calibration& calibration, const Graph& graph)
   constexpr double kLeastDoubt = 0.15;  // The mean of 1 - Σp², which is the Fisher matrix's trace.
   constexpr double kHottest = 4;
   const Answers answers = answers_of(graph);
-  const std::vector<ValueId> heads = answers.of_kind(scores_kind());
-  if (heads.empty()) return 1;
-  const ValueId head = answers.is_classifier() ? answers.classes : heads.back();
+  const Answer* scores = nullptr;
+  for (const Answer& answer : answers.all) {
+    if (answer.kind->traits().is_softened && (scores == nullptr || scores != answers.classifying()))
+      scores = &answer;
+  }
+  if (scores == nullptr) return 1;
+  const ValueId head = scores->values.front();
   const Shape& shape = graph.shape(head);
   Activations activations(*calibration.context.device, calibration.source, calibration.held_out,
                           calibration_batch(graph), 0);
   activations.begin_pass(graph, {head}, {});
   std::map<double, double> doubts;
   for (int batch = 0; batch < activations.batches(); ++batch) {
-    std::vector<float> scores(activations.images(batch).size() * shape.size());
-    activations.run(batch).read(head, scores);
+    std::vector<float> numbers(activations.images(batch).size() * shape.size());
+    activations.run(batch).read(head, numbers);
     for (double temperature = 1; temperature < kHottest; temperature += 0.25) {
-      for (size_t at = 0; at < scores.size(); at += shape.size()) {
+      for (size_t at = 0; at < numbers.size(); at += shape.size()) {
         for (const double p :
-             softmax(std::span(scores).subspan(at, shape.size()), shape.area(), temperature))
+             softmax(std::span(numbers).subspan(at, shape.size()), shape.area(), temperature))
           doubts[temperature] += p * (1 - p);
       }
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -20,11 +21,16 @@ struct Value {
   Shape shape;
   bool width_is_read = false;  ///< Whether the model computes with the number of its channels.
   Meaning meaning = Meaning::unknown;
+  bool meaning_is_guessed = false;  ///< Whether only its numbers suggest that.
   /// Which of the file's channels remain. Empty if it was never narrowed.
   std::vector<int> origins{};
   /// How the file gives an output, or a value that a layer which cannot be run reads.
   std::optional<Form> form{};
   std::string output_name{};  ///< What it calls that output.
+  std::vector<ValueId>
+      shapes_read{};  ///< Those from whose shapes the file works out how to make it.
+
+  const std::string& outer_name() const { return output_name.empty() ? name : output_name; }
 };
 
 struct Parameter {
@@ -58,6 +64,9 @@ struct Node {
   bool has_filters() const { return is_linear() || is<Deconvolution>(); }
   bool is_int8() const { return !parameters.empty() && !parameters[0].scales.empty(); }
   bool is_class_softmax() const { return is<Softmax>() && as<Softmax>()->axis == kChannels; }
+  bool is_sigmoid() const {
+    return is<Activation>() && as<Activation>()->kind == Activation::Kind::sigmoid;
+  }
   bool is_plain_relu() const { return is<Activation>() && as<Activation>()->is_plain_relu(); }
   /// Whether gradient descent changes a parameter of it. BatchNorm's are statistics.
   bool learns() const;
@@ -79,14 +88,18 @@ struct Graph {
   std::vector<ValueId> outputs;  ///< The last is the network's answer.
   /// The network as its file had it, without the nodes' parameters.
   std::shared_ptr<const std::string> source;
-  std::string detection_layout{};  ///< Of the outputs that mean detections.
-  int opset = 0;                   ///< Of that file, if it is ONNX.
-  int fed = 1;  ///< How many of the inputs, from the first, take the user's data.
+  std::map<std::string, std::string> metadata{};  ///< Of that file.
+  std::string detection_layout{};                 ///< Of the outputs that mean detections.
+  /// Whether a fit attends to what follows their classes, such as keypoints.
+  bool weighs_extras = true;
+  bool has_open_size = false;  ///< Whether its file is to take inputs of other sizes too.
+  int opset = 0;               ///< Of the file, if it is ONNX.
+  int fed = 1;                 ///< How many of the inputs, from the first, take the user's data.
 
   bool is_quantised() const;
   /// The levels that a value has been rounded to, or null.
   const Quantise* levels_of(ValueId value) const;
-  bool is_detector() const { return !detection_layout.empty(); }
+
   std::vector<ValueId> fed_inputs() const { return {inputs.begin(), inputs.begin() + fed}; }
   /// Of one image's data: the input's, or else a vector of each fed input's values in turn.
   Shape fed_shape() const;

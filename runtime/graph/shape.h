@@ -19,6 +19,6 @@ struct Shape {
 };
 
 /// What an output holds, where the model or its user says so.
-enum class Meaning { unknown, scores, values, detections, masks };
+enum class Meaning { unknown, scores, values, detections, masks, tags, embeddings, keypoints };
 
 }  // namespace prune

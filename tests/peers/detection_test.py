@@ -162,7 +162,10 @@ class Detections(WithPictures):
             "0 .5 .5 nan 1",
         ):
             self.write("labels/val/07.txt", f"0 .5 .5 .1 .1\n{line}\n")
-            self.assertIn("07.txt:2: ", self.refusal(f"test --model net.onnx {FEED}"))
+            refusal = self.refusal(f"test --model net.onnx {FEED} --labels labels/val")
+            self.assertIn("07.txt:2: ", refusal)
+            self.assertIsNone(self.figures()["map50"])
+            self.assertIn("07.txt:2: ", self.notes)
 
     def test_another_tasks_labels_are_set_aside_unless_they_were_asked_for(self):
         self.save(detectors.yolox)

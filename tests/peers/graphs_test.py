@@ -16,9 +16,8 @@ def images(count, size=SIZE, channels=3):
 
 
 def error(wanted, got):
-    return sum(np.sum((a - b) ** 2) for a, b in zip(wanted, got, strict=True)) / sum(
-        np.sum(a**2) for a in wanted
-    )
+    """Of the worst output."""
+    return max(np.sum((a - b) ** 2) / np.sum(a**2) for a, b in zip(wanted, got, strict=True))
 
 
 class Graphs(InFolder):
@@ -68,7 +67,7 @@ class Graphs(InFolder):
         np.testing.assert_allclose(own.reshape(wanted.shape), wanted, atol=margin)
 
     def assert_compresses_as_reported(self, **settings):
-        """The report measures the graph in memory, so this shows that the file is that graph."""
+        """Returns the error, which the report and a run of our own agree on."""
         feed = self.feed(8)
         recipe = {"model": "net.onnx", "outputs": "values", "timing": False, "refit": "all"}
         recipe |= {
@@ -76,7 +75,7 @@ class Graphs(InFolder):
             "test_data": self.stored("test", feed),
         }
         (self.folder / "r.yaml").write_text(json.dumps(recipe | settings))
-        self.prune("--recipe r.yaml --threads 1")
+        self.assertNotIn("failed the check", self.prune("--recipe r.yaml --threads 1"))
         before, after = (onnx.load(self.folder / name) for name in ("net.onnx", "out/pruned.onnx"))
         onnx.checker.check_model(after, full_check=True)
         self.assertEqual(

@@ -17,19 +17,19 @@ class InFolder(unittest.TestCase):
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
 
     def prune(self, arguments: str) -> str:
-        """Returns its notes and warnings."""
-        return self.run_program(arguments, 0)
+        """Returns its notes and warnings. A compression may be rejected, as its report says."""
+        return self.run_program(arguments, 0, 3)
 
     def refusal(self, arguments: str) -> str:
         return self.run_program(arguments, 2)
 
-    def run_program(self, arguments: str, status: int) -> str:
+    def run_program(self, arguments: str, *statuses: int) -> str:
         command = [os.environ["PRUNE_PROGRAM"], *arguments.split()]
         environment = os.environ | {"XDG_CACHE_HOME": str(self.folder)}
         done = subprocess.run(
             command, cwd=self.folder, env=environment, capture_output=True, text=True
         )
-        self.assertEqual(done.returncode, status, done.stderr)
+        self.assertIn(done.returncode, statuses, done.stderr)
         return done.stderr
 
     def save_model(self, graph: str, **weights: Any) -> None:

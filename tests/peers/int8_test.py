@@ -45,7 +45,7 @@ class WithModel(InFolder):
 
     def compress(self, **keys):
         self.write_recipe(**keys)
-        self.notes = self.prune("--recipe r.yaml")
+        self.notes = self.prune("--recipe r.yaml --allow-command")
         return self.report("out")
 
     def report(self, folder):
@@ -216,6 +216,6 @@ class Command(WithModel):
             (self.target("", command=["true"]), "{model}"),
         ):
             self.write_recipe(target=target)
-            refusal = self.refusal("--recipe r.yaml")
+            refusal = self.refusal("--recipe r.yaml --allow-command")
             for part in parts:
                 self.assertIn(part, refusal)

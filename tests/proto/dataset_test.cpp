@@ -153,7 +153,9 @@ TEST_F(Datasets, AnLmdbHoldsRawFloatAndEncodedDatums) {
 TEST_F(Datasets, ADamagedLmdbIsRefused) {
   write_lmdb(folder_.path(),
              {wire::number(1, 3) + wire::number(2, 1) + wire::number(3, 1) + wire::bytes(4, "\1")});
-  EXPECT_REFUSED(first_image(*open_dataset(folder_.path())), "record 0", "holds 1");
+  EXPECT_REFUSED(
+      with_first_images(*open_dataset(folder_.path()), 1, INT64_MAX, [](const Image&) {}),
+      "record 0", "holds 1");
   const Path file = folder_.path() / "data.mdb";
   resize_file(file, file_size(file) - 1);
   EXPECT_REFUSED(open_dataset(folder_.path()), "data.mdb", "truncated");
@@ -205,14 +207,19 @@ TEST_F(Datasets, NumpyRowsAreChannels) {
 }
 
 TEST_F(Datasets, NumpyArraysThatAreNotImagesAreRefused) {
-  const auto open = [&](const std::string& bytes) { open_dataset(folder_.write("x.npy", bytes)); };
+  const auto open = [&](const std::string& bytes) {
+    return open_dataset(folder_.write("x.npy", bytes));
+  };
   EXPECT_REFUSED(open(npy("|u1", "1, 1, 1", "a", "True")), "x.npy", "Fortran");
   EXPECT_REFUSED(open(npy("<c8", "1, 1, 1", "abcdefgh")), "x.npy", "'c8'");
   EXPECT_REFUSED(open(npy("|u1", "2,", "ab")), "x.npy", "not 2");
   EXPECT_REFUSED(open(npy("|u1", "9999999999, 9999999999, 9", "a")), "x.npy", "truncated");
   EXPECT_REFUSED(open(npy("|u1", "1, 0, 1", "")), "x.npy", "empty");
   folder_.write("x.labels.npy", npy("|u1", "2,", "ab"));
-  EXPECT_REFUSED(open(npy("|u1", "1, 1, 1", "a")), "x.labels.npy", "2 labels for 1 images");
+  const auto unlabelled = open(npy("|u1", "1, 1, 1", "a"));
+  EXPECT_EQ(unlabelled->label(0), kNoLabel);
+  EXPECT_THAT(unlabelled->warnings(),
+              ElementsAre(::testing::HasSubstr("x.labels.npy: 2 labels for 1 images")));
 }
 
 TEST_F(Datasets, NumpyFilesRoundTrip) {

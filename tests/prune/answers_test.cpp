@@ -32,26 +32,9 @@ TEST_F(Outputs, EveryHeadIsAnAnswerAndOnlyASoftmaxMakesScores) {
       make_model("net", kInput + head("class", 5) + head("box", 4) + softmax_of("class"));
   const Answers answers = answers_of(graph);
   EXPECT_THAT(answers.values, ElementsAre(value(graph, "class"), value(graph, "box")));
-  EXPECT_THAT(answers.of_kind(scores_kind()), ElementsAre(value(graph, "class")));
+  EXPECT_EQ(answers.all[0].kind->name(), "scores");
+  EXPECT_EQ(answers.all[1].kind->name(), "values");
   EXPECT_EQ(answers.classes, value(graph, "class"));
-}
-
-TEST(OutputKinds, GradientsAreThoseOfFiniteDifferences) {
-  const Shape shape{4, 2, 3};
-  const std::vector<float> wanted = random_values(shape.size(), 1);
-  for (const OutputKind* kind : {scores_kind().get(), values_kind().get()}) {
-    const std::vector<float> given = random_values(shape.size(), 2);
-    std::vector<float> gradient(given.size());
-    kind->loss({wanted, given, shape}, 2, 3, gradient);
-    for (size_t i = 0; i < given.size(); ++i) {
-      const auto loss_at = [&](float step) {
-        std::vector<float> moved = given;
-        moved[i] += step;
-        return 3 * kind->divergence({wanted, moved, shape}, 2, 1);
-      };
-      EXPECT_NEAR(gradient[i], (loss_at(0.01F) - loss_at(-0.01F)) / 0.02, 1e-3);
-    }
-  }
 }
 
 /// Of a network whose one output has this meaning and shape.
@@ -64,11 +47,31 @@ Answer answer_for(Meaning meaning, const Shape& shape) {
   output.meaning = meaning;
   output.form = Form::channels_first(1, shape).transposed({0, 2, 3, 1});
   if (meaning == Meaning::detections) graph.detection_layout = "yolox";
-  return *answers_of(graph).pictured();
+  return answers_of(graph).all.front();
+}
+
+TEST(OutputKinds, GradientsAreThoseOfFiniteDifferences) {
+  const Shape shape{4, 2, 3};
+  const std::vector<float> wanted = random_values(shape.size(), 1);
+  for (const Meaning meaning :
+       {Meaning::scores, Meaning::values, Meaning::tags, Meaning::embeddings}) {
+    const auto kind = answer_for(meaning, shape).kind;
+    const std::vector<float> given = random_values(shape.size(), 2);
+    std::vector<float> gradient(given.size());
+    kind->loss({wanted, given, shape}, 2, 3, gradient);
+    for (size_t i = 0; i < given.size(); ++i) {
+      const auto loss_at = [&](float step) {
+        std::vector<float> moved = given;
+        moved[i] += step;
+        return 3 * kind->divergence({wanted, moved, shape}, 2, 1);
+      };
+      EXPECT_NEAR(gradient[i], (loss_at(0.01F) - loss_at(-0.01F)) / 0.02, 1e-3) << kind->name();
+    }
+  }
 }
 
 TEST(OutputKinds, BoxesAndMasksHaveTheGradientsOfFiniteDifferences) {
-  for (const auto& [name, values, shape, kind] :
+  for (const auto& [name, values, shape, kind, is_guessed] :
        {answer_for(Meaning::detections, {7, 1, 21}), answer_for(Meaning::masks, {3, 4, 5}),
         answer_for(Meaning::masks, {1, 4, 5})}) {
     const std::vector<float> wanted = random_values(shape.size(), 1);
@@ -115,9 +118,9 @@ TEST_F(Outputs, ThePlannerSacrificesNoHead) {
   EXPECT_LT(report["compressed"]["kl"].get<double>(), 0.2);
 }
 
-TEST_F(Outputs, AVectorIsTakenForScoresUnlessTheUserOrALossSaysOtherwise) {
+TEST_F(Outputs, AShiftThatNoSoftmaxSeesCountsUnlessTheOutputIsScores) {
   Graph graph = make_model("net", kInput + head("point", 4));
-  EXPECT_TRUE(answers_of(graph).guessed);
+  EXPECT_TRUE(answers_of(graph).all.front().is_guessed);
   // No softmax can see this change.
   for (float& bias : graph.nodes.back().parameters[1].tensor.mutable_values()) bias += 10;
   save_weights(graph, "shifted");
@@ -125,6 +128,7 @@ TEST_F(Outputs, AVectorIsTakenForScoresUnlessTheUserOrALossSaysOtherwise) {
   options.model = options.baseline = at("net.prototxt");
   options.weights = at("shifted.caffemodel");
   options.data = at("images.npy");
+  options.outputs = "scores";
   EXPECT_NEAR(nlohmann::json::parse(test(options).json)["kl"].get<double>(), 0, 1e-6);
   options.outputs = "values";
   EXPECT_GT(nlohmann::json::parse(test(options).json)["output_error"].get<double>(), 1);
@@ -137,12 +141,13 @@ TEST_F(Outputs, AVectorIsTakenForScoresUnlessTheUserOrALossSaysOtherwise) {
               "judged",
               kInput + head("point", 4) +
                   R"(layer { name: "l" type: "EuclideanLoss" bottom: "point" bottom: "point" top: "l" })"))
-          .is_classifier());
+          .any(&Traits::names_classes));
 }
 
 TEST_F(Outputs, ForeignLabelsAreIgnoredInCalibrationAndRefusedAtOnceInTestData) {
   Tensor labels({200});
   labels.mutable_values()[199] = 6;
+
   write_npy(labels, at("images.labels.npy"));
   EXPECT_REFUSED(run("test_data: images.npy\nlayers: {a: {keep: 6}}"), "images.npy", "label 6",
                  "6 classes");

@@ -12,7 +12,7 @@ using ::testing::Not;
 class CommandLine : public Workbench {
  protected:
   nlohmann::json json_of(const std::string& arguments) const {
-    EXPECT_EQ(status_of(arguments + " --json -"), 0) << read_bytes(at("stderr"));
+    EXPECT_EQ(status_beyond_verdict(arguments + " --json -"), 0) << read_bytes(at("stderr"));
     return nlohmann::json::parse(read_bytes(at("stdout")));
   }
 
@@ -176,8 +176,9 @@ TEST_F(CommandLine, ARunOfAnySizeIsBriefAndItsPageFitsAPhoneAndSorts) {
     layers +=
         convolution_text(fmt::format("layer{}", i), fmt::format("layer{}", i - 1), 9 + i % 12);
   make_model("deep", kInput + layers);
-  ASSERT_EQ(status_of("--recipe 3C4x.yaml --set target.macs=2 --set calibration.images=30 --model "
-                      "deep.prototxt --data images.npy"),
+  ASSERT_EQ(status_beyond_verdict(
+                "--recipe 3C4x.yaml --set target.macs=2 --set calibration.images=30 --model "
+                "deep.prototxt --data images.npy"),
             0);
   const std::string text = read_bytes(at("stdout"));
   EXPECT_LE(std::ranges::count(text, '\n'), 40);
@@ -202,8 +203,9 @@ TEST_F(CommandLine, ARunOfAnySizeIsBriefAndItsPageFitsAPhoneAndSorts) {
 
 TEST_F(CommandLine, AShippedRecipeRunsByNameOnTheUsersModel) {
   EXPECT_EQ(
-      status_of(
-          "--recipe prune2x.yaml --model net.prototxt --data images.npy --out result --verbose"),
+      status_beyond_verdict(
+          "--recipe prune2x.yaml --model net.prototxt --data images.npy --out result --verbose",
+          "result"),
       0);
   EXPECT_THAT(read_bytes(at("stdout")), HasSubstr("Convolution MACs"));
   EXPECT_THAT(read_bytes(at("stderr")), HasSubstr("Rebuild"));

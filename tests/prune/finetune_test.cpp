@@ -189,8 +189,9 @@ TEST_F(Finetune, TwoRanksGiveWhatOneGives) {
   for (const auto& [arguments, stem] :
        {std::pair<std::string, std::string>{"--recipe recipe.yaml", "/pruned"},
         {"finetune --solver solver.prototxt", "/finetuned"}}) {
-    ASSERT_EQ(status_of(arguments + " --out one"), 0);
-    ASSERT_EQ(status_of(arguments + " --out two", ranks(2)), 0) << read_bytes(at("stderr"));
+    ASSERT_EQ(status_beyond_verdict(arguments + " --out one", "one"), 0);
+    ASSERT_EQ(status_beyond_verdict(arguments + " --out two", "two", ranks(2)), 0)
+        << read_bytes(at("stderr"));
     const std::string output = read_bytes(at("stdout"));
     EXPECT_EQ(output.find("Wrote"), output.rfind("Wrote"));
     EXPECT_EQ(read_bytes(at("one" + stem + ".prototxt")),

@@ -5,15 +5,12 @@
 #include <cstring>
 
 #include "proto/data/arrays.h"
-#include "prune/inputs/doubts.h"
 #include "tests/prune/workbench.h"
 
 namespace prune::testing {
 namespace {
 
-using ::testing::ElementsAre;
 using ::testing::HasSubstr;
-using ::testing::IsEmpty;
 
 class Mishaps : public Workbench {
  protected:
@@ -34,17 +31,23 @@ TEST_F(Mishaps, BlankImagesStillGiveAModelThatMeetsItsTarget) {
   EXPECT_EQ(run("target: 3\nround_to: 4")["summary"]["target"], "met");
 }
 
-TEST_F(Mishaps, StrictFailsOnDamageAndStillWritesEverything) {
+TEST_F(Mishaps, DamageFailsTheRunWhichStillWritesEverything) {
   recipe("layers: {a: {keep: 1}, b: {keep: 1}}");
-  EXPECT_EQ(status_of("--recipe recipe.yaml --strict --json copy.json"), 3);
+  EXPECT_EQ(status_of("--recipe recipe.yaml --json copy.json"), 3);
   EXPECT_THAT(read_bytes(at("stdout")), ::testing::StartsWith("Do not use this model"));
   EXPECT_THAT(read_bytes(at("stdout")), HasSubstr("\nThe model is badly damaged."));
   const auto report = nlohmann::json::parse(read_bytes(at("copy.json")));
   EXPECT_THAT(report["warnings"].dump(), HasSubstr("badly damaged"));
   EXPECT_EQ(report["compressed"]["file_bytes"], file_size(at("out/pruned.caffemodel")));
   EXPECT_EQ(report["original"]["file_bytes"], file_size(at("net.caffemodel")));
-  EXPECT_EQ(status_of("--recipe recipe.yaml"), 0);
+  EXPECT_EQ(status_of("--recipe recipe.yaml --strict"), 3);
   EXPECT_EQ(status_of("--recipe recipe.yaml --set layers= --strict"), 0);
+}
+
+TEST_F(Mishaps, TestImagesThatWereFittedToAreCalledThat) {
+  const auto report = run("test_data: images.npy");
+  EXPECT_THAT(report["warnings"].dump(), HasSubstr("fitted to 180 of the 200 test images"));
+  EXPECT_THAT(report["summary"]["next"].dump(), HasSubstr("more images"));
 }
 
 TEST_F(Mishaps, APlanMovesWithItsProject) {
@@ -135,31 +138,6 @@ TEST_F(Mishaps, TwoRanksThatKnowOnlyPmixOrSlurmAreOneTeam) {
         << errors();
     EXPECT_TRUE(nlohmann::json::accept(read_bytes(at("stdout")))) << "each printed its own";
   }
-}
-
-TEST(Doubts, NameFoldersThatWouldShiftTheLabels) {
-  EXPECT_THAT(doubts_of_labels({"cat", "dog"}, "val", 2), IsEmpty());
-  EXPECT_THAT(doubts_of_labels({"n01", "n02", "n10"}, "val", 3), IsEmpty());
-  EXPECT_THAT(doubts_of_labels({"cat", "dog"}, "val", 3),
-              ElementsAre(HasSubstr("2 class folders and the model has 3")));
-  EXPECT_THAT(doubts_of_labels({"c1", "c10", "c2"}, "val", 3),
-              ElementsAre(HasSubstr("'c2' has the label 2")));
-}
-
-TEST(Doubts, NamePreprocessingThatSuitsOtherPixels) {
-  const Model model({{.input_shape = {3, 1, 1}}, Format::onnx});
-  const Image photo{{3, 1, 1}, {9, 200, 30}};
-  const Image floats{{3, 1, 1}, {0.1F, 0.9F, 0}, Image::Order::as_needed};
-  const auto doubts = [&](const Preprocess& steps, const Image& image) {
-    return doubts_of_pixels(steps, image, model);
-  };
-  EXPECT_THAT(doubts({.color = Color::rgb, .mean = {0}, .std = {255}}, photo), IsEmpty());
-  EXPECT_THAT(doubts({.mean = {0.5}, .std = {0.2F}}, floats), IsEmpty());
-  EXPECT_THAT(doubts({}, photo), ElementsAre(HasSubstr("gets BGR")));
-  EXPECT_THAT(doubts({.color = Color::rgb, .mean = {0.5}, .std = {0.2F}}, photo),
-              ElementsAre(HasSubstr("by 255")));
-  EXPECT_THAT(doubts({.mean = {128}}, floats), ElementsAre(HasSubstr("reaches only 0.9")));
-  EXPECT_THAT(doubts({.color = Color::bgr}, floats), ElementsAre(HasSubstr("uint8")));
 }
 
 }  // namespace

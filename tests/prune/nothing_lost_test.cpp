@@ -63,6 +63,70 @@ TEST_F(NothingLost, ConvertingRemovesNoFileBesideItsOutput) {
   EXPECT_EQ(read_bytes(own), "the user's own");
 }
 
+TEST_F(NothingLost, ConvertingKeepsWeightsThatItWasNotToldOf) {
+  const Path own = folder_.write("copy.caffemodel", "the only copy");
+  EXPECT_EQ(status_of("convert --model net.prototxt --out copy.prototxt"), 2);
+  EXPECT_EQ(read_bytes(own), "the only copy");
+}
+
+TEST_F(NothingLost, OnlyTheSameModelsUntouchedResultIsReplaced) {
+  run("layers: {a: {keep: 6}}");
+  run("layers: {a: {keep: 7}}");
+  EXPECT_FALSE(exists(at("out/earlier-1")));
+  const std::string first = read_bytes(at("out/pruned.caffemodel"));
+
+  copy(at("net.prototxt"), at("other.prototxt"));
+  net_.nodes[0].parameters[0].tensor.mutable_values()[0] += 1;
+  save_weights(net_, "other");
+  CompressOptions other = recipe("");
+  other.set = {"model=" + at("other.prototxt").string()};
+  EXPECT_THAT(compress(other).json, HasSubstr("earlier-1"));
+  EXPECT_TRUE(read_bytes(at("out/earlier-1/pruned.caffemodel")) == first);
+  status_of("--recipe out/earlier-1/plan.yaml --out again");
+  EXPECT_TRUE(read_bytes(at("again/pruned.caffemodel")) == first);
+
+  const Path edited = folder_.write("out/pruned.prototxt", "edited");
+  last_write_time(edited, last_write_time(edited) + std::chrono::minutes(1));
+  compress(other);
+  EXPECT_EQ(read_bytes(at("out/earlier-2/pruned.prototxt")), "edited");
+}
+
+TEST_F(NothingLost, SomebodyElsesFileIsRefusedBeforeAnyWork) {
+  const Path own = folder_.write("out/report.html", "my thesis");
+  EXPECT_REFUSED(run(""), "report.html would be overwritten");
+  EXPECT_EQ(read_bytes(own), "my thesis");
+}
+
+TEST_F(NothingLost, AProgramInARecipesFileRunsOnlyWithConsent) {
+  recipe(R"(timing: true
+target: {macs: 1, command: [sh, -c, "touch ran; echo 1 ms", "{model}"]})");
+  EXPECT_EQ(status_of("--recipe recipe.yaml --dry-run"), 2);
+  EXPECT_THAT(read_bytes(at("stderr")), HasSubstr("--allow-command"));
+  EXPECT_FALSE(exists(at("ran")));
+  EXPECT_EQ(status_of("--recipe recipe.yaml --dry-run --allow-command"), 0);
+  EXPECT_TRUE(exists(at("ran")));
+}
+
+TEST_F(NothingLost, TimingThatFailsOrIsInterruptedCostsNoModelAndLeavesNothing) {
+  create_directory(at("tmp"));
+  // The command works until the model is on disk.
+  for (const std::string mishap : {"exit 1", "kill -TERM $PPID; sleep 1; touch survived"}) {
+    remove_all(at("out"));
+    recipe(fmt::format(R"(timing: true
+target: {{macs: 1, command: [sh, -c, "if [ -e out/pruned.caffemodel ]; then {}; fi; echo 1 ms", "{{model}}"]}})",
+                       mishap));
+    status_of("--recipe recipe.yaml --allow-command", "TMPDIR=tmp exec env");
+    EXPECT_EQ(load("out/pruned").nodes.size(), net_.nodes.size());
+    const auto report = nlohmann::json::parse(read_bytes(at("out/report.json")));
+    EXPECT_EQ(report["check"]["passed"], true);
+    EXPECT_EQ(report["warnings"].dump().find("timing it failed") != std::string::npos,
+              mishap == "exit 1");
+    EXPECT_TRUE(is_empty(at("tmp")));
+  }
+  usleep(1'200'000);
+  EXPECT_FALSE(exists(at("survived")));
+}
+
 TEST_F(NothingLost, ABrokenImageIsSkippedAndNamedAndManyAreAnError) {
   const std::string image = read_bytes(Path(PRUNE_SOURCE_DIR) / "tests/data/images/RGB.bmp");
   for (int i = 0; i < 10; ++i) folder_.write(fmt::format("photos/café {}.bmp", i), image);

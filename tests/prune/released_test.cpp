@@ -1,4 +1,5 @@
-// Everything in tests/data/released was written by the first release, in a folder named /released.
+// The files in tests/data/released were written by the first release, in a folder named /released.
+// Those in second/ were written by the second.
 
 #include "proto/data/arrays.h"
 #include "prune/compress.h"
@@ -28,7 +29,8 @@ class Released : public Workbench {
   }
 
   nlohmann::json result_of(const std::string& arguments) const {
-    EXPECT_EQ(status_of(arguments + " --json result.json"), 0) << read_bytes(at("stderr"));
+    EXPECT_EQ(status_beyond_verdict(arguments + " --json result.json"), 0)
+        << read_bytes(at("stderr"));
     return stored("result.json");
   }
 
@@ -100,6 +102,24 @@ TEST_F(Released, APlanOpensWholeAndGivesItsModelAgain) {
   EXPECT_LT(distance(load("out/pruned"), load("pruned")), 0.02);
 }
 
+TEST_F(Released, APlanKeepsTheDefaultsThatItWasMadeWithAndItsFolderIsKept) {
+  EXPECT_EQ(to_yaml(Recipe::load(at("second/plan.yaml")), at("second")),
+            read_bytes(at("second/plan.yaml")));
+  const Graph then = Model::load(at("second/pruned.onnx"))->graph;
+  status_of("--recipe second/plan.yaml");
+  EXPECT_LT(distance(Model::load(at("out/pruned.onnx"))->graph, then), 0.02);
+
+  status_of("--recipe out/plan.yaml --set format_version=2 --out second");
+  EXPECT_GT(distance(Model::load(at("second/pruned.onnx"))->graph, then), 0.02);
+  EXPECT_EQ(distance(Model::load(at("second/earlier-1/pruned.onnx"))->graph, then), 0);
+}
+
+TEST_F(Released, TheSecondReleasesLatencyTableOpensWhole) {
+  expect_all_of(
+      stored("second/latency.json"),
+      nlohmann::json::parse(latency_table_text(read_latency_table(at("second/latency.json")))));
+}
+
 TEST_F(Released, LatencyTablesOpenWholeAndPlan) {
   for (const std::string name : {"latency.json", "latency-onnxruntime.json"}) {
     expect_all_of(stored(name),
@@ -113,7 +133,7 @@ TEST_F(Released, LatencyTablesOpenWholeAndPlan) {
 }
 
 TEST_F(Released, TimingsOpenWholeAndAreExplainedAsTheyWere) {
-  for (const char* name : {"net-timing.json", "pruned-timing.json"}) {
+  for (const char* name : {"net-timing.json", "pruned-timing.json", "second/timing.json"}) {
     nlohmann::json then = stored(name);
     for (const char* key : {"format_version", "prune_version", "warnings"}) then.erase(key);
     expect_all_of(then, to_json(read_timing(at(name))));

@@ -51,7 +51,7 @@ TEST_F(Targets, ANetworkThatIsNoClassifierIsPlannedByItsOutputError) {
   const auto report = run("target: {macs: 1.5}\nround_to: 1");
   EXPECT_TRUE(report["compressed"]["kl"].is_null());
   EXPECT_LT(number(report["compressed"]["output_error"]), 0.2);
-  EXPECT_REFUSED(run("target: {max_drop: 1}"), "no classifier");
+  EXPECT_GT(number(report["compressed"]["variance_explained"]), 50);
 }
 
 TEST_F(Targets, ADryRunShowsThePlanOfTheRealOneAndWritesNothing) {

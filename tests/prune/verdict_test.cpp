@@ -1,5 +1,7 @@
 #include "prune/compress/verdict.h"
 
+#include "prune/evaluate/estimates.h"
+#include "prune/evaluate/evaluate.h"
 #include "prune/report/verdict.h"
 #include "tests/support/files.h"
 #include "tests/support/graphs.h"
@@ -21,12 +23,26 @@ Measurement samples_from(double ms, double spread, Random random = Random(1)) {
   return measured;
 }
 
+/// Of a classifier that gives the original's class for so many of its images.
+Quality agreeing(int same, int images) {
+  const auto kind = answers_of(chain({3, 1, 1}, {Dense{2}, Softmax{}})).all.front().kind;
+  const std::unique_ptr<Tally> tally = kind->tally(false);
+  const std::array<std::vector<float>, 2> scores{{{1, 0}, {0, 1}}};
+  for (int image = 0; image < images; ++image)
+    tally->add({.given = scores[(image + (image < same ? 0 : 1)) % 2],
+                .shape = {2, 1, 1},
+                .wanted = scores[image % 2]});
+  Quality quality{.images = images};
+  tally->report(quality);
+  return quality;
+}
+
 class Verdicts : public ::testing::Test {
  protected:
   Verdicts() {
     run_.original_costs = run_.costs();
-    run_.quality.images = 1000;
-    run_.quality.agreement = 97;
+    run_.quality = agreeing(970, 1000);
+    run_.check.runtime = "native";
     run_.timing = timing_of(samples_from(6, 0.01), samples_from(2, 0.01));
     run_.target = {{Target::Kind::latency, 2.5}, 2.5, 0, 0, run_.timing};
   }
@@ -75,8 +91,7 @@ TEST_F(Verdicts, InterruptionsCountByTheTimeThatTheyTake) {
 }
 
 TEST_F(Verdicts, DamageComesFirstAndFewImagesAreNamed) {
-  run_.quality.agreement = 85;
-  run_.quality.images = 20;
+  run_.quality = agreeing(17, 20);
   EXPECT_THAT(verdict_text(run_), ::testing::StartsWith("The model is badly damaged."));
   EXPECT_THAT(warnings(), ElementsAre(HasSubstr("only 85.0% of 20"), HasSubstr("only 20 images")));
   EXPECT_TRUE(log_.has_alarms());
@@ -117,17 +132,20 @@ TEST(Intervals, HoldTheTruthNineteenTimesInTwenty) {
   Random random(3);
   std::array<int, 2> held{};
   for (int trial = 0; trial < kTrials; ++trial) {
-    Quality quality;
-    quality.images = quality.labelled = 200;
-    for (int image = 0; image < quality.images; ++image) {
+    constexpr int kImages = 200;
+    int newly_wrong = 0;
+    int newly_right = 0;
+    for (int image = 0; image < kImages; ++image) {
       const float draw = random.uniform();
-      quality.newly_wrong += draw < 0.07 ? 1 : 0;
-      quality.newly_right += draw > 0.97 ? 1 : 0;
+      newly_wrong += draw < 0.07 ? 1 : 0;
+      newly_right += draw > 0.97 ? 1 : 0;
     }
-    quality.agreement = 100 - 0.5 * (quality.newly_wrong + quality.newly_right);
+    const Quality quality{
+        .loss = paired_loss("top-1", newly_wrong, newly_right, kImages),
+        .likeness = share_estimate("agreement", 100 - 0.5 * (newly_wrong + newly_right), kImages)};
     for (const auto& [by_labels, truth] : {std::pair{false, 10}, {true, 4}}) {
-      const Interval interval = drop_of(quality, by_labels).value_or(Drop{}).interval;
-      held[by_labels ? 1 : 0] += interval.low <= truth && truth <= interval.high ? 1 : 0;
+      const Estimate drop = drop_of(quality, by_labels).value_or(Estimate());
+      held[by_labels ? 1 : 0] += drop.low <= truth && truth <= drop.high ? 1 : 0;
     }
   }
   EXPECT_THAT(held,

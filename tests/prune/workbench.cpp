@@ -80,6 +80,17 @@ nlohmann::json Workbench::run(const std::string& lines, const std::string& out) 
   return nlohmann::json::parse(compress(recipe(lines, out)).json);
 }
 
+int Workbench::status_beyond_verdict(const std::string& arguments, const std::string& out,
+                                     const std::string& launcher) const {
+  const int status = status_of(arguments, launcher);
+  if (status != 3) return status;
+  const auto report = nlohmann::json::parse(read_bytes(at(out + "/report.json")));
+  return report.value("headline", "").starts_with("Do not use") ||
+                 report["summary"]["target"] == "missed"
+             ? 0
+             : status;
+}
+
 int Workbench::status_of(const std::string& arguments, const std::string& launcher) const {
   const int status =
       std::system(fmt::format("cd '{}' && {} '{}' {} >stdout 2>stderr", folder_.path().string(),

@@ -42,6 +42,10 @@ class Workbench : public ::testing::Test {
   /// Runs the program in the folder, with its output in the files "stdout" and "stderr".
   int status_of(const std::string& arguments, const std::string& launcher = "") const;
 
+  /// The same, for a run that may well be rejected: 0 for a 3 that its report in `out` bears out.
+  int status_beyond_verdict(const std::string& arguments, const std::string& out = "out",
+                            const std::string& launcher = "") const;
+
   TemporaryFolder folder_;
   Graph net_;
 };

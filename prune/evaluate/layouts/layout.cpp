@@ -86,8 +86,7 @@ OutputTable::Origin OutputTable::origin(int column) const {
       number = *source;
       continue;
     }
-    if (node.is<Activation>() && node.as<Activation>()->kind == Activation::Kind::sigmoid)
-      return Origin::sigmoid;
+    if (node.is_sigmoid()) return Origin::sigmoid;
     if (node.is<Softmax>() && !node.as<Softmax>()->logarithm) return Origin::softmax;
     return node.has_filters() || node.is<Scale>() ? Origin::layer : Origin::arithmetic;
   }
@@ -122,6 +121,19 @@ std::optional<std::vector<Cell>> cells_of(const Shape& input, int count) {
 
 Box from_centre_and_size(int /*anchor*/, std::span<const float> numbers) {
   return Box::around(numbers[0], numbers[1], numbers[2], numbers[3]);
+}
+
+int keypoint_size(const Graph& graph, const Columns& extras) {
+  const auto holds_prototypes = [&](ValueId output) {
+    const Shape& shape = graph.shape(output);
+    return shape.c == extras.count && std::min(shape.h, shape.w) > 1;
+  };
+  if (extras.count < 2 || std::ranges::any_of(graph.outputs, holds_prototypes)) return 0;
+  // The third is how likely the point is to be visible.
+  if (extras.count % 3 == 0 &&
+      (extras.count % 2 == 1 || extras.table.is_probability(extras.first + 2)))
+    return 3;
+  return extras.count % 2 == 0 ? 2 : 0;
 }
 
 std::vector<std::string> layout_names() {

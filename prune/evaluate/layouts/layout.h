@@ -51,6 +51,13 @@ struct Anchors {
   Columns box;
   Columns scores;  ///< Of the classes, without any for the background.
   std::optional<Columns> objectness{};
+
+  /// Whatever follows a row's box and classes: keypoints, an angle, or the weights of a mask.
+  Columns extras() const {
+    const int first = scores.first + scores.count;
+    const bool follow = box.table.value == scores.table.value && box.first < scores.first;
+    return {scores.table, first, follow ? scores.table.columns - first : 0};
+  }
 };
 
 /// A detector's outputs, as one layout reads them.
@@ -81,6 +88,9 @@ std::optional<Head> as_yolov5(const std::vector<OutputTable>& tables, const Shap
 std::optional<Head> as_yolov8(const std::vector<OutputTable>& tables, const Shape& input);
 std::optional<Head> as_ssd(const std::vector<OutputTable>& tables, const Shape& input);
 std::optional<Head> as_nanodet(const std::vector<OutputTable>& tables, const Shape& input);
+
+/// The numbers of each keypoint, 2 or 3, if that is what these extras are, and otherwise 0.
+int keypoint_size(const Graph& graph, const Columns& extras);
 
 std::vector<std::string> layout_names();
 

@@ -1,5 +1,5 @@
 // A column for each cell: the centre and size of a box, and the classes. Its successors are the
-// same. Whatever follows the classes, such as keypoints, is not judged.
+// same.
 
 #include "prune/evaluate/layouts/layout.h"
 
@@ -16,7 +16,7 @@ std::optional<Head> as_yolov8(const std::vector<OutputTable>& tables, const Shap
     const int classes = table.alike_from(4);
     return Head{{{{table, 0, 4}, {table, 4, classes}}},
                 from_centre_and_size,
-                is_usual && table.is_probability(4) && 4 + classes == table.columns};
+                is_usual && table.is_probability(4)};
   }
   return std::nullopt;
 }

@@ -5,6 +5,7 @@ import os
 import shutil
 import tempfile
 import threading
+import warnings
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -31,6 +32,7 @@ COMPRESS_FLAGS = (
     "memory",
     "batch",
     "resume",
+    "allow_command",
     "verbose",
     "algorithm",
     "layout",
@@ -66,7 +68,11 @@ def run(
     bars = ProgressBars(progress)
 
     def tell(kind: _native.News, text: bytes, stage: str, share: float) -> None:
-        bars.tell(kind, readable(text), stage, share)
+        if kind == _native.News.warning:
+            # Past this function, `run` and the command's own.
+            warnings.warn(readable(text), stacklevel=4)
+        else:
+            bars.tell(kind, readable(text), stage, share)
 
     try:
         with ONE_AT_A_TIME:
@@ -102,6 +108,10 @@ def recipe_settings(keys: Mapping[str, Any]) -> list[str]:
         else:
             flat[key] = value
     return [f"{key}={'' if value is None else to_json(value)}" for key, value in flat.items()]
+
+
+def names_files(images: object) -> bool:
+    return any(map(is_path, images.values())) if isinstance(images, Mapping) else is_path(images)
 
 
 def on_candidates(metric: Callable[[Any], float], as_module: bool) -> Callable[[bytes], float]:
@@ -146,7 +156,7 @@ def compress(
             units. It is given a torch module if `model` is one, and otherwise an onnx.ModelProto.
         max_images: The most that are read from an array or from batches.
         out: A folder to write into as the run goes, from which `resume=True` goes on.
-        progress: Whether to show progress bars, notes and warnings.
+        progress: Whether to show progress bars and notes. Warnings go through `warnings`.
         **keys: Any key of a recipe, such as `target={"latency": 3}`, or any of the command's
             flags, such as `threads=4` or `device="cuda"`.
 
@@ -155,6 +165,8 @@ def compress(
     """
     options = _native.CompressOptions()
     flags = {key: keys.pop(key) for key in COMPRESS_FLAGS if key in keys}
+    if preprocess is None and not names_files(images):
+        keys["preprocess"] = None  # The recipe's steps are for files.
     result_folder, owner = output_folder(out)
     with scratch() as folder:
         inputs = Inputs(folder, preprocess, input_shape, max_images)

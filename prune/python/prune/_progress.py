@@ -11,7 +11,7 @@ BAR = "{desc:<10} {percentage:3.0f}% |{bar}| {elapsed}<{remaining}"
 
 
 class ProgressBars:
-    """A bar for each stage that is under way. Notes and warnings go above them."""
+    """A bar for each stage that is under way. Notes go above them."""
 
     def __init__(self, shown: bool) -> None:
         self._shown = shown
@@ -20,8 +20,8 @@ class ProgressBars:
     def tell(self, kind: News, text: str, stage: str, share: float) -> None:
         if not self._shown:
             return
-        if kind in (News.note, News.warning):
-            tqdm.write(text if kind == News.note else f"warning: {text}", file=sys.stderr)
+        if kind == News.note:
+            tqdm.write(text, file=sys.stderr)
         elif kind == News.advanced:
             if stage not in self._bars:
                 self._bars[stage] = tqdm(desc=stage, total=1, bar_format=BAR, leave=False)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import html
 import os
-import shutil
+import warnings
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
@@ -38,6 +38,10 @@ class Quality:
     kl: float | None
     detection_agreement: float | None
     mask_iou: float | None
+    keypoint_similarity: float | None
+    tag_agreement: float | None
+    cosine: float | None  # From -1 to 1.
+    variance_explained: float | None
     output_error: float | None
     metric: float | None  # Your own.
 
@@ -73,7 +77,7 @@ class Result:
 
     text: str
     report: dict[str, Any]
-    fell_short: bool  # Whether a target was missed, or the model is badly damaged.
+    fell_short: bool  # Whether a target was missed, or the model is damaged or no faster.
 
     @property
     def warnings(self) -> list[str]:
@@ -154,15 +158,14 @@ class Explanation(Result):
         return [record_of(Finding, finding) for finding in self.report["findings"]]
 
     def save(self, folder: str | os.PathLike[str]) -> Path:
-        """Writes the command's files into `folder`, and returns that."""
+        """Writes the command's files into `folder`, and returns that.
+
+        As with `out`, another model's result there is set aside.
+        """
         target = Path(folder)
-        target.mkdir(parents=True, exist_ok=True)
-        if not target.samefile(self.folder):
-            for file in self.folder.iterdir():
-                if file.name == "plan.yaml":  # Its paths are relative to itself.
-                    _native.copy_recipe(file, target / file.name, [])
-                elif file.is_file():
-                    shutil.copyfile(file, target / file.name)
+        if not (target.exists() and target.samefile(self.folder)):
+            for warning in _native.copy_result(self.folder, target):
+                warnings.warn(warning.decode(errors="replace"), stacklevel=2)
         return target
 
     def _repr_html_(self) -> str:

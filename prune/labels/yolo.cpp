@@ -4,7 +4,7 @@
 #include <sstream>
 
 #include "proto/text.h"
-#include "prune/inputs/annotations.h"
+#include "prune/labels/boxes.h"
 #include "runtime/error.h"
 
 namespace prune {
@@ -23,8 +23,13 @@ std::vector<float> numbers_in(std::string line) {
   return numbers;
 }
 
-Object object_of(const std::vector<float>& numbers, int classes) {
+Object object_of(std::vector<float> numbers, const ObjectFormat& format) {
   constexpr float kMostOverhang = 0.05F;
+  const auto [classes, keypoints] = format;
+  // A keypoint is its place, and perhaps whether it is visible.
+  if (const int64_t more = std::ssize(numbers) - 5;
+      more == 2 * int64_t{keypoints} || more == 3 * int64_t{keypoints})
+    numbers.resize(5);
   if (numbers.size() < 5 || numbers.size() % 2 == 0)
     refuse(
         "expected a class and then a box's centre and size, or a polygon's points, and found {} "
@@ -50,14 +55,14 @@ Object object_of(const std::vector<float>& numbers, int classes) {
 
 }  // namespace
 
-std::vector<Object> read_yolo_labels(const Path& file, int classes) {
+std::vector<Object> read_yolo_labels(const Path& file, const ObjectFormat& format) {
   std::istringstream lines(read_text(file, 16));
   std::vector<Object> objects;
   int number = 0;
   for (std::string line; std::getline(lines, line);) {
     naming(fmt::format("{}:{}", file.string(), ++number), [&] {
       if (const std::vector<float> numbers = numbers_in(line); !numbers.empty())
-        objects.push_back(object_of(numbers, classes));
+        objects.push_back(object_of(numbers, format));
     });
   }
   return objects;

@@ -1,0 +1,163 @@
+#include "prune/commands/result_folder.h"
+
+#include <algorithm>
+#include <chrono>
+
+#include "prune/context/fingerprint.h"
+#include "prune/context/json_file.h"
+#include "prune/inputs/saving.h"
+#include "prune/recipe/names.h"
+#include "prune/recipe/yaml.h"
+#include "runtime/error.h"
+
+namespace prune {
+namespace {
+
+constexpr const char* kReportFile = "report.json";
+constexpr const char* kPageFile = "report.html";
+constexpr const char* kPlanFile = "plan.yaml";
+
+/// Whether some command writes such a file into its folder, or such a folder.
+bool is_an_output(const Path& file) {
+  std::vector<std::string> names{kPlanFile, "iterations.csv", "layers.csv"};
+  for (const char* stem : {"pruned", "finetuned"})
+    names = model_files(Format::onnx, stem, model_files(Format::caffe, stem, names));
+  const auto is_a_sweeps = [&](const std::string& kind) {
+    return file.filename().string().starts_with(kind + "-") && is_there(file / kPlanFile);
+  };
+  return contains(names, file.filename().string()) ||
+         std::ranges::any_of(kTargetNames, is_a_sweeps);
+}
+
+/// Null unless the folder has one of ours.
+Json report_in(const Path& folder) {
+  if (!is_regular_file(folder / kReportFile)) return {};
+  const Json report = Json::parse(MappedFile(folder / kReportFile).bytes(), nullptr, false);
+  return report.contains("prune_version") ? report : Json();
+}
+
+bool has_our_plan(const Path& folder) {
+  return is_regular_file(folder / kPlanFile) &&
+         MappedFile(folder / kPlanFile).bytes().starts_with("format_version:");
+}
+
+}  // namespace
+
+ResultFolder::ResultFolder(Path folder, std::vector<std::string> names, std::string subject,
+                           std::vector<Path> inputs, Log& log)
+    : folder_(std::move(folder)),
+      names_(std::move(names)),
+      subject_(std::move(subject)),
+      inputs_(std::move(inputs)),
+      log_(log),
+      files_(std::make_unique<OutputFolder>(folder_, names_, inputs_)) {
+  const auto taken = std::ranges::find_if(
+      names_, [&](const std::string& name) { return is_there(folder_ / name); });
+  if (taken != names_.end() && report_in(folder_).is_null() && !has_our_plan(folder_))
+    refuse(
+        "{} would be overwritten, and no report of ours is beside it: move it, or choose another "
+        "--out",
+        (folder_ / *taken).string());
+}
+
+bool ResultFolder::may_replace() const {
+  const Json report = report_in(folder_);
+  if (!report.contains("subject") || report["subject"] != subject_) return false;
+  // A file that is younger than its report was edited, or replaced, by hand.
+  const auto written = last_write_time(folder_ / kReportFile) + std::chrono::seconds(2);
+  return std::ranges::none_of(names_, [&](const std::string& name) {
+    return is_there(folder_ / name) && last_write_time(folder_ / name) > written;
+  });
+}
+
+void ResultFolder::make_room() {
+  std::vector<std::string> replaced;
+  std::vector<std::string> left;
+  std::error_code ignored;
+  for (const auto& entry : std::filesystem::directory_iterator(folder_, ignored)) {
+    const std::string name = entry.path().filename();
+    const auto is_it = [&](const Path& input) {
+      return input.filename() == name && equivalent(input, entry, ignored);
+    };
+    if (contains(names_, name)) {
+      if (is_there(entry)) replaced.push_back(name);
+    } else if (is_an_output(entry) && !contains(described_, name) &&
+               std::ranges::none_of(inputs_, is_it)) {
+      left.push_back(name);
+    }
+  }
+  if (!replaced.empty() && !may_replace()) set_aside(folder_, replaced, log_);
+  std::ranges::sort(left);
+  if (!left.empty())
+    log_.warn(fmt::format(
+        "{} also holds {} from an earlier run, which this run's report does not describe",
+        folder_.string(), fmt::join(left, ", ")));
+}
+
+Result ResultFolder::commit(const std::function<Documents()>& make, const std::string& what,
+                            bool verbose) {
+  if (!std::exchange(has_room_, true)) make_room();
+  const Documents report = make();
+  Json json = Json::parse(report.json);
+  json["subject"] = subject_;
+  write_file(staged(kPageFile), report.html);
+  write_file(staged(kReportFile), json_text(json));
+  files_->commit();
+  files_ = std::make_unique<OutputFolder>(folder_, std::vector<std::string>{kReportFile, kPageFile},
+                                          inputs_);
+  return {fmt::format("{}Wrote {} to {}\n",
+                      verbose || report.brief.empty() ? report.text : report.brief, what,
+                      folder_.string()),
+          json_text(json)};
+}
+
+void copy_result(const Path& from, const Path& to, Log& log) {
+  std::vector<std::string> names;
+  for (const auto& entry : std::filesystem::directory_iterator(from)) {
+    if (entry.is_regular_file() && is_an_output(entry)) names.push_back(entry.path().filename());
+  }
+  std::ranges::sort(names);
+  names.insert(names.end(), {kReportFile, kPageFile});
+  ResultFolder folder(to, names, report_in(from).at("subject"), {}, log);
+  for (const std::string& name : names) {
+    // A plan's paths are relative to itself.
+    name == kPlanFile
+        ? write_file(folder.staged(name), to_yaml(Recipe::load(absolute(from / name)), to))
+        : write_file(folder.staged(name), MappedFile(from / name).bytes());
+  }
+  folder.commit(
+      [&] {
+        return Documents{"", json_text(report_in(from)),
+                         std::string(MappedFile(from / kPageFile).bytes())};
+      },
+      "");
+}
+
+std::string subject_of(const Graph& graph) {
+  return fmt::format("{:016x}", fingerprint_of("", graph));
+}
+
+void set_aside(const Path& folder, const std::vector<std::string>& names, Log& log) {
+  Path aside;
+  for (int number = 1; aside.empty() || is_there(aside); ++number)
+    aside = folder / fmt::format("earlier-{}", number);
+  create_directory(aside);
+  for (const std::string& name : names) {
+    std::optional<Recipe> plan;
+    try {
+      if (name == kPlanFile) plan = Recipe::load(absolute(folder / name));
+    } catch (const InputError&) {
+      plan.reset();  // It is moved as it is.
+    }
+    // After an interrupted commit, a name may be a link that holds only where it is.
+    const Path file = folder / name;
+    const bool is_ours = is_symlink(file) && read_symlink(file).string().starts_with(".prune-");
+    rename(is_ours ? canonical(file) : file, aside / name);
+    if (plan) plan->save(aside / name);  // Its paths are relative to itself.
+  }
+  log.warn(fmt::format(
+      "{} held another model's result, or one that was changed since. That is now in {}",
+      folder.string(), aside.string()));
+}
+
+}  // namespace prune
