@@ -51,6 +51,15 @@ struct Target {
   bool counts_time() const { return kind == Kind::latency || kind == Kind::max_drop; }
 };
 
+/// What int8 is written for.
+enum class Processor { any, avx2, vnni, arm64 };
+
+/// Where the model will run. A recipe's file has these under `target`, with a figure or without.
+struct Deployment {
+  std::string runtime{};  ///< A target's own runtime replaces it.
+  Processor processor = Processor::any;
+};
+
 struct Methods {
   bool spatial = true;
   bool channel = true;
@@ -61,7 +70,8 @@ struct Methods {
 };
 
 struct Int8 {
-  /// With 7, no sum overflows on a processor without VNNI. 0 is that, or 8 if `symmetric`.
+  /// With 7, no sum overflows on a processor without VNNI. 0 is that, or 8 if `symmetric` or if the
+  /// processor cannot overflow.
   int weight_bits = 0;
   bool symmetric = false;  ///< Whether activations are signed, around zero, as TensorRT needs.
   /// Whether the method is left out if there is no target of time. Otherwise every layer then takes
@@ -161,6 +171,7 @@ struct Recipe {
   /// The GPU whose engines every size must suit: a profile's file, or a shipped one's name.
   std::filesystem::path gpu_profile{};
   bool chooses_zoom = false;  ///< Whether the planner does, as `zoom: auto` asks.
+  Deployment deployment{};
 
   /// A file, or a shipped recipe's name. `settings` are KEY=VALUE overrides with dotted keys.
   static Recipe load(const std::filesystem::path& file,

@@ -12,6 +12,9 @@ constexpr double kSmallestRidge = 0.9e-5;
 constexpr double kLargestRidge = 11;
 constexpr double kLargestStepRidge = 1e-2;  // More would only slow the ReLU-aware refit down.
 
+// Rounding moves a layer's inputs so little that a search for the ridge finds only noise.
+constexpr double kRoundingRidge = 0.03;
+
 class Fitter {
  public:
   Fitter(Evidence evidence, const FitRequest& request)
@@ -86,7 +89,15 @@ class Fitter {
 
   void fit_from_moments() {
     Moments& moments = evidence_.moments;
-    search_ridge([&](double ridge) { return refit(moments, request_.original.weight, ridge); });
+    const auto solve = [&](double ridge) {
+      return refit(moments, request_.original.weight, ridge);
+    };
+    if (request_.levels > 0) {
+      take(request_.original);
+      take_if_better(solve(kRoundingRidge));
+    } else {
+      search_ridge(solve);
+    }
     if (request_.levels > 0) take_rounded(moments.xx, moments.x_mean, moments.y_mean);
     if (request_.spatial_rank > 0) split_spatially();
     if (request_.channel_rank > 0)

@@ -32,11 +32,12 @@ double error_of(const std::vector<Bin>& bins, float low, float high) {
 
 }  // namespace
 
-void WeightedHistogram::add(std::span<const float> values, std::span<const float> gradients) {
+void WeightedHistogram::add(std::span<const float> values, std::span<const float> gradients,
+                            double times) {
   for (size_t i = 0; i < values.size(); ++i) {
     const size_t bin = std::bit_cast<uint32_t>(values[i]) >> kDroppedBits;
-    sums_[2 * bin] += 1;
-    sums_[2 * bin + 1] += double{gradients[i]} * gradients[i];
+    sums_[2 * bin] += times;
+    sums_[2 * bin + 1] += times * gradients[i] * gradients[i];
   }
 }
 

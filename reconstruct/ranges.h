@@ -16,8 +16,8 @@ struct LevelRange {
 /// so it needs no bounds beforehand.
 class WeightedHistogram {
  public:
-  /// An error e in a value costs (e · gradient)².
-  void add(std::span<const float> values, std::span<const float> gradients);
+  /// An error e in a value costs (e · gradient)². Each counts so many times.
+  void add(std::span<const float> values, std::span<const float> gradients, double times = 1);
   /// Histograms are merged by adding these up.
   std::span<double> sums() { return sums_; }
 

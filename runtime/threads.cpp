@@ -18,6 +18,7 @@ struct Pinning {
 
 /// The process's, as the pool is.
 std::optional<Pinning> pinning;
+int deployed = 1;
 
 cpu_set_t own_processors() {
   cpu_set_t allowed{};
@@ -32,6 +33,10 @@ bool run_on(const cpu_set_t& allowed) {
 }  // namespace
 
 int pool_size() { return omp_get_max_threads(); }
+
+int deployed_threads() { return deployed; }
+
+void set_deployed_threads(int threads) { deployed = threads; }
 
 int decoding_workers() { return std::clamp(pool_size() / 2, 1, 16); }
 

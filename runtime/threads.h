@@ -9,6 +9,10 @@ namespace prune {
 
 /// How many threads compute.
 int pool_size();
+/// How many another runtime is given: those that the user asked for, or else its own default.
+int deployed_threads();
+void set_deployed_threads(int threads);
+
 /// How many should decode beside them.
 int decoding_workers();
 

@@ -299,7 +299,9 @@ class GraphWriter {
     const Named& first = named_[node.input()];
     const int type = is_floating(first.type) ? first.type : TensorProto::FLOAT;
     if (node.is<Quantise>()) return {with_open_sides(node.input())};
-    if (node.is<Rearrange>()) return {first};
+    if (node.is<Rearrange>() ||
+        (node.is<Scale>() && first.form.axis_that_is(kChannels, graph_.shape(node.input())) >= 0))
+      return {first};
     if (const auto* slice = node.as<Slice>()) {
       const auto is_apart = [&](int axis) {
         return slice->axes[axis] == Slice::Range{} ||

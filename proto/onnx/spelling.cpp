@@ -77,6 +77,9 @@ class Speller {
       if (has_bias) names.push_back(parameter(1, node_.parameters[1].tensor));
       return finish("Gemm", names);
     }
+    const auto* op = node_.as<Convolution>();
+    if (op != nullptr && op->as_one_matrix && input_levels_ != nullptr && has_bias)
+      return multiply_as_one_matrix(weight);
     if (!has_bias) return finish("MatMul", {parameter(0, transposed(weight), 1)});
     // The product keeps the layer's name.
     step("MatMul", {parameter(0, transposed(weight), 1)});
@@ -125,7 +128,7 @@ class Speller {
                     : op.kind == tanh    ? "Tanh"
                                          : "HardSwish");
     const auto [slope, offset, low, high] = op.ramp;
-    if (low == 0 && high == 1) {
+    if (low == 0 && high == 1 && (slope != 1 || offset != 0)) {
       set_real(base_, "alpha", slope);
       set_real(base_, "beta", offset);
       return finish("HardSigmoid");
@@ -393,13 +396,9 @@ class Speller {
   }
 
   void operator()(const Quantise& op) {
-    const std::vector names{
-        floats(".scale", Tensor({}, op.scale)),
-        assembly_.narrow_integers(node_.name + ".zero_point",
-                                  op.is_signed ? TensorProto::INT8 : TensorProto::UINT8, {},
-                                  std::array{op.zero_point})};
-    step("QuantizeLinear", names);
-    finish("DequantizeLinear", names);
+    const std::vector<std::string> levels = names_of(op);
+    step("QuantizeLinear", levels);
+    finish("DequantizeLinear", levels);
   }
 
   void operator()(const Borrowed& op) { refuse("{}", op.reason); }
@@ -418,6 +417,40 @@ class Speller {
   void set_list(NodeProto& node, const char* name, int since, const Dims& values) {
     if (assembly_.opset() < since) return set_integers(node, name, values);
     assembly_.add_input(node, integers(values));
+  }
+
+  /// Of its scale and its zero point.
+  std::vector<std::string> names_of(const Quantise& levels) {
+    return {floats(".scale", Tensor({}, levels.scale)),
+            assembly_.narrow_integers(node_.name + ".zero_point",
+                                      levels.is_signed ? TensorProto::INT8 : TensorProto::UINT8, {},
+                                      std::array{levels.zero_point})};
+  }
+
+  /// A Gemm over every image's tokens. They are rounded again to the levels that they have, so that
+  /// a quantiser stands right before it.
+  void multiply_as_one_matrix(const Tensor& weight) {
+    const std::vector<std::string> levels = names_of(*input_levels_);
+    step("Reshape", {integers({-1, weight.dims()[1]})});
+    step("QuantizeLinear", levels);
+    step("DequantizeLinear", levels);
+    step("Gemm", {parameter(0, weight), parameter(1, node_.parameters[1].tensor)});
+    set_integer(assembly_.last(), "transB", 1);
+    assembly_.last().set_name(std::exchange(*base_.mutable_name(), node_.name + "/tokens"));
+    Dims dims = form_.dims();
+    if (!assembly_.has_open_size() &&
+        std::ranges::count_if(dims, [](int64_t extent) { return extent % kAnyBatch == 0; }) < 2) {
+      std::ranges::replace_if(dims, [](int64_t extent) { return extent % kAnyBatch == 0; }, -1);
+      return finish("Reshape", {integers(dims)});
+    }
+    const std::string leading = assembly_.add_step(
+        "Slice",
+        {assembly_.add_step("Shape", {given_.name}, node_.name), integers({0}), integers({-1})},
+        node_.name);
+    const std::string shape =
+        assembly_.add_step("Concat", {leading, integers({dims.back()})}, node_.name);
+    set_integer(assembly_.last(), "axis", 0);
+    finish("Reshape", {shape});
   }
 
   /// A DequantizeLinear of integers that gives `tensor`, with a scale for each index along `axis`.
@@ -447,8 +480,8 @@ class Speller {
     if (node_.is_int8() && index == 0)
       return dequantised(node_.name + ".weight", tensor, TensorProto::INT8,
                          node_.parameters[0].scales, axis);
-    // TensorRT, which is what signed levels are for, takes no integer bias.
-    if (input_levels_ != nullptr && !input_levels_->is_signed) {
+    // TensorRT, which is what signed levels around zero are for, takes no integer bias.
+    if (input_levels_ != nullptr && !(input_levels_->is_signed && input_levels_->zero_point == 0)) {
       std::vector<float> scales = node_.parameters[0].scales;
       for (float& scale : scales) scale *= input_levels_->scale;
       return dequantised(node_.name + ".bias", tensor, TensorProto::INT32, scales, 0);

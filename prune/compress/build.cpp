@@ -1,23 +1,72 @@
 #include "prune/compress/build.h"
 
+#include <algorithm>
+#include <set>
+
 #include "prune/rebuild/int8.h"
 #include "prune/survey/weighting.h"
+#include "runtime/graph/costs.h"
 
 namespace prune {
+namespace {
+
+Quantiser quantiser_of(const Job& job) {
+  return {*job.calibration,
+          job.outlines.given.placement,
+          job.recipe.int8,
+          job.recipe.deployment.processor,
+          softening_temperature(*job.calibration, job.original.graph),
+          job.rebuild_cache};
+}
+
+/// The layers that are better left in floats: those that ruin the accuracy, if the recipe did not
+/// name them, and if they have little of the work. They include the `earlier` ones.
+std::vector<int> spared_layers(const LevelSurvey& survey, const std::vector<int>& earlier,
+                               const Job& job, const Graph& graph) {
+  constexpr int64_t kLeastShareOfRest = 6;
+  const Graph& original = job.original.graph;
+  std::set<int> spared(earlier.begin(), earlier.end());
+  for (const int layer : job.outlines.may_spare) {
+    for (const int piece : pieces_in(graph, original, {layer})) {
+      if (!contains(survey.ruinous_layers, graph.nodes[piece].output())) continue;
+      std::ranges::copy(twins_of(original, original.nodes[layer]),
+                        std::inserter(spared, spared.end()));
+    }
+  }
+  int64_t macs = 0;
+  for (const int piece : pieces_in(graph, original, {spared.begin(), spared.end()}))
+    macs += costs_of(graph, graph.nodes[piece]).macs();
+  if (kLeastShareOfRest * macs > costs_of(graph).macs() - macs) return earlier;
+  return {spared.begin(), spared.end()};
+}
+
+}  // namespace
 
 Rebuilt build(const Job& job, const Plan& plan, FitStore& store) {
   Rebuilt rebuilt = rebuild(*job.calibration, job.original, plan, store, job.rebuild_cache);
   if (job.outlines.fixes_size) rebuilt.graph.has_open_size = false;
   if (plan.outline.int8.empty()) return rebuilt;
-  rebuilt.unrounded = std::move(rebuilt.graph);
-  rebuilt.graph = quantise(job, *rebuilt.unrounded, plan.outline.int8);
+  const Graph& floats = rebuilt.unrounded.emplace(std::move(rebuilt.graph));
+  const Quantiser quantiser = quantiser_of(job);
+  LevelSurvey survey =
+      quantiser.survey(floats, pieces_in(floats, job.original.graph, plan.outline.int8));
+  // Each round may uncover a value that the last one's hid.
+  constexpr int kMostRounds = 3;
+  for (int round = 0; round < kMostRounds; ++round) {
+    std::vector<int> spared = spared_layers(survey, rebuilt.spared, job, floats);
+    if (spared == rebuilt.spared) break;
+    rebuilt.spared = std::move(spared);
+    std::vector<int> rest;
+    std::ranges::set_difference(plan.outline.int8, rebuilt.spared, std::back_inserter(rest));
+    survey = quantiser.survey(floats, pieces_in(floats, job.original.graph, rest));
+  }
+  rebuilt.graph = quantiser.rounded(survey);
   return rebuilt;
 }
 
 Graph quantise(const Job& job, const Graph& graph, const std::vector<int>& layers) {
-  return quantised(*job.calibration, graph, pieces_in(graph, job.original.graph, layers),
-                   job.recipe.int8, softening_temperature(*job.calibration, job.original.graph),
-                   job.rebuild_cache);
+  const Quantiser quantiser = quantiser_of(job);
+  return quantiser.rounded(quantiser.survey(graph, pieces_in(graph, job.original.graph, layers)));
 }
 
 }  // namespace prune

@@ -116,6 +116,7 @@ void time_for_target(Run& run, const Job& job, const Meter& meter, Log& log) {
   run.timing = meter.clock->time_both(job.original.given, run.model->graph);
   if (run.target) run.target->timing = run.timing;
   run.runtime = meter.clock->platform().runtime;
+  run.runtime_precision = meter.clock->platform().runtime_precision;
   run.batch = meter.clock->platform().batch;
 }
 

@@ -26,6 +26,7 @@ uint64_t fingerprint_of(const Job& job, const std::vector<double>& values) {
   fitting.source.labels.clear();
   fitting.finetune.reset();
   fitting.timing = true;
+  fitting.deployment = {};
   fitting.source.format_version = 1;
   const Target target = std::exchange(fitting.target, {}).value_or(Target{});
   const auto [spatial, channel, narrow, resolution, depth, int8] = fitting.methods;

@@ -63,6 +63,7 @@ std::set<std::string> add_calibration(Job& job, bool augments, Context& context)
   };
   require_room();
   Drawn drawn = draw_images(*job.images, count, context);
+  drop_wild_images(drawn, *job.images, context.log);
   job.memory.survey += job.images->working_bytes();
   job.memory.rebuild += job.images->working_bytes();
   require_room();

@@ -41,7 +41,9 @@ struct Job {
   TestSet test{};
   std::optional<double> original_metric{};
 
-  Target target() const { return recipe.target.value_or(Target{}); }
+  Target target() const {
+    return recipe.target.value_or(Target{.runtime = recipe.deployment.runtime});
+  }
 };
 
 /// Refuses all bad input, and starts nothing long. With a baseline, the model is taken as that

@@ -69,10 +69,12 @@ void measure_here(Meter& meter, const Job& job, const PiecesOf& pieces, const Pa
                   Context& context) {
   const Target target = job.target();
   // A recipe for a GPU may be given a target of MACs on a machine that has none.
-  const bool is_at_hand = target.runtime != "cuda" || context.device->is_gpu();
+  const bool is_at_hand =
+      target.runtime != "tensorrt" && (target.runtime != "cuda" || context.device->is_gpu());
   if (job.recipe.timing && !is_at_hand && !target.counts_time())
-    context.log.warn(
-        "the runtime 'cuda' needs --device cuda, so time is measured on the CPU instead");
+    context.log.warn(fmt::format(
+        "time cannot be measured in the runtime '{}' here, so any figure is our own runtime's",
+        target.runtime));
   const bool is_timed = (job.recipe.timing && is_at_hand) || target.counts_time();
   if (is_timed && target.runtime == "command") meter.clock = command_clock(job, context.log);
   std::shared_ptr<Runtime> runtime;
@@ -122,7 +124,7 @@ Meter meter_for(const Job& job, const Path& cache, Context& context) {
       context.log.warn(
           "the latency table is from another machine or other settings, so the speed-up is its "
           "prediction and is not checked here");
-  } else if (recipe.target || job.outlines.may_quantise()) {
+  } else if (recipe.target || job.outlines.may_quantise() || !target.runtime.empty()) {
     measure_here(meter, job, pieces, cache, context);
   }
   if (!recipe.target) return meter;

@@ -123,7 +123,7 @@ std::vector<double> block_errors(const Job& job, double temperature, Context& co
 
 OutlineErrors outline_errors(const Job& job, const Prices& prices, double factor,
                              double temperature, std::optional<Judge>& judge, Context& context) {
-  const auto& [given, inputs, blocks, may_zoom, int8, fixes_size] = job.outlines;
+  const auto& [given, inputs, blocks, may_zoom, int8, fixes_size, may_spare] = job.outlines;
   OutlineErrors errors{given};
   if (!inputs.empty()) {
     const auto measure = [&] {
@@ -143,8 +143,8 @@ OutlineErrors outline_errors(const Job& job, const Prices& prices, double factor
   if (!int8.empty() && context.agreed([&] { return static_cast<bool>(prices.int8_cost); })) {
     std::vector<int> layers;
     std::ranges::merge(given.int8, int8, std::back_inserter(layers));
-    const LevelSurvey survey =
-        survey_levels(*job.calibration, job.original.graph, layers, given.symmetric, temperature);
+    const LevelSurvey survey = survey_levels(*job.calibration, job.original.graph, layers,
+                                             {given.placement, given.symmetric}, temperature);
     context.once([&] {
       errors.precisions = precisions_of(job.original, job.outlines, prices, survey.errors);
       if (!Judge::goes_by_detections(job)) return;

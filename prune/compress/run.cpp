@@ -1,5 +1,7 @@
 #include "prune/compress/run.h"
 
+#include <algorithm>
+
 #include "prune/surgery/quantise.h"
 #include "runtime/graph/shapes.h"
 
@@ -14,6 +16,14 @@ std::string why_kept_whole(const LayerOutcome& layer, const LayerRule& rule, con
   if (!recipe.target) return "the recipe gives it no width";
   return layer.width <= recipe.round_to ? "round_to allows no narrower width"
                                         : "other changes cost less accuracy";
+}
+
+std::string why_in_floats(const Node& layer, const LayerRule& rule, bool was_spared,
+                          const Job& job) {
+  if (!layer.is_linear()) return "no runtime has an integer kernel for a deconvolution";
+  if (was_spared) return "it would cost most of the accuracy that is lost";
+  if (rule.int8 || !job.recipe.methods.int8) return "the recipe leaves it so";
+  return "it would cost more accuracy than its time is worth";
 }
 
 }  // namespace
@@ -43,6 +53,7 @@ Run run_with(Graph graph, const Job& job, const Context& context) {
   }
   // These only guide the planner.
   run.plan.target.reset();
+  run.plan.deployment.runtime.clear();
   run.plan.gpu_profile.clear();
   run.plan.precision = GpuPrecision::fp32;
   run.plan.methods = {};
@@ -56,8 +67,15 @@ Run run_with(const Plan& plan, Rebuilt rebuilt, const Job& job, const Meter& met
              const Context& context) {
   Run run = run_with(std::move(rebuilt.graph), job, context);
   run.unrounded = std::move(rebuilt.unrounded);
-  run.int8 = plan.outline.int8;
-  if (run.int8.empty()) run.plan.int8 = {};
+  std::ranges::set_difference(plan.outline.int8, rebuilt.spared, std::back_inserter(run.int8));
+  // Of where the model will run, a plan keeps only what shaped it.
+  const Placement placement = plan.outline.placement;
+  run.plan.deployment.runtime = placement == Placement::openvino ? "openvino"
+                                : placement == Placement::onnx_runtime && plan.outline.symmetric
+                                    ? "onnxruntime"
+                                    : "";
+  if (run.int8.empty())
+    std::tie(run.plan.int8, run.plan.deployment) = std::pair<Int8, Deployment>();
   run.calibration_images = run.plan.images = job.calibration->images();
   if (job.recipe.target)
     run.target = {job.target(), plan.expected_factor, plan.expected_divergence};
@@ -82,6 +100,9 @@ Run run_with(const Plan& plan, Rebuilt rebuilt, const Job& job, const Meter& met
                           groups.why_held(node.output()), rebuilt.errors[index],
                           contains(run.int8, index)});
     run.layers.back().kept_because = why_kept_whole(run.layers.back(), rules.of(index), job.recipe);
+    if (!run.int8.empty() && !run.layers.back().int8)
+      run.layers.back().float_because =
+          why_in_floats(node, rules.of(index), contains(rebuilt.spared, index), job);
     run.layers.back().node = index;
     run.layers.back().original_macs = costs_of(graph, node).covered_macs;
     for (const int piece : pieces_in(run.model->graph, graph, {index}))

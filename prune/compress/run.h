@@ -24,6 +24,7 @@ struct LayerOutcome {
   int node = 0;  ///< In the original.
   int64_t original_macs = 0;
   int64_t macs = 0;
+  std::string float_because{};  ///< In a quantised model, why it is not int8.
 };
 
 /// What the planner expected, beside what came of it.
@@ -69,6 +70,7 @@ struct Run : Outcome {
   std::optional<GpuPrediction> prediction{};
   std::vector<RivalOutcome> rivals{};
   std::string runtime{};  ///< Where `timing` was taken, unless that was with the layers' times.
+  std::string runtime_precision{};
   // Of a quantised model.
   std::vector<int> int8{};  ///< The original's layers.
   std::optional<Graph> unrounded{};

@@ -37,7 +37,7 @@ std::pair<Outline, bool> sort_of(const Plan& plan, const Original& original) {
 
 std::string mixture_text(const Plan& plan, const Original& original) {
   std::vector<std::string> parts;
-  const auto& [input, keeps_input, removed, zoom, int8, symmetric] = plan.outline;
+  const auto& [input, keeps_input, removed, zoom, int8, symmetric, placement] = plan.outline;
   if (input.known()) parts.push_back(fmt::format("a resolution of {}x{}", input.h, input.w));
   if (!removed.empty())
     parts.push_back(

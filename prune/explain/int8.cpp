@@ -23,10 +23,19 @@ std::pair<double, double> times_of(Runtime& runtime, const Graph& layer) {
   return {measured[0].summary.median, measured[1].summary.median};
 }
 
-/// Whether all that it reads is rounded, and what it gives is too, at once or after a ReLU.
-bool runs_in_integers(const Graph& graph, const IntegerParts& parts, int index) {
+/// Whether it is a ReLU that the rounding after it does for nothing.
+bool is_absorbed(const Graph& graph, int index) {
   const Node& node = graph.nodes[index];
-  if (parts.is_absorbed(index)) return runs_in_integers(graph, parts, graph.producer(node.input()));
+  const int before = graph.producer(node.input());
+  return only_clips(node) && before >= 0 && graph.sole_consumer(node.input()) == index &&
+         (graph.nodes[before].is_linear() || graph.nodes[before].is<Eltwise>());
+}
+
+/// In ONNX Runtime: whether all that it reads is rounded, and what it gives is too, at once or
+/// after a ReLU.
+bool runs_in_integers(const Graph& graph, int index) {
+  const Node& node = graph.nodes[index];
+  if (is_absorbed(graph, index)) return runs_in_integers(graph, graph.producer(node.input()));
   if ((!node.is_int8() && !carries_integers(graph, node)) ||
       !std::ranges::all_of(node.inputs,
                            [&](ValueId input) { return graph.levels_of(input) != nullptr; }))
@@ -34,7 +43,7 @@ bool runs_in_integers(const Graph& graph, const IntegerParts& parts, int index) 
   if (node.is<Dense>() || (node.is<Convolution>() && node.as<Convolution>()->per_token))
     return true;
   int next = graph.sole_consumer(node.output());
-  if (next >= 0 && parts.is_absorbed(next)) next = graph.sole_consumer(graph.nodes[next].output());
+  if (next >= 0 && is_absorbed(graph, next)) next = graph.sole_consumer(graph.nodes[next].output());
   return next >= 0 && graph.nodes[next].is<Quantise>();
 }
 
@@ -58,9 +67,13 @@ void add_float_layer(Runtime& runtime, const Graph& graph, int index,
 }  // namespace
 
 std::vector<Finding> int8_findings(Runtime& runtime, const Graph& graph) {
-  const IntegerParts parts(graph);
+  // OpenVINO needs only a layer's input rounded, and converts inside its kernels.
+  const bool converts_apart = runtime.platform().runtime != "openvino";
   const auto is_integer = [&](int index) {
-    return index >= 0 && runs_in_integers(graph, parts, index);
+    if (index < 0) return false;
+    const Node& node = graph.nodes[index];
+    return converts_apart ? runs_in_integers(graph, index)
+                          : node.is_int8() && levels_reaching(graph, node.input()) != nullptr;
   };
   const double ms_for_a_number = conversion_ms(runtime);
   std::vector<Finding> findings;
@@ -68,7 +81,7 @@ std::vector<Finding> int8_findings(Runtime& runtime, const Graph& graph) {
     const Node& node = graph.nodes[index];
     if (may_be_int8(graph, node) && !is_integer(index))
       add_float_layer(runtime, graph, index, findings);
-    if (!node.is<Quantise>()) continue;
+    if (!node.is<Quantise>() || !converts_apart) continue;
     const int64_t numbers = graph.shape(node.output()).size();
     const auto add_conversion = [&](int beside, const char* direction) {
       findings.push_back(

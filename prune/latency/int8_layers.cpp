@@ -15,11 +15,11 @@ Graph in_int8(const Graph& layer) {
         graph.add_value("flat", {static_cast<int>(graph.shape(graph.inputs[0]).size()), 1, 1});
     graph.nodes[0].inputs = {flat};
     graph.nodes.insert(graph.nodes.begin(), Node{"flat", Flatten{}, graph.inputs, {flat}});
-    return quantised_for_timing(graph, {1}, false);
+    return quantised_for_timing(graph, {1}, Placement::onnx_runtime, false);
   }
   if (auto* op = std::get_if<Convolution>(&graph.nodes[0].op)) {
     op->per_token = false;
-    return quantised_for_timing(graph, {0}, false);
+    return quantised_for_timing(graph, {0}, Placement::onnx_runtime, false);
   }
   IntegerPart part{{}, std::vector<ValueId>(graph.values.size(), -1)};
   for (const auto& ends : {graph.inputs, graph.outputs}) {

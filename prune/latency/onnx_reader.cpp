@@ -4,6 +4,7 @@
 #include "runtime/error.h"
 #include "runtime/graph/costs.h"
 #include "runtime/graph/shapes.h"
+#include "runtime/threads.h"
 #include "runtime/timing/timed_program.h"
 
 namespace prune {
@@ -29,11 +30,12 @@ OnnxReadingRuntime::OnnxReadingRuntime(const std::string& name, Device& device, 
     : device_(device) {
   if (device.is_gpu()) refuse("the runtime {} is timed on the CPU only", name);
   const DeviceDescription host = device.description();
-  platform_ = {
-      {.name = host.name, .threads = host.threads, .vector_instructions = host.vector_instructions},
-      name,
-      "",
-      batch};
+  platform_ = {{.name = host.name,
+                .threads = deployed_threads(),
+                .vector_instructions = host.vector_instructions},
+               name,
+               "",
+               batch};
 }
 
 /// The file that the user would get, where that runs whole at this batch, since the runtime's

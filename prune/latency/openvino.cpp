@@ -100,7 +100,7 @@ Compiled compile(const std::shared_ptr<ov_core_t>& core, const std::string& byte
       },
       PRUNE_OV(ov_model_free));
   if (!inputs.empty()) fix_dimensions(model.get(), inputs);
-  const std::string threads = std::to_string(pool_size());
+  const std::string threads = std::to_string(deployed_threads());
   Compiled compiled{core};
   starting_threads([&] {
     compiled.model = made_by(
@@ -187,6 +187,11 @@ class OpenVino final : public OnnxReadingRuntime {
     platform_.runtime_version = version.buildNumber;
     PRUNE_OV(ov_version_free)(&version);
     core_ = made_by(PRUNE_OV(ov_core_create), PRUNE_OV(ov_core_free));
+    char* precision = nullptr;
+    check_openvino(
+        PRUNE_OV(ov_core_get_property)(core_.get(), "CPU", "INFERENCE_PRECISION_HINT", &precision));
+    platform_.runtime_precision = precision;
+    PRUNE_OV(ov_free)(precision);
   }
 
   /// It compiles each model, which takes far longer than to time it.

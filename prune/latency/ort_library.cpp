@@ -37,14 +37,15 @@ using OrtHandle = std::unique_ptr<Thing, void (*)(Thing*)>;
 class OrtLibrary {
  public:
   /// The environment and its threads are the process's, and stay: two pools would spin against each
-  /// other.
+  /// other. A later call that asks for another number gives each session its own, which do not
+  /// spin.
   OrtLibrary() {
     const OrtApiBase& base = load_api();
     version = base.GetVersionString();
     api = base.GetApi(kApiVersion);
     if (api == nullptr) refuse("ONNX Runtime {} is too old; 1.{} is needed", version, kApiVersion);
     const auto threading = make(api->CreateThreadingOptions, api->ReleaseThreadingOptions);
-    check(api->SetGlobalIntraOpNumThreads(threading.get(), pool_size()));
+    check(api->SetGlobalIntraOpNumThreads(threading.get(), threads));
     check(api->SetGlobalInterOpNumThreads(threading.get(), 1));
     starting_threads([&] {
       check(api->CreateEnvWithGlobalThreadPools(ORT_LOGGING_LEVEL_FATAL, "prune", threading.get(),
@@ -68,6 +69,7 @@ class OrtLibrary {
   }
 
   std::string version;
+  int threads = deployed_threads();
   const OrtApi* api = nullptr;
   OrtEnv* environment = nullptr;
   OrtAllocator* allocator = nullptr;
@@ -96,10 +98,17 @@ class OrtNetwork {
  public:
   OrtNetwork(const std::string& model, bool threaded) {
     const auto options = library_.make(api_.CreateSessionOptions, api_.ReleaseSessionOptions);
-    library_.check(threaded ? api_.DisablePerSessionThreads(options.get())
-                            : api_.SetIntraOpNumThreads(options.get(), 1));
-    session_ = library_.make(api_.CreateSessionFromArray, api_.ReleaseSession, library_.environment,
-                             model.data(), model.size(), options.get());
+    const int threads = threaded ? deployed_threads() : 1;
+    if (threaded && threads == library_.threads) {
+      library_.check(api_.DisablePerSessionThreads(options.get()));
+    } else {
+      library_.check(api_.SetIntraOpNumThreads(options.get(), threads));
+      library_.check(api_.AddSessionConfigEntry(options.get(), "session.force_spinning_stop", "1"));
+    }
+    starting_threads([&] {
+      session_ = library_.make(api_.CreateSessionFromArray, api_.ReleaseSession,
+                               library_.environment, model.data(), model.size(), options.get());
+    });
     input_names_ = names(api_.SessionGetInputCount, api_.SessionGetInputName);
     output_names_ = names(api_.SessionGetOutputCount, api_.SessionGetOutputName);
   }

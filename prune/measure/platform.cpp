@@ -41,6 +41,7 @@ Labels labels_of(const Platform& platform) {
   // Of a GPU alone, this key was released as the version of CUDA's runtime.
   add("runtime", platform.runtime.empty() ? device.cuda : platform.runtime);
   add(platform.runtime, platform.runtime_version);
+  add("runtime_precision", platform.runtime_precision);
   if (const auto& execution = platform.execution) {
     labels.insert({{"algorithm", execution->algorithm},
                    {"layout", execution->channels_last ? "nhwc" : "nchw"},
@@ -78,6 +79,7 @@ Platform platform_from(const Labels& labels) {
   if (labels.contains("memory_pool")) device.memory_pool = text("memory_pool") == "yes";
   (labels.contains("batch") ? platform.runtime : device.cuda) = text("runtime");
   platform.runtime_version = text(platform.runtime);
+  platform.runtime_precision = text("runtime_precision");
   if (!labels.contains("layout")) return platform;
   Execution& execution = platform.execution.emplace(Execution{platform.batch, text("algorithm")});
   execution.channels_last = text("layout") == "nhwc";
@@ -89,6 +91,7 @@ Platform platform_from(const Labels& labels) {
 }
 
 bool is_same_platform(const Platform& stored, Platform here) {
+  if (stored.runtime_precision.empty()) here.runtime_precision.clear();
   if (stored.device.cuda.empty()) here.device.cuda.clear();
   return labels_of(stored) == labels_of(here);
 }

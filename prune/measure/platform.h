@@ -16,6 +16,7 @@ struct Platform {
   std::string runtime_version{};
   int batch = 0;
   std::optional<Execution> execution{};  ///< For a runtime that runs on our own kernels.
+  std::string runtime_precision{};       ///< Of its floats, where it chooses that itself: "bf16".
 };
 
 /// A platform as files and reports have it. What does not apply is left out.
@@ -25,7 +26,8 @@ Labels labels_of(const Platform& platform);
 /// Throws InputError for a number that is none.
 Platform platform_from(const Labels& labels);
 
-/// Whether times from `stored` hold `here`. Tables of the first release lack the CUDA version.
+/// Whether times from `stored` hold `here`. Older tables lack the CUDA version, or the
+/// runtime's precision.
 bool is_same_platform(const Platform& stored, Platform here);
 
 }  // namespace prune

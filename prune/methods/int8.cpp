@@ -15,6 +15,13 @@ std::string obstacle_in(const Graph& graph) {
              : onnx::obstacle_to_int8(graph);
 }
 
+Placement placement_for(const Recipe& recipe) {
+  const std::string& runtime = recipe.deployment.runtime;
+  if (runtime == "openvino") return Placement::openvino;
+  return recipe.int8.symmetric && runtime != "onnxruntime" ? Placement::tensorrt
+                                                           : Placement::onnx_runtime;
+}
+
 /// Why the planner can have no use for it. Empty if it may.
 std::string why_no_faster(const Target& target) {
   if (target.table.empty() &&
@@ -36,10 +43,12 @@ void add_int8(Outlines& outlines, const Rules& rules, Log& log) {
     // Layers that share their weights go together.
     const std::optional<bool> asked = rules.of(twins_of(graph, graph.nodes[index]).front()).int8;
     if (asked.value_or(takes_all)) outlines.given.int8.push_back(index);
+    if (!asked && takes_all) outlines.may_spare.push_back(index);
     if (!asked && recipe.methods.int8 && is_timed) outlines.int8.push_back(index);
   }
   if (!outlines.may_quantise()) return;
   outlines.given.symmetric = recipe.int8.symmetric;
+  outlines.given.placement = placement_for(recipe);
   std::string obstacle = obstacle_in(graph);
   if (obstacle.empty() && is_timed) obstacle = why_no_faster(*recipe.target);
   if (obstacle.empty()) return;

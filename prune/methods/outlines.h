@@ -16,6 +16,7 @@ struct Outlines {
   bool may_zoom = false;        ///< Whether the recipe and the network leave the zoom open.
   std::vector<int> int8{};      ///< Other layers that the planner may quantise.
   bool fixes_size = false;      ///< Whether the given resolution costs the model its symbolic size.
+  std::vector<int> may_spare{};  ///< The given int8 layers that no rule asks for.
 
   bool is_open() const { return !inputs.empty() || !blocks.empty() || !int8.empty(); }
   bool may_quantise() const { return !given.int8.empty() || !int8.empty(); }

@@ -16,9 +16,11 @@ struct Priced {
 
 class Pricer {
  public:
-  Pricer(const Graph& graph, const Prices& prices, const std::vector<double>& errors)
+  Pricer(const Graph& graph, Placement placement, const Prices& prices,
+         const std::vector<double>& errors)
       : graph_(graph),
-        parts_(graph),
+        wiring_(graph),
+        rules_(rules_of(placement)),
         conversion_(prices.conversion),
         errors_(errors),
         savings_(graph.nodes.size()) {
@@ -34,7 +36,7 @@ class Pricer {
   }
 
   Priced of(std::vector<int> layers) const {
-    const IntegerPart part = parts_.of(layers);
+    const IntegerPart part = rules_.place(wiring_, layers);
     Priced priced{{std::move(layers), 0}, 0};
     for (size_t node = 0; node < savings_.size(); ++node)
       priced.cost -= part.nodes[node] ? savings_[node] : 0;
@@ -47,7 +49,8 @@ class Pricer {
 
  private:
   const Graph& graph_;
-  IntegerParts parts_;
+  Wiring wiring_;
+  const PlacementRules& rules_;
   double conversion_;
   const std::vector<double>& errors_;
   std::vector<double> savings_;  ///< By node.
@@ -58,7 +61,7 @@ class Pricer {
 std::vector<Precision> precisions_of(const Original& original, const Outlines& outlines,
                                      const Prices& prices, const std::vector<double>& errors) {
   const Graph& graph = original.graph;
-  const Pricer pricer(graph, prices, errors);
+  const Pricer pricer(graph, outlines.given.placement, prices, errors);
   std::vector<std::vector<int>> open;  // Layers that share their weights go together.
   for (const int layer : outlines.int8) {
     if (std::vector<int> twins = twins_of(graph, graph.nodes[layer]); twins.front() == layer)

@@ -82,7 +82,7 @@ Prices prices_in(const Outline& outline, const Original& original, const Prices&
   std::vector<bool> in_integers(removed.size());
   std::vector<double> conversions(removed.size());
   if (prices.int8_cost && !outline.int8.empty()) {
-    IntegerPart part = IntegerParts(small).of(outline.int8);
+    IntegerPart part = rules_of(outline.placement).place(Wiring(small), outline.int8);
     in_integers = std::move(part.nodes);
     for (const auto& [value, node] : part.conversions)
       conversions[node] +=

@@ -2,11 +2,23 @@
 
 #include "prune/calibrate/calibration.h"
 #include "prune/recipe.h"
+#include "prune/surgery/integer_part.h"
+#include "prune/survey/levels.h"
 
 namespace prune {
 
-/// `graph` with these layers in int8. The temperature is the survey's.
-Graph quantised(const Calibration& calibration, Graph graph, const std::vector<int>& layers,
-                const Int8& settings, double temperature, int64_t cache_bytes);
+/// How a job quantises, whichever network.
+struct Quantiser {
+  const Calibration& calibration;
+  Placement placement;
+  Int8 settings;
+  Processor processor;
+  double temperature;  ///< The survey's.
+  int64_t cache_bytes;
+
+  LevelSurvey survey(const Graph& graph, const std::vector<int>& layers) const;
+  /// The surveyed network, with its layers in int8.
+  Graph rounded(const LevelSurvey& survey) const;
+};
 
 }  // namespace prune

@@ -31,9 +31,10 @@ void to_json(Json& json, const Plan& plan) {
           {"layers", std::move(layers)},
           {"refitted", plan.refitted},
           {"relu_aware", plan.relu_aware}};
-  if (const auto& [input, keeps_input, removed, zoom, int8, symmetric] = plan.outline;
+  if (const auto& [input, keeps_input, removed, zoom, int8, symmetric, placement] = plan.outline;
       plan.outline != Outline())
-    json["outline"] = {{input.c, input.h, input.w}, keeps_input, removed, zoom, int8, symmetric};
+    json["outline"] = {
+        {input.c, input.h, input.w}, keeps_input, removed, zoom, int8, symmetric, placement};
   json["expected_by_method"] = plan.expected_by_method;
   if (plan.expected_factor && plan.expected_divergence)
     json["expected"] = {*plan.expected_divergence, *plan.expected_factor};
@@ -57,6 +58,7 @@ void from_json(const Json& json, Plan& plan) {
       plan.outline.int8 = outline.at(4).get<std::vector<int>>();
       plan.outline.symmetric = outline.at(5);
     }
+    if (outline.size() > 6) plan.outline.placement = outline.at(6);
   }
   plan.expected_by_method = json.value("expected_by_method", plan.expected_by_method);
   if (!json.contains("expected")) return;

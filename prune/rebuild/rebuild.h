@@ -21,6 +21,7 @@ struct Rebuilt {
   Graph graph;
   std::vector<std::optional<FitErrors>> errors;  ///< By node of the original.
   std::optional<Graph> unrounded{};              ///< What a quantised `graph` was made from.
+  std::vector<int> spared{};  ///< The plan's int8 layers that were left in floats after all.
 };
 
 /// `graph` as what became of `original`, with no layer fitted.

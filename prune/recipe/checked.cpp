@@ -27,6 +27,8 @@ Recipe checked(Recipe recipe) {
     require("resolution", recipe.resolution->width, 0);
   }
   if (recipe.zoom) require("zoom", *recipe.zoom, 1, 2);
+  if (recipe.target && recipe.target->runtime.empty())
+    recipe.target->runtime = recipe.deployment.runtime;
   if (const auto& target = recipe.target) {
     const bool drops = target->kind == Target::Kind::max_drop;
     require("the target", target->value, drops ? 0 : 1, drops ? 100 : INFINITY);
@@ -40,10 +42,23 @@ Recipe checked(Recipe recipe) {
         (recipe.timing || target->counts_time()))
       refuse("{}: it would run the program '{}'. If you trust the recipe, add --allow-command",
              recipe.name, fmt::join(target->command, " "));
-    if (!target->runtime.empty() && !contains(kRuntimeNames, target->runtime))
-      refuse("{}: target.runtime must be one of {}, not '{}'", recipe.name,
-             fmt::join(kRuntimeNames, ", "), target->runtime);
+
     require("target.timeout", target->timeout, 0.001, 1e6);
+  }
+  std::string& runtime = recipe.deployment.runtime;
+  if (recipe.target) runtime = recipe.target->runtime;
+  if (!runtime.empty() && !contains(kRuntimeNames, runtime))
+    refuse("{}: target.runtime must be one of {}, not '{}'", recipe.name,
+           fmt::join(kRuntimeNames, ", "), runtime);
+  if (runtime == "command" && !recipe.target)
+    refuse("{}: target.command and 'runtime: command' go together", recipe.name);
+  if (runtime == "tensorrt") {
+    if (recipe.target && recipe.target->counts_time())
+      refuse(
+          "{}: TensorRT is timed through trtexec: give that as target.command, with 'int8: "
+          "{{symmetric: true}}'",
+          recipe.name);
+    recipe.int8.symmetric = true;
   }
   if (recipe.int8.weight_bits != 0) require("int8.weight_bits", recipe.int8.weight_bits, 7, 8);
   if (const auto& finetune = recipe.finetune) {

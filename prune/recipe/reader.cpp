@@ -130,10 +130,21 @@ ModelSource to_source(const Field& root, int format_version) {
   return source;
 }
 
-Target to_target(const Field& block) {
-  if (block.is_scalar()) return {Target::Kind::macs, block.factor()};
+Deployment to_deployment(const Field& block) {
+  return {block["runtime"] ? lower_case(block["runtime"].text()) : "",
+          block["processor"] ? static_cast<Processor>(block["processor"].one_of(kProcessorNames))
+                             : Processor::any};
+}
+
+std::optional<Target> to_target(const Field& block) {
+  if (block.is_scalar()) return Target{Target::Kind::macs, block.factor()};
   block.allow({"macs", "parameters", "latency", "max_drop", "runtime", "batch", "table", "command",
-               "pattern", "timeout"});
+               "pattern", "timeout", "processor"});
+  const auto says_where = [](const auto& entry) {
+    return entry.first == "runtime" || entry.first == "processor";
+  };
+  if (!block.entries().empty() && std::ranges::all_of(block.entries(), says_where))
+    return std::nullopt;
   Target target;
   const bool is_replaced = std::ranges::any_of(
       kTargetNames, [&](const std::string& kind) { return block[kind] && block[kind].was_set(); });
@@ -242,6 +253,7 @@ Recipe Recipe::load(const Path& file, const std::vector<std::string>& settings) 
   recipe.name = found.string();
   recipe.source = to_source(root, format_version);
   if (root["target"]) recipe.target = to_target(root["target"]);
+  recipe.deployment = to_deployment(root["target"]);
   if (root["methods"]) recipe.methods = to_methods(root["methods"]);
   recipe.int8 = to_int8(root["int8"]);
   if (root["precision"])

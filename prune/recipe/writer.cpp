@@ -30,7 +30,7 @@ class RecipeWriter {
   std::string text_of(const Recipe& recipe) && {
     out_ << YAML::BeginMap << "format_version" << recipe.source.format_version;
     source(recipe.source);
-    if (recipe.target) target(*recipe.target);
+    target(recipe.target, recipe.deployment);
     methods(recipe.methods);
     outline(recipe);
     int8(recipe.int8);
@@ -154,10 +154,16 @@ class RecipeWriter {
     out_ << YAML::EndMap;
   }
 
-  void target(const Target& target) {
-    out_ << "target" << YAML::Flow << YAML::BeginMap << kTargetNames[static_cast<int>(target.kind)]
-         << shortest(target.value);
-    if (!target.runtime.empty()) out_ << "runtime" << target.runtime;
+  void target(const std::optional<Target>& goal, const Deployment& deployment) {
+    if (!goal && deployment.runtime.empty() && deployment.processor == Processor::any) return;
+    const Target target = goal.value_or(Target());
+    out_ << "target" << YAML::Flow << YAML::BeginMap;
+    if (goal) out_ << kTargetNames[static_cast<int>(target.kind)] << shortest(target.value);
+    if (const std::string& runtime = target.runtime.empty() ? deployment.runtime : target.runtime;
+        !runtime.empty())
+      out_ << "runtime" << runtime;
+    if (deployment.processor != Processor::any)
+      named("processor", kProcessorNames, deployment.processor);
     size("batch", target.batch);
     path("table", target.table);
     if (!target.command.empty()) {

@@ -71,6 +71,15 @@ std::string methods_text(const Run& run) {
                                  : "";
     text += fmt::format("  {:<11}{}{}\n", method, printable(change), gain);
   }
+  std::map<std::string, std::vector<std::string>> in_floats;  // By reason.
+  for (const LayerOutcome& layer : run.layers) {
+    if (!layer.float_because.empty())
+      in_floats[layer.float_because].push_back(printable(layer.name));
+  }
+  for (const auto& [reason, names] : in_floats)
+    text +=
+        fmt::format("  {:<11}{}{}: {}\n", "in floats", names[0],
+                    names.size() > 1 ? fmt::format(" and {} more", names.size() - 1) : "", reason);
   return text;
 }
 

@@ -71,6 +71,7 @@ Json to_json(const LayerOutcome& layer) {
             {"channel", layer.ranks.channel},
             {"held", layer.held},
             {"int8", layer.int8},
+            {"float_because", layer.float_because},
             {"sensitivity", layer.sensitivity ? or_null(layer.sensitivity->halved) : Json()},
             {"expected_divergence", layer.sensitivity ? Json(layer.sensitivity->planned) : Json()},
             {"error", nullptr}};

@@ -68,6 +68,7 @@ Json report_json(const Run& run, const std::vector<StageTotal>& stages) {
         {"seconds", run.check.seconds}}},
       {"seed", run.plan.seed},
       {"runtime", run.timing ? Json(run.runtime.empty() ? "native" : run.runtime) : Json()},
+      {"runtime_precision", run.runtime_precision.empty() ? Json() : Json(run.runtime_precision)},
       {"calibration_images", run.calibration_images},
       {"tested_on", name_of(run.tested_on)},
       {"compress_seconds", run.compress_seconds},

@@ -116,6 +116,8 @@ std::string verdict_text(const Run& run) {
                     run.runtime.empty()        ? ""
                     : run.runtime == "command" ? " by your command"
                                                : fmt::format(" in the runtime '{}'", run.runtime));
+  if (run.timing && run.timing->steady && !run.runtime_precision.empty())
+    speed += fmt::format(", whose floats are {} here", run.runtime_precision);
   if (const Shape& was = run.plan.source.input_shape; run.model.input_shape() != was)
     speed += fmt::format(
         ".\nIt takes an input of {}, where the original takes {}: your own code must follow",

@@ -4,12 +4,35 @@
 #include <cmath>
 
 #include "prune/surgery/groups.h"
+#include "prune/surgery/integer_part.h"
 #include "prune/surgery/names.h"
 #include "prune/surgery/weights.h"
 #include "runtime/graph/shapes.h"
 
 namespace prune {
 namespace {
+
+/// Whether a factor on each channel of `value` comes out of the node as it went in.
+bool passes_factors(const Node& node, ValueId value) {
+  const bool multiplies =
+      node.is<Gate>() || (node.is<Eltwise>() && node.as<Eltwise>()->kind == Eltwise::Kind::product);
+  return (multiplies && node.input() == value && std::ranges::count(node.inputs, value) == 1) ||
+         (node.is<Slice>() && node.as<Slice>()->axes[kChannels] == Slice::Range{}) ||
+         (node.is<Pick>() && node.as<Pick>()->axis != kChannels);
+}
+
+/// Where a layer's output is multiplied by a clipped line of itself, the lowest that matters.
+float floor_of(const Graph& graph, const Junction& junction) {
+  for (const int index : junction.readers) {
+    const Node& line = graph.nodes[index];
+    const int next = graph.sole_consumer(line.output());
+    if (line.is<Convolution>() && is_depthwise(graph, line) &&
+        line.as<Convolution>()->window.taps() == 1 && line.bias() != nullptr && next >= 0 &&
+        only_clips(graph.nodes[next]))
+      return std::min(-line.bias()[0] / line.weight().data()[0], 0.0F);
+  }
+  return junction.floor;
+}
 
 /// Adds the layers that a value reaches. Returns whether it reaches nothing that minds its size.
 bool follow(const Graph& graph, ValueId value, Junction& junction) {
@@ -26,8 +49,8 @@ bool follow(const Graph& graph, ValueId value, Junction& junction) {
                        activation->zeroes_negatives() && activation->ramp.slope == 1;
     const bool rectifies = clips || node.is<PRelu>() ||
                            (activation != nullptr && activation->kind == Activation::Kind::relu);
-    if (!rectifies && !node.is<Pooling>() && !node.is<Resize>() && !node.is<Dropout>() &&
-        !node.is<Flatten>())
+    if (!rectifies && !passes_factors(node, value) && !node.is<Pooling>() && !node.is<Resize>() &&
+        !node.is<Dropout>() && !node.is<Flatten>())
       return false;
     if (clips) junction.ceiling = std::min(junction.ceiling, activation->ramp.high);
     if (rectifies && graph.sole_consumer(junction.value) == index) junction.value = node.output();
@@ -57,10 +80,17 @@ std::vector<Junction> junctions_of(const Graph& graph, const std::vector<int>& l
   for (const int layer : layers) {
     Junction junction{layer, graph.nodes[layer].output()};
     if (!graph.shares_parameters(graph.nodes[layer]) && follow(graph, junction.value, junction) &&
-        !junction.readers.empty())
+        !junction.readers.empty()) {
+      junction.floor = floor_of(graph, junction);
       junctions.push_back(std::move(junction));
+    }
   }
   return junctions;
+}
+
+bool would_be_junction(const Graph& graph, ValueId value) {
+  Junction junction{graph.producer(value), value};
+  return follow(graph, value, junction) && !junction.readers.empty();
 }
 
 ValueId insert_scale(Graph& graph, ValueId value) {

@@ -5,9 +5,11 @@
 #include "runtime/graph/shapes.h"
 
 namespace prune {
-namespace {
 
-/// Whether its output has only numbers that its input has.
+bool may_be_int8(const Graph& graph, const Node& node) {
+  return node.is_linear() && is_runnable(graph, node);
+}
+
 bool keeps_levels(const Node& node) {
   const auto* resize = node.as<Resize>();
   return node.is<Slice>() || node.is<Pick>() || node.is<Rearrange>() || node.is<Flatten>() ||
@@ -22,12 +24,6 @@ bool only_clips(const Node& node) {
   return op != nullptr && op->zeroes_negatives() && op->ramp.slope == 1;
 }
 
-}  // namespace
-
-bool may_be_int8(const Graph& graph, const Node& node) {
-  return node.is_linear() && is_runnable(graph, node);
-}
-
 bool carries_integers(const Graph& graph, const Node& node) {
   if (!is_runnable(graph, node)) return false;
   if (const auto* op = node.as<Eltwise>())
@@ -38,64 +34,39 @@ bool carries_integers(const Graph& graph, const Node& node) {
   return keeps_levels(node) || node.is<Pooling>() || node.is<Gate>() || node.is<Concat>();
 }
 
-IntegerParts::IntegerParts(const Graph& graph) : graph_(graph), is_absorbed_(graph.nodes.size()) {
-  for (ValueId value = 0; value < std::ssize(graph.values); ++value)
-    sole_consumers_.push_back(graph.sole_consumer(value));
-  for (const Node& node : graph.nodes) {
-    carries_.push_back(carries_integers(graph, node));
-    const int next = sole_consumers_[node.output()];
-    if ((node.is_linear() || node.is<Eltwise>()) && next >= 0 && only_clips(graph.nodes[next]))
-      is_absorbed_[next] = true;
+const Quantise* levels_reaching(const Graph& graph, ValueId value) {
+  const int index = graph.producer(value);
+  if (index < 0) return nullptr;
+  const Node& node = graph.nodes[index];
+  if (node.is<Quantise>()) return node.as<Quantise>();
+  if (!keeps_levels(node) && !node.is<Concat>()) return nullptr;
+  const Quantise* first = levels_reaching(graph, node.input());
+  const auto is_alike = [&](ValueId input) {
+    const Quantise* own = levels_reaching(graph, input);
+    return own != nullptr && *own == *first;
+  };
+  return first != nullptr && std::all_of(node.inputs.begin() + 1, node.inputs.end(), is_alike)
+             ? first
+             : nullptr;
+}
+
+Wiring::Wiring(const Graph& of) : graph(of) {
+  for (ValueId value = 0; value < std::ssize(graph.values); ++value) {
+    producers.push_back(graph.producer(value));
+    sole_consumers.push_back(graph.sole_consumer(value));
   }
 }
 
-std::vector<bool> IntegerParts::wanted_by(const std::vector<bool>& layers) const {
-  std::vector<bool> wanted(graph_.values.size());
-  for (size_t index = graph_.nodes.size(); index-- > 0;) {
-    const Node& node = graph_.nodes[index];
-    if (!layers[index] && !((carries_[index] || is_absorbed_[index]) && wanted[node.output()]))
-      continue;
-    for (const ValueId input : node.inputs) wanted[input] = true;
-  }
-  return wanted;
+const PlacementRules& rules_of(Placement placement) {
+  return *std::array{&kOnnxRuntimePlacement, &kTensorRtPlacement, &kOpenVinoPlacement}.at(
+      static_cast<int>(placement));
 }
 
-IntegerPart IntegerParts::of(const std::vector<int>& layers) const {
-  IntegerPart part{std::vector<bool>(graph_.nodes.size()),
-                   std::vector<ValueId>(graph_.values.size(), -1)};
-  for (const int layer : layers) part.nodes[layer] = true;
-  const std::vector<bool> wanted = wanted_by(part.nodes);
-  std::vector<bool> is_integer(graph_.values.size());  // As its producer gives it.
-  std::vector<bool> is_converted(graph_.values.size());
-  for (int index = 0; index < std::ssize(graph_.nodes); ++index) {
-    const Node& node = graph_.nodes[index];
-    if (is_absorbed_[index]) continue;
-    if (carries_[index] && wanted[node.output()])
-      part.nodes[index] =
-          std::ranges::any_of(node.inputs, [&](ValueId input) { return is_integer[input]; });
-    for (const ValueId input : node.inputs) {
-      if (part.nodes[index] && part.leaders[input] < 0) part.leaders[input] = input;
-      if (part.nodes[index] == is_integer[input] || is_converted[input]) continue;
-      is_converted[input] = true;
-      part.conversions.emplace_back(input, index);
-    }
-    if (!part.nodes[index]) continue;
-    ValueId output = node.output();
-    if (const int next = sole_consumers_[output]; next >= 0 && is_absorbed_[next]) {
-      part.nodes[next] = true;
-      output = graph_.nodes[next].output();
-    }
-    // A product of matrices can give floats, and a convolution cannot.
-    if (!wanted[output] && (node.is<Dense>() || node.as<Convolution>()->per_token)) continue;
-    is_integer[output] = true;
-    part.leaders[output] = keeps_levels(node) ? part.leaders[node.input()] : output;
-    // What is only concatenated is rounded once, and not twice.
-    for (const ValueId input : node.is<Concat>() ? node.inputs : std::vector<ValueId>()) {
-      if (sole_consumers_[input] != index || part.leaders[input] != input) continue;
-      std::ranges::replace(part.leaders, input, output);
-    }
-  }
-  return part;
+void keeping_track_of(Graph& graph, std::vector<int>& layers, const std::function<void()>& change) {
+  for (int& layer : layers) layer = graph.nodes[layer].output();
+  change();
+  for (int& layer : layers) layer = graph.producer(layer);
+  std::ranges::sort(layers);
 }
 
 }  // namespace prune

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "prune/surgery/integer_part.h"
 #include "prune/surgery/original.h"
 
 namespace prune {
@@ -12,6 +13,7 @@ struct Outline {
   double zoom = 1;  ///< The layers get the middle of an image that is larger by this factor.
   std::vector<int> int8{};  ///< The original's layers that run in int8, ascending.
   bool symmetric = false;   ///< Whether their inputs are rounded to signed levels around zero.
+  Placement placement = Placement::onnx_runtime;
 
   bool operator==(const Outline&) const = default;
 };

@@ -38,7 +38,7 @@ Graph skeleton(const Original& original, const Plan& plan) {
   return outline.int8.empty()
              ? result
              : quantised_for_timing(result, pieces_in(result, original.graph, outline.int8),
-                                    outline.symmetric);
+                                    outline.placement, outline.symmetric);
 }
 
 }  // namespace prune

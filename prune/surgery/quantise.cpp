@@ -15,7 +15,11 @@ namespace {
 /// Makes the nodes and outputs read each value's stand-in, which takes over what it means.
 void rewire(Graph& graph, const std::vector<ValueId>& stand_ins) {
   for (Node& node : graph.nodes) {
-    for (ValueId& input : node.inputs) input = stand_ins[input];
+    // What warps or samples the image itself is spared the rounding.
+    const bool reads_floats = !is_runnable(graph, node);
+    for (ValueId& input : node.inputs) {
+      if (!reads_floats || !contains(graph.inputs, input)) input = stand_ins[input];
+    }
   }
   for (ValueId& output : graph.outputs) output = stand_ins[output];
   for (ValueId value = 0; value < std::ssize(stand_ins); ++value) {
@@ -101,9 +105,10 @@ void round_unfitted(Graph& graph, Node& layer, int levels) {
 void round_biases(Graph& graph) {
   constexpr float kMostSteps = 1 << 30;
   for (Node& node : graph.nodes) {
-    if (!node.is_int8() || node.bias() == nullptr || graph.levels_of(node.input())->is_signed)
-      continue;
-    const float input_scale = graph.levels_of(node.input())->scale;
+    const Quantise* levels =
+        node.is_int8() && node.bias() != nullptr ? levels_reaching(graph, node.input()) : nullptr;
+    if (levels == nullptr) continue;
+    const float input_scale = levels->scale;
     const std::span<float> weight = node.parameters[0].tensor.mutable_values();
     const std::span<float> bias = node.parameters[1].tensor.mutable_values();
     const size_t inputs = weight.size() / bias.size();
@@ -122,23 +127,26 @@ void round_biases(Graph& graph) {
   }
 }
 
-Graph quantised_for_timing(const Graph& graph, const std::vector<int>& layers, bool symmetric) {
+Graph quantised_for_timing(Graph graph, std::vector<int> layers, Placement placement,
+                           bool symmetric) {
   // After a ReLU the lowest level is zero, and a runtime then drops the ReLU.
   constexpr float kScale = 1.0F / 64;
-  const IntegerParts parts(graph);
+  const PlacementRules& rules = rules_of(placement);
+  rules.respell(graph, layers);
+  const IntegerPart part = rules.place(Wiring(graph), layers);
   std::vector levels(graph.values.size(), Quantise{kScale, symmetric ? 0 : 128, symmetric});
-  Graph rounded = graph;
   for (int index = 0; index < std::ssize(graph.nodes); ++index) {
-    const Node& node = graph.nodes[index];
-    const bool is_positive =
-        parts.is_absorbed(index) ||
-        (node.is<Concat>() && std::ranges::all_of(node.inputs, [&](ValueId input) {
-           return levels[input].zero_point == 0;
-         }));
-    if (is_positive) levels[node.output()].zero_point = 0;
-    if (contains(layers, index)) round_unfitted(rounded, rounded.nodes[index], kByteLevels / 2);
+    Node& node = graph.nodes[index];
+    const auto is_positive = [&](ValueId input) { return levels[input].zero_point == 0; };
+    if (only_clips(node))
+      levels[node.output()] = {std::min(kScale, node.as<Activation>()->ramp.high / 255), 0,
+                               symmetric};
+    if (node.is<Concat>() && std::ranges::all_of(node.inputs, is_positive))
+      levels[node.output()].zero_point = 0;
+    if (contains(layers, index)) round_unfitted(graph, node, kByteLevels / 2);
   }
-  return with_quantisers(rounded, parts.of(layers), levels).graph;
+  for (const ValueId value : part.symmetric) levels[value] = {kScale, 0, true};
+  return with_quantisers(graph, part, levels).graph;
 }
 
 std::vector<int> pieces_in(const Graph& graph, const Graph& original,

@@ -25,7 +25,8 @@ void round_unfitted(Graph& graph, Node& layer, int levels);
 void round_biases(Graph& graph);
 
 /// With these layers in int8, and levels that serve only to time it.
-Graph quantised_for_timing(const Graph& graph, const std::vector<int>& layers, bool symmetric);
+Graph quantised_for_timing(Graph graph, std::vector<int> layers, Placement placement,
+                           bool symmetric);
 
 /// The nodes of `graph` that these layers of the original have become.
 std::vector<int> pieces_in(const Graph& graph, const Graph& original,

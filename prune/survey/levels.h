@@ -5,6 +5,13 @@
 
 namespace prune {
 
+/// How a network's values are to be rounded.
+struct Rounding {
+  Placement placement;
+  bool symmetric;
+  bool is_signed = symmetric;
+};
+
 /// The levels to round a network's values to.
 struct LevelSurvey {
   Graph graph;              ///< Still in floats, with the channels between its layers equalised.
@@ -13,10 +20,12 @@ struct LevelSurvey {
   // By value that is rounded.
   std::vector<Quantise> levels{};
   std::vector<double> errors{};  ///< What that adds to the divergence.
+  /// The outputs of the layers without which no value would cost far more than all the others.
+  std::vector<ValueId> ruinous_layers{};
 };
 
 /// For these layers in int8.
-LevelSurvey survey_levels(const Calibration& calibration, Graph graph,
-                          const std::vector<int>& layers, bool symmetric, double temperature);
+LevelSurvey survey_levels(const Calibration& calibration, Graph graph, std::vector<int> layers,
+                          const Rounding& rounding, double temperature);
 
 }  // namespace prune

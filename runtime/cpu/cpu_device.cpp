@@ -17,6 +17,7 @@
 #include "runtime/error.h"
 #include "runtime/kernels/kernel_device.h"
 #include "runtime/memory.h"
+#include "runtime/threads.h"
 #include "runtime/timing/stopwatch.h"
 
 // OpenBLAS exports these, and declares them in no public header.
@@ -166,9 +167,10 @@ class CpuDevice final : public kernels::KernelDevice {
 }  // namespace
 
 void use_threads(int threads) {
-  if (threads == 0)
-    threads =
-        std::getenv("OMP_NUM_THREADS") != nullptr ? omp_get_max_threads() : available_processors();
+  const bool is_given = threads > 0 || std::getenv("OMP_NUM_THREADS") != nullptr;
+  if (threads == 0) threads = is_given ? omp_get_max_threads() : available_processors();
+  // ONNX Runtime and OpenVINO take one for each core.
+  set_deployed_threads(is_given ? threads : std::min(threads, available_cores()));
   // OpenBLAS has a buffer for each of its threads, and takes another for each thread that calls it.
   // They are mapped now, while there is known to be room, and it keeps them.
   if (!blas_buffers_fit(threads + std::max(threads - openblas_get_num_threads(), 0)))

@@ -6,6 +6,8 @@
 
 #if defined(__x86_64__)
 #include <xmmintrin.h>
+
+#include <set>
 #endif
 
 namespace prune::cpu {
@@ -59,6 +61,20 @@ bool has_byte_dot_product() {
     if (word == "avx512_vnni" || word == "avx_vnni" || word == "asimddp") return true;
   }
   return false;
+}
+
+int available_cores() {
+  cpu_set_t allowed{};
+  sched_getaffinity(0, sizeof allowed, &allowed);
+  std::set<std::string> cores;
+  for (int processor = 0; processor < CPU_SETSIZE; ++processor) {
+    if (!CPU_ISSET(processor, &allowed)) continue;
+    std::string siblings = std::to_string(processor);
+    std::ifstream("/sys/devices/system/cpu/cpu" + siblings + "/topology/thread_siblings_list") >>
+        siblings;
+    cores.insert(siblings);
+  }
+  return std::max(static_cast<int>(cores.size()), 1);
 }
 
 int available_processors() {

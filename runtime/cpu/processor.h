@@ -15,6 +15,9 @@ bool has_byte_dot_product();
 /// The processors that this process may run on.
 int available_processors();
 
+/// The same, counting the hardware threads of one core once.
+int available_cores();
+
 /// Sets, on every OpenMP thread, whether numbers too small to be normal count as zero, and puts the
 /// caller's mode back afterwards. Arithmetic on them is up to 100 times slower on some processors.
 class DenormalMode {

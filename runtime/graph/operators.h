@@ -53,6 +53,7 @@ struct Convolution {
   bool bias = true;
   bool per_token =
       false;  ///< Whether it stands for a dense layer that is applied at each position.
+  bool as_one_matrix = false;  ///< Whether a file then multiplies all images' tokens in one Gemm.
   bool operator==(const Convolution&) const = default;
   static const Definition kDefinition;
 };
