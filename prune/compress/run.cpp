@@ -23,6 +23,7 @@ std::string why_in_floats(const Node& layer, const LayerRule& rule, bool was_spa
   if (!layer.is_linear()) return "no runtime has an integer kernel for a deconvolution";
   if (was_spared) return "it would cost most of the accuracy that is lost";
   if (rule.int8 || !job.recipe.methods.int8) return "the recipe leaves it so";
+  if (reads_probabilities(job.original.graph, layer)) return "it only decodes a softmax";
   return "it would cost more accuracy than its time is worth";
 }
 

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "prune/latency/int8_layers.h"
+#include "prune/surgery/weights.h"
 #include "runtime/error.h"
 #include "runtime/graph/costs.h"
 #include "runtime/graph/parameters.h"
@@ -25,9 +26,20 @@ std::vector<int> spread(int most, int multiple, int count) {
   return {widths.begin(), widths.end()};
 }
 
+bool has_two_kernels(const NeededKind& kind) {
+  const Node& node = kind.graph->nodes[kind.node];
+  return kind.int8 && is_depthwise(*kind.graph, node) && node.is<Convolution>() &&
+         groups_of(node) == kind.outputs;
+}
+
 /// The piece alone, at these widths.
 Graph piece_graph(const NeededKind& kind, int inputs, int outputs, bool with_relu) {
   const Node& node = kind.graph->nodes[kind.node];
+  if (has_two_kernels(kind)) {
+    const Shape& input = kind.graph->shape(node.input());
+    return one_layer({outputs, input.h, input.w},
+                     Convolution{outputs, node.as<Convolution>()->window, outputs}, with_relu);
+  }
   if (!has_grid(node)) return kind.graph->extract({kind.node});
   const bool bias = kind.piece != Piece::vertical;
   const Shape shape = piece_input(*kind.graph, node, kind.piece, inputs);
@@ -64,6 +76,11 @@ class Profiler {
           spread(
               kind.outputs, multiple,
               node.is<Dense>() ? 3 : std::min(runtime_.most_timed_widths(), kind.int8 ? 8 : 32))};
+    if (has_two_kernels(kind)) {
+      const int whole =
+          (kind.outputs + kDepthwiseMultiple - 1) / kDepthwiseMultiple * kDepthwiseMultiple;
+      grid.outputs = {whole - kDepthwiseMultiple / 2, whole};
+    }
     // A layer that fills a CPU many times over takes time in proportion to its batch.
     constexpr int64_t kFillingMacs = int64_t{1} << 30;
     const int64_t macs = std::max<int64_t>(costs_of(*kind.graph, node).repeated_macs, 1);

@@ -134,6 +134,10 @@ CostModel LatencyTable::costs(const Graph& graph, bool int8) const {
     const auto step = [&](int width) {
       return node.is<Dense>() ? width : (width + multiple - 1) / multiple * multiple;
     };
+    if (!has_grid(node) && grid->outputs.size() == 2) {
+      const size_t kernel = outputs % kDepthwiseMultiple == 0 ? 1 : 0;
+      return grid->ms[kernel] * outputs / grid->outputs[kernel];
+    }
     const bool grouped = node.has_filters() && !is_depthwise(graph, node);
     if (!has_grid(node))
       return grid->ms[0] * step(outputs) / step(grid->outputs[0]) *

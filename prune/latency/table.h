@@ -35,6 +35,10 @@ LayerKind kind_of(const Graph& graph, const Node& node, Piece piece, bool int8 =
 /// Whether a node's time is measured over two widths. Any other's is in proportion to its outputs.
 bool has_grid(const Node& node);
 
+/// ONNX Runtime's int8 depthwise kernel is three times as quick for channels in multiples of this.
+/// So such a layer is timed at a width that is none, and at one that is.
+constexpr int kDepthwiseMultiple = 16;
+
 struct LatencyTable {
   Platform platform;
   int channel_multiple = 1;

@@ -42,6 +42,7 @@ void add_int8(Outlines& outlines, const Rules& rules, Log& log) {
     if (!may_be_int8(graph, graph.nodes[index]) || removed[index]) continue;
     // Layers that share their weights go together.
     const std::optional<bool> asked = rules.of(twins_of(graph, graph.nodes[index]).front()).int8;
+    if (!asked && reads_probabilities(graph, graph.nodes[index])) continue;
     if (asked.value_or(takes_all)) outlines.given.int8.push_back(index);
     if (!asked && takes_all) outlines.may_spare.push_back(index);
     if (!asked && recipe.methods.int8 && is_timed) outlines.int8.push_back(index);

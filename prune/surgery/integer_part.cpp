@@ -19,6 +19,13 @@ bool keeps_levels(const Node& node) {
           resize->mode != Resize::Mode::cubic);
 }
 
+bool reads_probabilities(const Graph& graph, const Node& layer) {
+  int index = graph.producer(layer.input());
+  while (index >= 0 && keeps_levels(graph.nodes[index]))
+    index = graph.producer(graph.nodes[index].input());
+  return index >= 0 && graph.nodes[index].is<Softmax>();
+}
+
 bool only_clips(const Node& node) {
   const auto* op = node.as<Activation>();
   return op != nullptr && op->zeroes_negatives() && op->ramp.slope == 1;

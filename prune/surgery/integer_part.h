@@ -27,6 +27,10 @@ struct IntegerPart {
 
 bool may_be_int8(const Graph& graph, const Node& node);
 
+/// Whether a layer only takes a mean under a softmax, as a detector does to find the edges of its
+/// boxes. That is next to no work, and rounding would blur the answer itself.
+bool reads_probabilities(const Graph& graph, const Node& layer);
+
 /// Whether its output has only numbers that its input has.
 bool keeps_levels(const Node& node);
 

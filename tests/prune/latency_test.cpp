@@ -95,6 +95,15 @@ TEST_F(Latency, MaxDropTradesAgreementForSpeed) {
   }
 }
 
+TEST_F(Latency, AnInt8DepthwiseLayerIsPricedByTheKernelThatItsWidthGets) {
+  const Graph graph = chain({32, 8, 8}, {Convolution{32, Window::square(3, 1, 1), 32}});
+  LatencyTable table;
+  table.grids[kind_of(graph, graph.nodes[0], Piece::whole, true).key] = {{1}, {24, 32}, {72, 32}};
+  const CostModel cost = table.costs(graph, true);
+  EXPECT_EQ(cost(0, Piece::whole, 16, 16), 16);
+  EXPECT_EQ(cost(0, Piece::whole, 12, 12), 36);
+}
+
 TEST_F(Latency, TheCacheSparesASecondMeasuring) {
   StaircaseRuntime runtime(1);
   const std::string first = table_of(runtime, net_);

@@ -87,9 +87,7 @@ class Respeller {
   Respeller(Graph& graph, std::vector<ValueId>& layers) : graph_(graph), layers_(layers) {}
 
   void run() && {
-    for (Node& node : std::vector(graph_.nodes)) {
-      add(std::move(node));
-    }
+    for (const Node& node : graph_.nodes) add(node);
     graph_.nodes = std::move(nodes_);
   }
 
@@ -102,7 +100,8 @@ class Respeller {
     const bool follows_layer = !node.inputs.empty() && is_of_integer_convolution(node.input());
     // A ReduceMean has no kernel, and the GlobalAveragePool that we would write has.
     if (node.is<Pooling>() && node.as<Pooling>()->global &&
-        node.as<Pooling>()->kind == Pooling::Kind::average && graph_.shape(node.input()).h > 1)
+        node.as<Pooling>()->kind == Pooling::Kind::average && graph_.shape(node.input()).h > 1 &&
+        is_of_integer_convolution(nearest_layer_output(node.input())))
       node.source_op.reset();
     if (follows_layer && node.is<Function>() && node.as<Function>()->kind == Function::Kind::swish)
       return multiply_by(append(node, "_gate", Activation{Activation::Kind::sigmoid}, node.input()),
@@ -119,6 +118,14 @@ class Respeller {
       node.source.clear();
     }
     nodes_.push_back(std::move(node));
+  }
+
+  /// Going back along first inputs.
+  ValueId nearest_layer_output(ValueId value) const {
+    const int index = graph_.producer(value);
+    return index < 0 || graph_.nodes[index].is_linear()
+               ? value
+               : nearest_layer_output(graph_.nodes[index].input());
   }
 
   bool is_of_integer_convolution(ValueId value) const {
