@@ -66,7 +66,8 @@ class Placements(WithModel):
             self.assertLess(self.error(self.answers("out/pruned.onnx")), 2e-3)
 
     def test_openvino_runs_every_layer_in_integers_and_hardly_a_quantiser_alone(self):
-        for model, layers in (mobile, 8), (transformer, 7):
+        # Attention's second product is in floats, and no kernel can round what it gives.
+        for model, layers, products in (mobile, 8, 0), (transformer, 7, 1):
             for batch in 1, "N":
                 with self.subTest(model.__name__, batch=batch):
                     report = self.quantised(model(batch), target={"runtime": "openvino"})
@@ -74,8 +75,12 @@ class Placements(WithModel):
                     exact = {"INFERENCE_PRECISION_HINT": "f32"}
                     compiled = openvino.compile_model(self.folder / "out/pruned.onnx", "CPU", exact)
                     about = [node.get_rt_info() for node in compiled.get_runtime_model().get_ops()]
-                    kinds = collections.Counter(one["layerType"].astype(str) for one in about)
-                    self.assertLessEqual(kinds["FakeQuantize"], 1)
+                    alone = {
+                        one["originalLayersNames"].astype(str)
+                        for one in about
+                        if one["layerType"].astype(str) == "FakeQuantize"
+                    }
+                    self.assertEqual(len(alone - {"x_int8/QuantizeLinear"}), products, alone)
                     precisions = [
                         one["runtimePrecision"].astype(str)
                         for one in about
