@@ -31,7 +31,7 @@ add_library(prune_unhurried OBJECT ${sources})
 target_link_libraries(prune_unhurried PRIVATE prune_core_options)
 
 prune_sources(sources calibrate check compress context evaluate evaluate/layouts explain finetune inputs
-  labels latency measure methods plan rebuild surgery surgery/placements survey)
+  labels latency measure methods outlines plan race rebuild surgery surgery/placements survey)
 add_library(prune_core STATIC ${sources} $<TARGET_OBJECTS:prune_unhurried>)
 target_link_libraries(prune_core PUBLIC prune_core_options)
 

@@ -19,8 +19,8 @@ set_target_properties(prune_shared PROPERTIES
 
 set(manual ${PROJECT_BINARY_DIR}/prune.1)
 add_custom_command(OUTPUT ${manual}
-  COMMAND Python3::Interpreter -B ${PROJECT_SOURCE_DIR}/scripts/make_manual.py $<TARGET_FILE:prune> ${manual}
-  DEPENDS prune ${PROJECT_SOURCE_DIR}/scripts/make_manual.py)
+  COMMAND Python3::Interpreter -B ${PROJECT_SOURCE_DIR}/scripts/packaging/make_manual.py $<TARGET_FILE:prune> ${manual}
+  DEPENDS prune ${PROJECT_SOURCE_DIR}/scripts/packaging/make_manual.py)
 add_custom_target(prune_manual ALL DEPENDS ${manual})
 
 set(version_file ${PROJECT_BINARY_DIR}/pruneConfigVersion.cmake)

@@ -4,7 +4,6 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <functional>
 #include <iosfwd>
 #include <memory>
 #include <optional>
@@ -14,7 +13,7 @@
 
 namespace prune {
 
-struct Settings;
+struct Caller;
 
 /// What every command takes. An empty or zero member means the default.
 struct Options {
@@ -22,26 +21,24 @@ struct Options {
   std::filesystem::path weights;  ///< Or "random".
   std::filesystem::path data;
   std::filesystem::path test_data;
+  std::filesystem::path labels;  ///< The boxes or masks of the images that are tested.
   std::filesystem::path preprocess;
   std::string input_shape;  ///< "3x224x224"
   std::string outputs;      ///< A kind of output, such as "scores" or "masks", or "auto"
-  std::string device;       ///< "cpu", "cuda" or "cuda:1"
-  std::string memory;       ///< "4GB"
-  std::string pin;          ///< The processors to run on: "0-3,8"
+  std::string detection_layout;
+  std::string device;  ///< "cpu", "cuda" or "cuda:1"
+  std::string memory;  ///< "4GB"
+  std::string pin;     ///< The processors to run on: "0-3,8"
   int threads = 0;
   int batch = 0;
   std::optional<uint64_t> seed;
+  bool verbose = false;  ///< Whether a run's text has every table.
+  bool strict = false;   ///< Whether to throw FellShort.
   /// Files that the caller will write. A command refuses to start if it would read one.
   std::vector<std::filesystem::path> reserved;
-  std::ostream* log = nullptr;     ///< For progress and warnings.
-  bool log_is_terminal = false;    ///< Whether progress may redraw its line.
-  bool strict = false;             ///< Whether to throw FellShort.
-  std::filesystem::path labels{};  ///< The boxes or masks of the images that are tested.
-  std::string detection_layout{};
-  bool verbose = false;  ///< Whether a run's text has every table.
-  /// Called with the Settings of settings.h that the options come to, to add a listener or a
-  /// metric.
-  std::function<void(Settings&)> adjust_settings{};
+  std::ostream* log = nullptr;   ///< For progress and warnings.
+  bool log_is_terminal = false;  ///< Whether progress may redraw its line.
+  Caller* caller = nullptr;      ///< For the library's own use.
 };
 
 /// What the commands that time a network take.
@@ -50,7 +47,7 @@ struct TimingOptions : Options {
   std::string layout;           ///< "nchw" or "nhwc"
   std::string math;             ///< "fp32", "tf32" or "fp16"
   std::string workspace_limit;  ///< "8MiB"
-  std::string precision{};      ///< "fp32" or "fp16"
+  std::string precision;        ///< "fp32" or "fp16"
 };
 
 struct CompressOptions : TimingOptions {
@@ -59,7 +56,7 @@ struct CompressOptions : TimingOptions {
   std::vector<std::string> set;  ///< KEY=VALUE
   bool resume = false;
   bool dry_run = false;
-  std::filesystem::path gpu_profile{};  ///< The GPU to plan for: a file, or a shipped one's name.
+  std::filesystem::path gpu_profile;  ///< The GPU to plan for: a file, or a shipped one's name.
   bool allow_command = false;  ///< Whether to run a program that only the recipe's file names.
 };
 
@@ -108,7 +105,7 @@ struct ExplainOptions : MeasureOptions {
   std::filesystem::path baseline;
   std::filesystem::path baseline_weights;
   std::filesystem::path out = "explain";
-  std::string runtime{};  ///< For a quantised model: "onnxruntime", the default, or "openvino".
+  std::string runtime;  ///< For a quantised model: "onnxruntime", the default, or "openvino".
 };
 
 struct ConvertOptions : Options {

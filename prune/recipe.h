@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -11,6 +12,8 @@
 #include "runtime/graph/shape.h"
 
 namespace prune {
+
+class Dataset;
 
 /// The value of `weights` that asks for seeded ones.
 constexpr const char* kRandomWeights = "random";
@@ -102,6 +105,9 @@ enum class Refit {
   all,      ///< Also every later one, which then repairs the error that reaches it.
 };
 
+/// How long a run may take over its choices and its fits.
+enum class Effort { quick, normal, thorough };
+
 struct Finetuning {
   double epochs = 10;
   int batch = 32;
@@ -118,6 +124,9 @@ struct InputData {
   std::filesystem::path path{};
   /// With none: the source's own, if this input has the first one's shape, and else no steps.
   std::optional<Preprocess> preprocess{};
+  /// For the library's own use: images in memory, in place of the path. If `input` is empty, they
+  /// are all the data.
+  std::shared_ptr<const Dataset> dataset{};
 };
 
 /// Where a model and its images are, and how to feed it.
@@ -148,6 +157,7 @@ struct Recipe {
   ModelSource source;
   std::optional<Target> target;
   Methods methods;
+  Effort effort = Effort::normal;
   Selection select = Selection::greedy;
   std::optional<Refit> refit;  ///< With none: `all` if there is a target, and else `changed`.
   bool weighted = true;

@@ -75,6 +75,11 @@ class Array {
     });
   }
 
+  Array(std::string_view bytes, const std::string& type, Dims own_dims)
+      : dims(std::move(own_dims)), file_(InputFile("", bytes)), bytes_(bytes) {
+    set_type(type, false);
+  }
+
   float operator[](int64_t index) const {
     const char* element = &bytes_[index * width_];
     char reversed[8];
@@ -161,18 +166,7 @@ Path labels_beside(const Path& images) {
 class ImageArray final : public Dataset {
  public:
   explicit ImageArray(const Path& path) : path_(path), array_(path) {
-    Dims dims = array_.dims;
-    if (dims.size() == 2) dims.resize(4, 1);
-    if (dims.size() == 3) dims.insert(dims.begin() + 1, 1);
-    if (dims.size() != 4 || dims[0] > INT32_MAX) {
-      refuse("{}: images should be NxC, NxHxW, NxCxHxW or NxHxWxC, not {}", path.string(),
-             to_string(array_.dims));
-    }
-    channels_last_ = dims[3] <= 4 && dims[1] > 4 && (dims[2] > 1 || dims[3] > 1);
-    if (channels_last_) std::rotate(dims.begin() + 1, dims.begin() + 3, dims.end());
-    naming(path.string(), [&] { check_image_size(dims[1], dims[2], dims[3]); });
-    shape_ = {static_cast<int>(dims[1]), static_cast<int>(dims[2]), static_cast<int>(dims[3])};
-    labels_.assign(dims[0], kNoLabel);
+    settle_shape();
     try {
       if (const Path file = labels_beside(path); is_there(file)) read_labels(file);
     } catch (const InputError& error) {
@@ -181,13 +175,21 @@ class ImageArray final : public Dataset {
     }
   }
 
+  ImageArray(std::string_view bytes, const std::string& type, Dims dims, std::vector<int> labels)
+      : path_("the array"), array_(bytes, type, std::move(dims)), is_a_file_(false) {
+    settle_shape();
+    if (!labels.empty()) labels_ = std::move(labels);
+  }
+
   int size() const override { return static_cast<int>(labels_.size()); }
   int label(int index) const override { return labels_[index]; }
   std::string name(int index) const override {
     return fmt::format("{}, image {}", path_.string(), index);
   }
 
-  std::vector<Path> files() const override { return {labels_beside(path_)}; }
+  std::vector<Path> files() const override {
+    return is_a_file_ ? std::vector{labels_beside(path_)} : std::vector<Path>();
+  }
   Warnings warnings() const override { return warnings_; }
 
   Image image(int index, const Admit&) const override {
@@ -202,6 +204,21 @@ class ImageArray final : public Dataset {
   }
 
  private:
+  void settle_shape() {
+    Dims dims = array_.dims;
+    if (dims.size() == 2) dims.resize(4, 1);
+    if (dims.size() == 3) dims.insert(dims.begin() + 1, 1);
+    if (dims.size() != 4 || dims[0] > INT32_MAX) {
+      refuse("{}: images should be NxC, NxHxW, NxCxHxW or NxHxWxC, not {}", path_.string(),
+             to_string(array_.dims));
+    }
+    channels_last_ = dims[3] <= 4 && dims[1] > 4 && (dims[2] > 1 || dims[3] > 1);
+    if (channels_last_) std::rotate(dims.begin() + 1, dims.begin() + 3, dims.end());
+    naming(path_.string(), [&] { check_image_size(dims[1], dims[2], dims[3]); });
+    shape_ = {static_cast<int>(dims[1]), static_cast<int>(dims[2]), static_cast<int>(dims[3])};
+    labels_.assign(dims[0], kNoLabel);
+  }
+
   void read_labels(const Path& file) {
     const Array labels(file);
     if (element_count(labels.dims) != size())
@@ -212,6 +229,7 @@ class ImageArray final : public Dataset {
 
   Path path_;
   Array array_;
+  bool is_a_file_ = true;
   Shape shape_;
   bool channels_last_ = false;
   std::vector<int> labels_;
@@ -228,6 +246,11 @@ bool is_array_file(const Path& path) {
 
 std::unique_ptr<Dataset> open_image_array(const Path& path) {
   return std::make_unique<ImageArray>(path);
+}
+
+std::unique_ptr<Dataset> image_array_of(std::string_view bytes, const std::string& type, Dims dims,
+                                        std::vector<int> labels) {
+  return std::make_unique<ImageArray>(bytes, type, std::move(dims), std::move(labels));
 }
 
 Tensor read_npy(const Path& path) {

@@ -12,6 +12,11 @@ bool is_array_file(const Path& path);
 /// "idx1" for "idx3"), or from NAME.labels.npy.
 std::unique_ptr<Dataset> open_image_array(const Path& path);
 
+/// The same of an array in memory, whose `bytes` must outlive it. `type` is NumPy's, such as "f4".
+/// `labels` is empty, or has one for each image.
+std::unique_ptr<Dataset> image_array_of(std::string_view bytes, const std::string& type, Dims dims,
+                                        std::vector<int> labels);
+
 Tensor read_npy(const Path& path);
 void write_npy(const Tensor& tensor, const Path& path);
 

@@ -37,9 +37,12 @@ int variants_for(const Calibration& calibration, const Graph& graph, const Node&
 
 PositionSampler sampler_for(const Calibration& calibration, const Graph& graph, const Node& node,
                             const char* purpose, int64_t rows, int variants) {
-  const int count = calibration.positions > 0
-                        ? calibration.positions
-                        : std::max(4, per_image(rows, calibration.fitted.size() * variants));
+  const int count =
+      calibration.positions > 0
+          ? calibration.positions
+          : std::max(4,
+                     per_image(std::llround(calibration.share_of_rows * static_cast<double>(rows)),
+                               calibration.fitted.size() * variants));
   return {Random(calibration.context.seed).fork(purpose).fork(node.name), positions_of(graph, node),
           count, variants, calibration.objects};
 }
@@ -114,6 +117,16 @@ Calibration Calibration::with_fewer(int64_t most_fitted, int64_t most_held_out) 
       std::min(std::ssize(fitted), std::max<int64_t>(most_fitted, context.team->size())));
   fewer.held_out.resize(std::min(std::ssize(held_out), most_held_out));
   return fewer;
+}
+
+Calibration Calibration::in_haste(const Graph& graph) const {
+  constexpr double kMacs = 2e10;
+  constexpr int64_t kFewestImages = 64;
+  const int64_t count = std::max(kFewestImages, images_within(kMacs, graph));
+  Calibration hasty = with_fewer(count, count / 2);
+  hasty.most_variants = std::min(most_variants, 2);
+  hasty.share_of_rows = 0.25;
+  return hasty;
 }
 
 Calibration Calibration::with_variants_within(double macs, const Graph& graph) const {

@@ -24,6 +24,8 @@ struct Calibration {
 
   /// The same, with at most so many fitted and held-out images.
   Calibration with_fewer(int64_t most_fitted, int64_t most_held_out = INT64_MAX) const;
+  /// The same, with few images, variants and rows: about a fifth of the work for this network.
+  Calibration in_haste(const Graph& graph) const;
   /// The same, with only as many variants as this network can run for so many MACs.
   Calibration with_variants_within(double macs, const Graph& graph) const;
   /// As indices of `variants`: all the images, then their first variants, and so on to `count`.
@@ -52,8 +54,9 @@ struct Calibration {
   std::vector<int> held_out;
   int positions;  ///< For each image. 0 suits the number to each layer.
   AugmentedImages variants;
-  int most_variants;  ///< 1 without augmentation.
-  /// If there are any, most rows are taken from within them.
+  int most_variants;         ///< 1 without augmentation.
+  double share_of_rows = 1;  ///< Of those that a layer would usually get.
+                             /// If there are any, most rows are taken from within them.
   std::shared_ptr<const ObjectsByVariant> objects{};
 };
 

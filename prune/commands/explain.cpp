@@ -21,7 +21,7 @@ std::vector<Model> load_both(const ExplainOptions& options, Invocation& call) {
   ModelSource source = with_flags({}, options);
   source.model = options.baseline;
   source.weights = options.baseline_weights;
-  return {call.load(source, Weights::or_random), model};
+  return {call.load(source, Weights::or_random, Invocation::Role::baseline), model};
 }
 
 /// Our own runtime only simulates int8, so its layers' times would say nothing.
@@ -53,7 +53,7 @@ std::vector<NetworkTiming> time_models(const Model& baseline, const Model& model
 }
 
 Result explain_command(const ExplainOptions& options, Invocation& call) {
-  if (options.baseline.empty() || options.model.empty())
+  if (!gives_baseline(options) || !gives_model(options))
     refuse("explain compares two models: give --baseline FILE and --model FILE");
   const bool saved = is_saved_timing(options.model);
   if (saved != is_saved_timing(options.baseline))
@@ -63,8 +63,9 @@ Result explain_command(const ExplainOptions& options, Invocation& call) {
   const std::vector<std::string> names = {"report.json", "report.html", "iterations.csv",
                                           "layers.csv"};
 
-  const std::string title =
-      options.model.filename().string() + " against " + options.baseline.filename().string();
+  const std::string title = fmt::format(
+      "{} against {}", options.model.empty() ? "The model" : options.model.filename().string(),
+      options.baseline.empty() ? "its baseline" : options.baseline.filename().string());
   const auto folder = call.result_folder(options.out, names, title);
   const std::vector<Model> models = saved ? std::vector<Model>() : load_both(options, call);
   if (std::ranges::any_of(models, [](const Model& one) { return one->graph.is_quantised(); }))
@@ -80,10 +81,10 @@ Result explain_command(const ExplainOptions& options, Invocation& call) {
   const Explanation explanation(timings[0], timings[1]);
   context.log.warn_all(explanation.diagnosis().warnings);
 
-  write_file(folder->staged("iterations.csv"),
-             iterations_csv({{"baseline", &timings[0]}, {"model", &timings[1]}}));
-  write_file(folder->staged("layers.csv"),
-             layers_csv({{"baseline", &timings[0]}, {"model", &timings[1]}}));
+  folder->stage(
+      {.tables = {
+           {"iterations.csv", iterations_csv({{"baseline", &timings[0]}, {"model", &timings[1]}})},
+           {"layers.csv", layers_csv({{"baseline", &timings[0]}, {"model", &timings[1]}})}}});
   return folder->commit([&] { return explanation.documents(title, context.log.warnings()); },
                         "report.html", options.verbose);
 }

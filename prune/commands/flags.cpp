@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "proto/text.h"
+#include "prune/commands/caller.h"
 #include "prune/commands/flag_values.h"
 #include "prune/recipe/names.h"
 #include "prune/recipe/yaml.h"
@@ -54,6 +55,16 @@ void set_data(const Path& flag, Path& path, std::vector<InputData>& by_input) {
   by_input = is_map ? parse_input_data(flag) : std::vector<InputData>();
 }
 
+void add_from(const Caller& caller, ModelSource& source) {
+  if (!caller.data.empty())
+    std::tie(source.data, source.data_by_input) = std::pair(Path(), caller.data);
+  if (!caller.test_data.empty())
+    std::tie(source.test_data, source.test_data_by_input) = std::pair(Path(), caller.test_data);
+  if (!caller.preprocess) return;
+  source.preprocess = caller.preprocess;
+  source.format_version = kRecipeFormatVersion;
+}
+
 }  // namespace
 
 Settings settings_of(const Options& options) {
@@ -65,12 +76,16 @@ Settings settings_of(const Options& options) {
   if (!options.memory.empty()) settings.memory = parse_bytes(options.memory, "--memory");
   if (!options.device.empty() && options.device != "cpu") settings.gpu = parse_gpu(options.device);
   if (options.log != nullptr) settings.progress = console_on(*options.log, options.log_is_terminal);
-  if (options.adjust_settings) options.adjust_settings(settings);
+  if (const Caller* caller = options.caller) {
+    settings.progress = caller->progress;
+    settings.is_cancelled = caller->is_cancelled;
+    settings.metric = caller->metric;
+  }
   return settings;
 }
 
 ModelSource with_flags(ModelSource source, const Options& options) {
-  if (!options.model.empty()) source.model = options.model;
+  if (gives_model(options)) source.model = options.model;
   if (!options.weights.empty()) source.weights = options.weights;
   set_data(options.data, source.data, source.data_by_input);
   set_data(options.test_data, source.test_data, source.test_data_by_input);
@@ -78,6 +93,7 @@ ModelSource with_flags(ModelSource source, const Options& options) {
     source.preprocess = Preprocess::load(options.preprocess);
     source.format_version = format_version_of(options.preprocess);
   }
+  if (options.caller != nullptr) add_from(*options.caller, source);
   if (!options.input_shape.empty()) source.input_shape = parse_shape(options.input_shape);
   if (!options.outputs.empty()) {
     const auto found = std::ranges::find(kMeaningNames, options.outputs);
@@ -97,7 +113,7 @@ ModelSource with_flags(ModelSource source, const Options& options) {
 Recipe recipe_of(const CompressOptions& options) {
   if (options.recipe.empty()) refuse("no recipe was given: add --recipe FILE");
   std::vector<std::string> settings;
-  if (!options.model.empty()) settings = settings_for_another_model(options.recipe);
+  if (gives_model(options)) settings = settings_for_another_model(options.recipe);
   settings.insert(settings.end(), options.set.begin(), options.set.end());
   Recipe recipe = Recipe::load(options.recipe, settings);
 

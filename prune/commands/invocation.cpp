@@ -13,6 +13,7 @@ Invocation::Invocation(const Options& options, const Path& gpu_profile)
     : settings(settings_of(options)),
       context(settings, join_team(), gpu_profile),
       strict_(options.strict),
+      caller_(options.caller),
       outputs_(options.reserved) {
   context.seed = options.seed.value_or(0);
   context.catches_signals = !settings.is_cancelled;
@@ -54,7 +55,8 @@ std::unique_ptr<ResultFolder> Invocation::result_folder(const Path& place,
                                                         const std::vector<std::string>& names,
                                                         const std::string& subject) {
   for (const std::string& name : names) require_apart(place / name);
-  return std::make_unique<ResultFolder>(place, names, subject, inputs_, context.log);
+  return std::make_unique<ResultFolder>(place, names, subject, inputs_, context.log,
+                                        caller_ != nullptr ? &caller_->delivery : nullptr);
 }
 
 Result Invocation::finish(const std::function<Result()>& make) {
@@ -64,7 +66,7 @@ Result Invocation::finish(const std::function<Result()>& make) {
   return result;
 }
 
-Model Invocation::load(const ModelSource& source, Weights weights) {
+Model Invocation::load(const ModelSource& source, Weights weights, Role role) {
   // A file is mapped, then parsed, and then copied into tensors.
   const Path stored = format_of(source.model) == Format::onnx ? source.model
                       : source.weights.empty() ? Path(source.model).replace_extension(".caffemodel")
@@ -73,7 +75,10 @@ Model Invocation::load(const ModelSource& source, Weights weights) {
   const auto bytes = static_cast<int64_t>(file_size(stored, absent));
   if (!absent && (weights != Weights::unread || stored == source.model))
     context.require_memory(kProgramBytes + 3 * bytes);
-  Model model = load_model(source, weights, context.seed);
+  const std::string_view onnx = caller_ == nullptr    ? ""
+                                : role == Role::model ? caller_->model
+                                                      : caller_->baseline;
+  Model model = load_model(source, weights, context.seed, onnx);
   reads({model->source.model, model->source.weights});
   reads({model->data_files.begin(), model->data_files.end()});
   context.log.warn_all(model->warnings);
@@ -89,18 +94,19 @@ Model Invocation::load_baseline(const Path& file, const Path& weights, const Mod
   source.detection_layout = model->graph.detection_layout;
   // Detectors of two sizes can be compared, so it runs at its own.
   if (answers_of(model->graph).any(&Traits::has_anchors) && model->declared_input.known() &&
-      format_of(file) == Format::onnx) {
+      (file.empty() || format_of(file) == Format::onnx)) {
     source.input_shape = {};
     source.preprocess = model->source.preprocess;
-    return load(source, Weights::required);
+    return load(source, Weights::required, Role::baseline);
   }
-  Model baseline = load(source, Weights::required);
+  Model baseline = load(source, Weights::required, Role::baseline);
   if (const Shape& own = baseline->declared_input;
       own.known() && own != model->declared_input && own != model.input_shape())
     context.log.warn(
         fmt::format("{} is made for an input of {}, and is run at the model's {}, so what the "
                     "change of size costs is not counted",
-                    file.string(), to_string(own), to_string(model.input_shape())));
+                    file.empty() ? "the baseline" : file.string(), to_string(own),
+                    to_string(model.input_shape())));
   return baseline;
 }
 

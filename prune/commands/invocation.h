@@ -1,7 +1,7 @@
 #pragma once
 
+#include "prune/commands/caller.h"
 #include "prune/commands/flags.h"
-#include "prune/commands/result_folder.h"
 #include "prune/inputs/model.h"
 
 namespace prune {
@@ -23,7 +23,9 @@ class Invocation {
                                               const std::vector<std::string>& names,
                                               const std::string& subject);
 
-  Model load(const ModelSource& source, Weights weights);
+  enum class Role { model, baseline };
+  /// If the source names no file, it is the one that the caller has for this role.
+  Model load(const ModelSource& source, Weights weights, Role role = Role::model);
   /// The model that `model` is compared with, at the same input shape.
   Model load_baseline(const Path& file, const Path& weights, const Model& model);
   enum class Purpose { calibrating, testing };
@@ -40,6 +42,7 @@ class Invocation {
   void require_apart(const Path& output) const;
 
   bool strict_;
+  Caller* caller_;
   std::vector<Path> inputs_;
   std::vector<Path> outputs_;
 };

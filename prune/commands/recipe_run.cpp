@@ -6,7 +6,6 @@
 #include "prune/compress/verdict.h"
 #include "prune/inputs/images.h"
 #include "prune/inputs/saving.h"
-#include "prune/recipe/yaml.h"
 #include "prune/report/run_report.h"
 
 namespace prune {
@@ -46,19 +45,24 @@ Result run_recipe(const Recipe& recipe, const CompressOptions& options,
   const std::string stem = compresses ? "pruned" : "finetuned";
   std::vector<std::string> others{"report.json", "report.html"};
   if (compresses) others.emplace_back("plan.yaml");
+  for (size_t point = 0; compresses && point < kMostFrontierPoints; ++point)
+    others.push_back(frontier_file(point));
   const std::vector<std::string> names = model_files(job.model.format(), stem, others);
   const auto folder = call.result_folder(options.out, names, subject_of(job.baseline->graph));
   const auto commit = [&](const Run& run) {
-    const std::string title = (compresses ? "Compression of " : "Finetuning of ") +
-                              recipe.source.model.filename().string();
+    const std::string title =
+        (compresses ? "Compression of " : "Finetuning of ") + job.model->title();
     return folder->commit([&] { return documents_of(run, title, context.log); },
                           fmt::format("{}{}report.html and report.json", names.front(),
                                       compresses ? ", plan.yaml, " : ", "),
                           options.verbose);
   };
   const Run run = run_job(job, call.settings, context, [&](const Run& untimed) {
-    context.log.warn_all(save_model(untimed.model, untimed.model.format(), folder->staged(stem)));
-    if (compresses) write_file(folder->staged("plan.yaml"), to_yaml(untimed.plan, options.out));
+    ResultFiles files{untimed.model, stem};
+    if (compresses) files.plans["plan.yaml"] = untimed.plan;
+    for (size_t point = 0; point < untimed.frontier.size(); ++point)
+      files.plans[frontier_file(point)] = untimed.frontier[point].plan;
+    folder->stage(files);
     commit(untimed);
   });
   return call.finish([&] {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 
+#include "prune/compress/run.h"
 #include "prune/context/fingerprint.h"
 #include "prune/context/json_file.h"
 #include "prune/inputs/saving.h"
@@ -20,6 +21,8 @@ constexpr const char* kPlanFile = "plan.yaml";
 /// Whether some command writes such a file into its folder, or such a folder.
 bool is_an_output(const Path& file) {
   std::vector<std::string> names{kPlanFile, "iterations.csv", "layers.csv"};
+  for (size_t point = 0; point < kMostFrontierPoints; ++point)
+    names.push_back(frontier_file(point));
   for (const char* stem : {"pruned", "finetuned"})
     names = model_files(Format::onnx, stem, model_files(Format::caffe, stem, names));
   const auto is_a_sweeps = [&](const std::string& kind) {
@@ -44,13 +47,16 @@ bool has_our_plan(const Path& folder) {
 }  // namespace
 
 ResultFolder::ResultFolder(Path folder, std::vector<std::string> names, std::string subject,
-                           std::vector<Path> inputs, Log& log)
+                           std::vector<Path> inputs, Log& log, Delivery* delivery)
     : folder_(std::move(folder)),
       names_(std::move(names)),
       subject_(std::move(subject)),
       inputs_(std::move(inputs)),
       log_(log),
-      files_(std::make_unique<OutputFolder>(folder_, names_, inputs_)) {
+      delivery_(delivery) {
+  if (delivery_ != nullptr) *delivery_ = {names_, subject_, {}, {}};
+  if (delivery_ != nullptr && folder_.empty()) return;
+  files_ = std::make_unique<OutputFolder>(folder_, names_, inputs_);
   const auto taken = std::ranges::find_if(
       names_, [&](const std::string& name) { return is_there(folder_ / name); });
   if (taken != names_.end() && report_in(folder_).is_null() && !has_our_plan(folder_))
@@ -94,43 +100,38 @@ void ResultFolder::make_room() {
         folder_.string(), fmt::join(left, ", ")));
 }
 
+void ResultFolder::stage(const ResultFiles& files) {
+  if (delivery_ != nullptr) delivery_->files = files;
+  if (!files_) return;
+  if (files.model)
+    log_.warn_all(save_model(*files.model, files.model->format(), files_->staged(files.stem)));
+  for (const auto& [name, plan] : files.plans)
+    write_file(files_->staged(name), to_yaml(plan, folder_));
+  for (const auto& [name, text] : files.tables) write_file(files_->staged(name), text);
+}
+
 Result ResultFolder::commit(const std::function<Documents()>& make, const std::string& what,
                             bool verbose) {
-  if (!std::exchange(has_room_, true)) make_room();
+  if (files_ && !std::exchange(has_room_, true)) make_room();
   const Documents report = make();
+  if (delivery_ != nullptr) delivery_->report = report;
   Json json = Json::parse(report.json);
   json["subject"] = subject_;
-  write_file(staged(kPageFile), report.html);
-  write_file(staged(kReportFile), json_text(json));
+  Result result{verbose || report.brief.empty() ? report.text : report.brief, json_text(json)};
+  if (!files_) return result;
+  write_file(files_->staged(kPageFile), report.html);
+  write_file(files_->staged(kReportFile), result.json);
   files_->commit();
   files_ = std::make_unique<OutputFolder>(folder_, std::vector<std::string>{kReportFile, kPageFile},
                                           inputs_);
-  return {fmt::format("{}Wrote {} to {}\n",
-                      verbose || report.brief.empty() ? report.text : report.brief, what,
-                      folder_.string()),
-          json_text(json)};
+  result.text += fmt::format("Wrote {} to {}\n", what, folder_.string());
+  return result;
 }
 
-void copy_result(const Path& from, const Path& to, Log& log) {
-  std::vector<std::string> names;
-  for (const auto& entry : std::filesystem::directory_iterator(from)) {
-    if (entry.is_regular_file() && is_an_output(entry)) names.push_back(entry.path().filename());
-  }
-  std::ranges::sort(names);
-  names.insert(names.end(), {kReportFile, kPageFile});
-  ResultFolder folder(to, names, report_in(from).at("subject"), {}, log);
-  for (const std::string& name : names) {
-    // A plan's paths are relative to itself.
-    name == kPlanFile
-        ? write_file(folder.staged(name), to_yaml(Recipe::load(absolute(from / name)), to))
-        : write_file(folder.staged(name), MappedFile(from / name).bytes());
-  }
-  folder.commit(
-      [&] {
-        return Documents{"", json_text(report_in(from)),
-                         std::string(MappedFile(from / kPageFile).bytes())};
-      },
-      "");
+void Delivery::save(const Path& folder, Log& log) const {
+  ResultFolder result(folder, names, subject, {}, log);
+  result.stage(files);
+  result.commit([&] { return report; }, "");
 }
 
 std::string subject_of(const Graph& graph) {
@@ -145,7 +146,7 @@ void set_aside(const Path& folder, const std::vector<std::string>& names, Log& l
   for (const std::string& name : names) {
     std::optional<Recipe> plan;
     try {
-      if (name == kPlanFile) plan = Recipe::load(absolute(folder / name));
+      if (name.ends_with(".yaml")) plan = Recipe::load(absolute(folder / name));
     } catch (const InputError&) {
       plan.reset();  // It is moved as it is.
     }

@@ -182,8 +182,7 @@ Result finetune_by_solver(const FinetuneOptions& options) {
   Trainer trainer(*context.device, *context.team, graph, *training.task, solver.settings);
   const Trained trained = run_training(trainer, std::move(routine), store, context);
   return call.finish([&] {
-    context.log.warn_all(save_model(Model({{}, Format::caffe, deployed(trained.graph)}),
-                                    Format::caffe, folder->staged("finetuned")));
+    folder->stage({Model({{}, Format::caffe, deployed(trained.graph)}), "finetuned"});
     return folder->commit(
         [&] {
           return solver_documents(trained, "Finetuning by " + options.solver.filename().string(),

@@ -11,7 +11,6 @@
 #include "prune/compress/checkpoints.h"
 #include "prune/inputs/saving.h"
 #include "prune/recipe/names.h"
-#include "prune/recipe/yaml.h"
 #include "prune/report/run_report.h"
 #include "prune/report/sweep_report.h"
 #include "runtime/error.h"
@@ -64,15 +63,12 @@ Result sweep(const SweepOptions& options) {
 
   SweepReport report;
   const auto commit = [&](const Run& run) {
-    const std::string title = "Compression of " + recipe.source.model.filename().string();
+    const std::string title = "Compression of " + job.model->title();
     folders.at(run.target->target.value)
         ->commit([&] { return documents_of(run, title, call.context.log); }, "");
   };
   const auto keep = [&](const Run& run) {
-    ResultFolder& folder = *folders.at(run.target->target.value);
-    call.context.log.warn_all(save_model(run.model, run.model.format(), folder.staged("pruned")));
-    write_file(folder.staged("plan.yaml"),
-               to_yaml(run.plan, options.out / folder_name(run.target->target.value)));
+    folders.at(run.target->target.value)->stage({run.model, "pruned", {{"plan.yaml", run.plan}}});
     commit(run);
   };
   run_each(values, job, call.settings, call.context, keep, [&](const Run& run) {

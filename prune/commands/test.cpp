@@ -43,7 +43,7 @@ Result test_command(const TestOptions& options, Invocation& call) {
   call.writes(options.save_outputs);
   Model model = call.load(with_flags({}, options), Weights::required);
   std::optional<Model> baseline;
-  if (!options.baseline.empty())
+  if (gives_baseline(options))
     baseline = call.load_baseline(options.baseline, options.baseline_weights, model);
   // These refer to the two, and so follow them as they are recognised.
   const Model& feeder = baseline ? feeder_of(model, *baseline) : model;

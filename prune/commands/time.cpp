@@ -44,8 +44,7 @@ Result time_command(const TimeOptions& options, Invocation& call) {
           ? time_networks({&model->graph}, request, context).front()
           : time_in(*open_runtime(options.runtime, *context.device, request.execution),
                     model->graph, request);
-  if (!options.csv.empty())
-    write_file(options.csv, iterations_csv({{model->source.model.filename(), &timing}}));
+  if (!options.csv.empty()) write_file(options.csv, iterations_csv({{model->title(), &timing}}));
   return {timing_text(timing) +
               (options.like_caffe && !timing.predicted ? "\n" + caffe_time_lines(timing) : ""),
           json_document(to_json(timing), context.log.warnings())};

@@ -10,12 +10,12 @@
 namespace prune {
 namespace {
 
-Quantiser quantiser_of(const Job& job) {
-  return {*job.calibration,
+Quantiser quantiser_of(const Job& job, const Calibration& calibration) {
+  return {calibration,
           job.outlines.given.placement,
           job.recipe.int8,
           job.recipe.deployment.processor,
-          softening_temperature(*job.calibration, job.original.graph),
+          softening_temperature(calibration, job.original.graph),
           job.rebuild_cache};
 }
 
@@ -42,12 +42,17 @@ std::vector<int> spared_layers(const LevelSurvey& survey, const std::vector<int>
 
 }  // namespace
 
-Rebuilt build(const Job& job, const Plan& plan, FitStore& store) {
-  Rebuilt rebuilt = rebuild(*job.calibration, job.original, plan, store, job.rebuild_cache);
+Rebuilt in_floats(const Job& job, const Plan& plan, Effort effort, FitStore& store) {
+  Rebuilt rebuilt = rebuild(job.fitting(effort), job.original, plan, store, job.rebuild_cache);
   if (job.outlines.fixes_size) rebuilt.graph.has_open_size = false;
+  return rebuilt;
+}
+
+Rebuilt rounded(const Job& job, const Plan& plan, Effort effort, Rebuilt rebuilt) {
   if (plan.outline.int8.empty()) return rebuilt;
   const Graph& floats = rebuilt.unrounded.emplace(std::move(rebuilt.graph));
-  const Quantiser quantiser = quantiser_of(job);
+  const Calibration calibration = job.fitting(effort);
+  const Quantiser quantiser = quantiser_of(job, calibration);
   LevelSurvey survey =
       quantiser.survey(floats, pieces_in(floats, job.original.graph, plan.outline.int8));
   // Each round may uncover a value that the last one's hid.
@@ -65,7 +70,8 @@ Rebuilt build(const Job& job, const Plan& plan, FitStore& store) {
 }
 
 Graph quantise(const Job& job, const Graph& graph, const std::vector<int>& layers) {
-  const Quantiser quantiser = quantiser_of(job);
+  const Calibration calibration = job.fitting(job.recipe.effort);
+  const Quantiser quantiser = quantiser_of(job, calibration);
   return quantiser.rounded(quantiser.survey(graph, pieces_in(graph, job.original.graph, layers)));
 }
 

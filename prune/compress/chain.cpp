@@ -32,44 +32,26 @@ Meter meter_for(const Job& job, const Settings& settings, Context& context) {
 }
 
 /// Plans for several factors from one survey, unless an interrupted run has left the plans.
-class Plans {
- public:
-  Plans(const std::vector<double>& factors, const Job& job, const Meter& meter,
-        const Settings& settings, Context& context)
-      : factors_(factors),
-        job_(job),
-        checkpoints_(job, factors, settings, context),
-        planned_(factors.size()) {
-    std::vector<Plan> plans = checkpoints_.plans([&] {
-      search_.emplace(job, meter, factors.back(), context);
-      std::vector<Plan> made;
-      made.reserve(factors.size());
-      for (size_t i = 0; i < factors.size(); ++i)
-        made.push_back((planned_[i] = search_->best(factors[i], checkpoints_)).plan);
-      return made;
-    });
-    for (size_t i = 0; i < factors.size(); ++i) planned_[i].plan = std::move(plans[i]);
-    for (Planned& planned : planned_) {
-      if (search_) planned.sensitivities = search_->sensitivities_at(planned.plan);
+std::vector<Planned> plans_for(const std::vector<double>& factors, const Job& job,
+                               const Meter& meter, Checkpoints& checkpoints, Context& context) {
+  // Another timing may well differ by this much.
+  constexpr double kSureMiss = 0.95;
+  std::vector<Planned> all(factors.size());
+  std::vector<Plan> plans = checkpoints.plans([&] {
+    Search search(job, meter, checkpoints, context);
+    std::vector<Plan> made;
+    for (size_t i = 0; i < factors.size(); ++i) {
+      made.push_back((all[i] = search.winner(factors[i])).plan);
+      if (all[i].factor < kSureMiss * factors[i])
+        context.log.alarm(fmt::format("no plan ran {:g}x faster; the best reached {:.2f}x",
+                                      factors[i], all[i].factor));
     }
-    if (!job.target().counts_time()) search_.reset();
-  }
-
-  /// Each can be taken once.
-  Planned take_built(size_t i) {
-    Planned planned = std::move(planned_[i]);
-    if (!planned.rebuilt) planned.rebuilt = build(job_, planned.plan, checkpoints_);
-    return search_ ? search_->corrected(std::move(planned), factors_[i], checkpoints_)
-                   : std::move(planned);
-  }
-
- private:
-  std::vector<double> factors_;
-  const Job& job_;
-  Checkpoints checkpoints_;
-  std::optional<Search> search_;
-  std::vector<Planned> planned_;
-};
+    if (all.size() == 1) search.add_slower(all[0]);
+    return made;
+  });
+  for (size_t i = 0; i < factors.size(); ++i) all[i].plan = std::move(plans[i]);
+  return all;
+}
 
 Run run_of(Planned& planned, const Job& job, const Meter& meter, Context& context) {
   Run run = run_with(planned.plan, std::move(*planned.rebuilt), job, meter, context);
@@ -79,30 +61,48 @@ Run run_of(Planned& planned, const Job& job, const Meter& meter, Context& contex
   return run;
 }
 
-Planned built(const Job& job, const Meter& meter, const Settings& settings, Context& context) {
+Planned chosen(const Job& job, const Meter& meter, const Settings& settings, Context& context) {
   const std::vector<double> values{job.target().value};
-  if (job.target().kind != Target::Kind::max_drop)
-    return Plans(values, job, meter, settings, context).take_built(0);
   Checkpoints checkpoints(job, values, settings, context);
-  return fastest_within_drop(job, meter, checkpoints, context);
+  if (job.target().kind == Target::Kind::max_drop)
+    return fastest_within_drop(job, meter, checkpoints, context);
+  Planned planned = std::move(plans_for(values, job, meter, checkpoints, context).front());
+  if (!planned.rebuilt) planned.rebuilt = built(job, planned.plan, checkpoints);
+  return planned;
+}
+
+/// The other networks that none beats in both speed and divergence, from the slowest.
+std::vector<FrontierPoint> frontier_of(Planned& planned, const Job& job, const Meter& meter,
+                                       const Context& context) {
+  std::ranges::stable_sort(planned.others, std::greater(), &Finisher::factor);
+  std::vector<FrontierPoint> points;
+  double least = INFINITY;
+  for (Finisher& other : planned.others) {
+    if (other.factor <= planned.factor) least = std::min(least, planned.divergence);
+    if (other.divergence >= least || points.size() == kMostFrontierPoints) continue;
+    least = other.divergence;
+    Run run = run_with(other.plan, std::move(other.rebuilt), job, meter, context);
+    run.plan.effort = other.effort;
+    run.plan.finetune.reset();
+    points.insert(points.begin(), {description_of(other.plan, job.original), run.model, run.plan});
+  }
+  return points;
 }
 
 /// They are only shown: the choice was made without the test images.
-void add_rivals(Run& run, const std::vector<Rival>& rivals, const Job& job, const Meter& meter,
-                Context& context) {
-  if (rivals.empty()) return;
+void measure_frontier(Run& run, const Job& job, const Meter& meter, Context& context) {
+  if (run.frontier.empty()) return;
   std::vector<const Graph*> networks;
-  networks.reserve(rivals.size());
-  for (const Rival& rival : rivals) networks.push_back(&rival.rebuilt.graph);
+  networks.reserve(run.frontier.size());
+  for (const FrontierPoint& point : run.frontier) networks.push_back(&point.model->graph);
   const std::vector<Quality> qualities = qualities_of(networks, job, job.test, context);
-  for (size_t i = 0; i < rivals.size(); ++i) {
-    const Graph& graph = rivals[i].rebuilt.graph;
-    RivalOutcome& outcome = run.rivals.emplace_back(
-        RivalOutcome{rivals[i].description, costs_of(graph), qualities[i + 1]});
+  for (size_t i = 0; i < networks.size(); ++i) {
+    run.frontier[i].quality = qualities[i + 1];
     if (!run.timing) continue;
-    outcome.timing = run.runtime.empty() ? open_native_runtime(*context.device, job.execution)
-                                               ->time_both(job.original.graph, graph)
-                                         : meter.clock->time_both(job.original.given, graph);
+    run.frontier[i].timing = run.runtime.empty()
+                                 ? open_native_runtime(*context.device, job.execution)
+                                       ->time_both(job.original.graph, *networks[i])
+                                 : meter.clock->time_both(job.original.given, *networks[i]);
   }
 }
 
@@ -166,32 +166,39 @@ Run first_to_pass(Planned& planned, const Job& job, const Meter& meter,
     Run run = run_of(planned, job, meter, context);
     const std::string fault = fault_in_file(run, job, checker, context);
     if (fault.empty()) return run;
-    if (planned.rivals.empty()) throw FailedCheck(fault);
-    Rival next = std::move(planned.rivals.front());
-    planned.rivals.erase(planned.rivals.begin());
+    const auto next = std::ranges::find_if(planned.others, [&](const Finisher& other) {
+      return job.target().kind == Target::Kind::max_drop
+                 ? other.divergence <= job.target().value
+                 : other.effort == job.recipe.effort &&
+                       other.factor >= std::min(planned.factor, job.target().value);
+    });
+    if (next == planned.others.end()) throw FailedCheck(fault);
+    Finisher taken = std::move(*next);
+    planned.others.erase(next);
     context.log.warn(
-        fmt::format("the best plan's file failed the check, so the model has {} instead: {}",
-                    next.description, fault));
-    planned = {std::move(next.plan), std::move(next.rebuilt), {}, std::move(planned.rivals)};
+        fmt::format("the best plan's file failed the check, so the next best is taken ({}): {}",
+                    description_of(taken.plan, job.original), fault));
+    planned = {std::move(taken.plan), std::move(taken.rebuilt), taken.factor, taken.divergence,
+               std::move(planned.others)};
   }
 }
 
 Run compressed(const Job& job, const Meter& meter, const Settings& settings,
-               std::optional<Checker>& checker, std::vector<Rival>& rivals, Context& context) {
+               std::optional<Checker>& checker, Context& context) {
   try {
-    Planned planned = built(job, meter, settings, context);
+    Planned planned = chosen(job, meter, settings, context);
     Run run = first_to_pass(planned, job, meter, checker, context);
-    rivals = std::move(planned.rivals);
+    run.frontier = frontier_of(planned, job, meter, context);
     return run;
   } catch (const FailedCheck& failure) {
-    if (!job.outlines.is_open()) give_up(failure.what());
+    if (job.outlines.choices.empty()) give_up(failure.what());
     context.log.warn(fmt::format(
         "the file failed the check, so the model is planned again with only thinner layers: {}",
         failure.what()));
   }
   Job plain = job;
   plain.outlines = {.given = job.outlines.given, .fixes_size = job.outlines.fixes_size};
-  return compressed(plain, meter, {}, checker, rivals, context);
+  return compressed(plain, meter, {}, checker, context);
 }
 
 /// `unfinetuned` is the network that the plan gave.
@@ -252,8 +259,8 @@ Run run_job(const Job& job, const Settings& settings, Context& context, const Ru
     if (const std::string fault = fault_in_file(tried, job, checker, context); !fault.empty())
       give_up(fault);
   };
-  std::vector<Rival> rivals;
-  Run run = job.calibration ? compressed(job, meter, settings, checker, rivals, context)
+
+  Run run = job.calibration ? compressed(job, meter, settings, checker, context)
                             : run_with(folded(job.model->graph), job, context);
   if (!job.calibration) require_pass(run);
   const Model unfinetuned = run.model;
@@ -270,7 +277,7 @@ Run run_job(const Job& job, const Settings& settings, Context& context, const Ru
     try_to_time(
         [&] {
           time_and_explain(run, job, meter, context);
-          add_rivals(run, rivals, job, meter, context);
+          measure_frontier(run, job, meter, context);
         },
         context.log);
     warn_of(run, "the new model", context.log);
@@ -286,7 +293,8 @@ DryRun dry_run(const Job& job, const Settings& settings, Context& context) {
   if (job.target().kind == Target::Kind::max_drop)
     refuse("--dry-run cannot plan for max_drop, which builds models to find its plan");
   const Meter meter = meter_for(job, settings, context);
-  const Plan plan = Search(job, meter, job.target().value, context).likeliest(job.target().value);
+  Checkpoints none(job, {}, {}, context);
+  const Plan plan = Search(job, meter, none, context).favourite(job.target().value);
   DryRun run{run_with(plan, unfitted(skeleton(job.original, plan), job.original.graph), job, meter,
                       context),
              {},
@@ -307,9 +315,11 @@ DryRun dry_run(const Job& job, const Settings& settings, Context& context) {
 void run_each(const std::vector<double>& values, const Job& job, const Settings& settings,
               Context& context, const RunTaker& keep, const RunTaker& take) {
   const Meter meter = meter_for(job, settings, context);
-  Plans plans(values, job, meter, settings, context);
+  Checkpoints checkpoints(job, values, settings, context);
+  std::vector<Planned> plans = plans_for(values, job, meter, checkpoints, context);
   for (size_t i = 0; i < values.size(); ++i) {
-    Planned planned = plans.take_built(i);
+    Planned planned = std::move(plans[i]);
+    if (!planned.rebuilt) planned.rebuilt = built(job, planned.plan, checkpoints);
     std::optional<Checker> checker;
     std::optional<Run> run;
     try {

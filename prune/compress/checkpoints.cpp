@@ -4,6 +4,7 @@
 
 #include <bit>
 
+#include "prune/compress/migration.h"
 #include "prune/context/fingerprint.h"
 #include "prune/rebuild/packing.h"
 #include "prune/recipe/yaml.h"
@@ -11,38 +12,41 @@
 namespace prune {
 namespace {
 
-constexpr int kCheckpointFormatVersion = 1;
+constexpr int kCheckpointFormatVersion = 2;
 
 Path among_checkpoints(const Settings& settings, const char* name) {
   return settings.checkpoints.empty() ? Path() : settings.checkpoints / name;
 }
 
-/// It names the files, so its text is part of their format: a new setting may add to the text only
-/// where it differs from its default.
+/// Of all that decides a fit, but the images, and wherever the files lie.
 uint64_t fingerprint_of(const Job& job, const std::vector<double>& values) {
   Recipe fitting = job.recipe;
-  fitting.source.test_data.clear();
-  fitting.source.test_data_by_input.clear();
-  fitting.source.labels.clear();
+  fitting.source = {.outputs = fitting.source.outputs,
+                    .outputs_by_name = fitting.source.outputs_by_name,
+                    .format_version = fitting.source.format_version};
   fitting.finetune.reset();
   fitting.timing = true;
-  fitting.deployment = {};
-  fitting.source.format_version = 1;
-  const Target target = std::exchange(fitting.target, {}).value_or(Target{});
-  const auto [spatial, channel, narrow, resolution, depth, int8] = fitting.methods;
-  fitting.methods = {
-      .resolution = resolution, .depth = depth, .int8 = int8 && job.outlines.may_quantise()};
-  if (!job.outlines.may_quantise()) fitting.int8 = {};
-  const int round_to = std::exchange(fitting.round_to, Recipe().round_to);
+  fitting.gpu_profile = fitting.gpu_profile.filename();
+  if (fitting.target) fitting.target->table.clear();
   std::string settings =
-      fmt::format("{}{} {} {} {} {} {} {} {} {} {} {}", to_yaml(fitting),
-                  fitting.layers.empty() ? "layers:\n" : "", static_cast<int>(target.kind),
-                  fmt::join(values, ","), target.runtime, target.table.string(),
-                  job.execution.batch, spatial, channel, narrow, round_to, job.images->size());
-  for (const std::string& word : target.command) settings += word;
+      fmt::format("{} {} {} {} {}", to_yaml(fitting, "."), fmt::join(values, ","),
+                  job.target().table.filename().string(), job.execution.batch, job.images->size());
   for (const Node& node : job.original.graph.nodes)
     settings += fmt::format("{}{}", node.source, fmt::join(node.inputs, ","));
   return prune::fingerprint_of(settings, job.original.graph);
+}
+
+std::string layer_name(uint64_t fingerprint, const Plan& plan, int node) {
+  Random hash(fingerprint);
+  for (const std::vector<int>& channels : plan.kept) {
+    hash = hash.fork(channels.size());
+    for (const int channel : channels) hash = hash.fork(channel);
+  }
+  for (const Ranks& ranks : plan.ranks) hash = hash.fork(ranks.spatial).fork(ranks.channel);
+  if (const Shape& input = plan.outline.input; input.known())
+    hash = hash.fork(input.h).fork(input.w).fork(std::bit_cast<uint64_t>(plan.outline.zoom));
+  for (const int block : plan.outline.removed) hash = hash.fork("removed").fork(block);
+  return fmt::format("{:016x}-layer-{}.cbor", hash.next(), node);
 }
 
 /// The checksum comes first, since the contents are trusted as indices and shapes.
@@ -53,7 +57,7 @@ Json read_checkpoint(const Path& file, uint64_t images_fingerprint) {
   Json json = Json::from_cbor(body);
   if (json.at("format_version") > kCheckpointFormatVersion)
     throw std::runtime_error("it is from a newer version of prune");
-  // The first release did not record its images.
+  // Version 1 did not always record its images.
   if (json.value("images", images_fingerprint) != images_fingerprint)
     throw std::runtime_error("the images have changed since it was written");
   return json;
@@ -77,19 +81,31 @@ Checkpoints::Checkpoints(const Job& job, const std::vector<double>& values,
       fingerprint_(folder_.empty() ? 0 : fingerprint_of(job, values)),
       images_fingerprint_(job.images_fingerprint),
       context_(context),
-      groups_(job.original.groups) {}
+      groups_(job.original.groups) {
+  if (!resume_) return;
+  migrate(first_fingerprint_of(job, values));
+  if (const Json earlier = read(file_of("measurements")); !earlier.is_null())
+    measurements_ = earlier.at("measurements").get<std::map<std::string, double>>();
+}
 
-Path Checkpoints::layer_file(const Plan& plan, int node) const {
-  Random hash(fingerprint_);
-  for (const std::vector<int>& channels : plan.kept) {
-    hash = hash.fork(channels.size());
-    for (const int channel : channels) hash = hash.fork(channel);
-  }
-  for (const Ranks& ranks : plan.ranks) hash = hash.fork(ranks.spatial).fork(ranks.channel);
-  if (const Shape& input = plan.outline.input; input.known())
-    hash = hash.fork(input.h).fork(input.w).fork(std::bit_cast<uint64_t>(plan.outline.zoom));
-  for (const int block : plan.outline.removed) hash = hash.fork("removed").fork(block);
-  return folder_ / fmt::format("{:016x}-layer-{}.cbor", hash.next(), node);
+Path Checkpoints::file_of(const char* kind) const {
+  return folder_ / fmt::format("{:016x}-{}.cbor", fingerprint_, kind);
+}
+
+void Checkpoints::migrate(uint64_t old_fingerprint) {
+  const Json old = read(folder_ / fmt::format("{:016x}-designs.cbor", old_fingerprint));
+  if (old.is_null()) return;
+  std::vector<Plan> plans;
+  for (const Json& design : old.at("designs")) plans.push_back(upgraded_plan(design));
+  write(file_of("designs"), [&] { return Json{{"designs", plans}}; });
+  context_.once([&] {
+    std::error_code absent;
+    for (const Plan& plan : plans) {
+      for (const int node : plan.refitted)
+        rename(folder_ / layer_name(old_fingerprint, plan, node),
+               folder_ / layer_name(fingerprint_, plan, node), absent);
+    }
+  });
 }
 
 Json Checkpoints::read(const Path& file) {
@@ -121,7 +137,7 @@ void Checkpoints::write(const Path& file, const std::function<Json()>& contents)
 }
 
 std::vector<Plan> Checkpoints::plans(const std::function<std::vector<Plan>()>& make) {
-  const Path file = folder_ / fmt::format("{:016x}-designs.cbor", fingerprint_);
+  const Path file = file_of("designs");
   if (const Json earlier = read(file); !earlier.is_null()) {
     std::vector<Plan> kept = earlier.at("designs");
     if (std::ranges::all_of(kept, [&](const Plan& plan) { return fits(plan, groups_); })) {
@@ -130,6 +146,8 @@ std::vector<Plan> Checkpoints::plans(const std::function<std::vector<Plan>()>& m
     }
     context_.log.note(
         "The interrupted run held channels that can now be pruned, so it starts afresh.");
+  } else if (!measurements_.empty()) {
+    context_.log.note("Resuming with what the earlier run measured.");
   } else if (resume_) {
     context_.log.note("No compression with these settings was interrupted, so it starts afresh.");
   }
@@ -139,12 +157,22 @@ std::vector<Plan> Checkpoints::plans(const std::function<std::vector<Plan>()>& m
 }
 
 std::optional<LayerFit> Checkpoints::recall(const Plan& plan, int node) {
-  const Json fit = read(layer_file(plan, node));
+  const Json fit = read(folder_ / layer_name(fingerprint_, plan, node));
   return fit.is_null() ? std::nullopt : std::optional(fit.get<LayerFit>());
 }
 
 void Checkpoints::record(const Plan& plan, int node, const LayerFit& fit) {
-  write(layer_file(plan, node), [&] { return Json(fit); });
+  write(folder_ / layer_name(fingerprint_, plan, node), [&] { return Json(fit); });
+}
+
+std::optional<double> Checkpoints::recall(const std::string& key) const {
+  const auto found = measurements_.find(key);
+  return found == measurements_.end() ? std::nullopt : std::optional(found->second);
+}
+
+void Checkpoints::record(const std::string& key, double value) {
+  measurements_[key] = value;
+  write(file_of("measurements"), [&] { return Json{{"measurements", measurements_}}; });
 }
 
 Path finetuning_snapshot(const Settings& settings) {

@@ -5,8 +5,9 @@
 
 namespace prune {
 
-/// What an interrupted compression leaves: its plans, and every layer that it finished. Each is a
-/// file of its own, named by what it depends on, so none can be taken for another run's.
+/// What an interrupted compression leaves: what it measured, its plans, and every layer that it
+/// finished. Each is a file of its own, named by what it depends on, so none can be taken for
+/// another run's.
 class Checkpoints final : public FitStore {
  public:
   /// For a job with these values of its target. It does nothing unless the settings name a folder.
@@ -18,9 +19,14 @@ class Checkpoints final : public FitStore {
 
   std::optional<LayerFit> recall(const Plan& plan, int node) override;
   void record(const Plan& plan, int node, const LayerFit& fit) override;
+  /// Of measurements. These it also keeps without a folder.
+  std::optional<double> recall(const std::string& key) const;
+  void record(const std::string& key, double value);
 
  private:
-  Path layer_file(const Plan& plan, int node) const;
+  Path file_of(const char* kind) const;
+  /// Takes over what an earlier release left of the same run.
+  void migrate(uint64_t old_fingerprint);
   /// Null if there is none that this run can use.
   Json read(const Path& file);
   void write(const Path& file, const std::function<Json()>& contents);
@@ -31,6 +37,7 @@ class Checkpoints final : public FitStore {
   uint64_t images_fingerprint_;
   Context& context_;
   const ChannelGroups& groups_;
+  std::map<std::string, double> measurements_;
 };
 
 /// Where finetuning keeps its snapshot. Empty if the settings name no folder.

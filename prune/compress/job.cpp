@@ -55,7 +55,7 @@ std::set<std::string> add_calibration(Job& job, bool augments, Context& context)
   const int count = std::min(job.recipe.images, job.images->size());
   job.memory = estimate_memory(job.recipe, job.original.graph, job.dials,
                                int64_t{count} * (augments ? kMostVariants : 1),
-                               job.outlines.is_open() || job.target().counts_time());
+                               !job.outlines.choices.empty() || job.target().counts_time());
   const auto require_room = [&] {
     if (job.memory.most() > context.memory)
       refuse("this run needs about {} of memory, and --memory allows {}",
@@ -166,10 +166,7 @@ Job job_of(const Model& given, const std::optional<Model>& given_baseline, const
   if (test_images) job.test.source = as_inputs(*test_images, feeder, context);
   std::set<std::string> fitted;
   if (!only_finetunes) {
-    const Rules rules(job.recipe, job.original);
-    add_resolutions(job.outlines, rules, *job.images, context.log);
-    add_blocks(job.outlines, rules);
-    add_int8(job.outlines, rules, context.log);
+    job.outlines = outlines_of(Rules(job.recipe, job.original), *job.images, context.log);
     fitted = add_calibration(
         job, feeder->graph.fed == 1 && recipe.augment.value_or(are_photographs(images, feeder)),
         context);
@@ -204,7 +201,11 @@ Job job_of(const Model& given, const std::optional<Model>& given_baseline, const
 
 std::optional<double> metric_of(const Graph& graph, const Job& job, const Context& context) {
   if (!context.metric) return std::nullopt;
-  const double value = context.metric(with_graph(job.model, graph));
+  // A metric is written for the original's input, so a model of a smaller one shrinks that itself.
+  const Graph& original = job.original.graph;
+  const bool has_anchors = answers_of(original).any(&Traits::has_anchors);
+  const double value =
+      context.metric(with_graph(job.model, has_anchors ? graph : in_place_of(original, graph)));
   if (!std::isfinite(value)) refuse("the metric must give a finite number, not {}", value);
   return value;
 }

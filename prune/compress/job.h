@@ -3,8 +3,8 @@
 #include "prune/calibrate/draw.h"
 #include "prune/finetune/distil.h"
 #include "prune/inputs/model.h"
-#include "prune/methods/outlines.h"
 #include "prune/outcome.h"
+#include "prune/outlines/method.h"
 #include "prune/plan/gpu_placement.h"
 #include "prune/survey/memory.h"
 
@@ -41,6 +41,10 @@ struct Job {
   TestSet test{};
   std::optional<double> original_metric{};
 
+  /// What its fits are made from.
+  Calibration fitting(Effort effort) const {
+    return effort == Effort::quick ? calibration->in_haste(original.graph) : *calibration;
+  }
   Target target() const {
     return recipe.target.value_or(Target{.runtime = recipe.deployment.runtime});
   }

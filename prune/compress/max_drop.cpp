@@ -8,6 +8,7 @@
 #include "prune/compress/build.h"
 #include "prune/evaluate/confidence.h"
 #include "prune/evaluate/evaluate.h"
+#include "prune/race/root_finder.h"
 #include "runtime/error.h"
 
 namespace prune {
@@ -28,59 +29,71 @@ std::vector<int> unfitted_images(const Calibration& calibration, Context& contex
   return images;
 }
 
+double points_lost(const Graph& graph, const Job& job, const TestSet& test, Context& context) {
+  if (const std::optional<double> metric = metric_of(graph, job, context)) {
+    context.log.note(
+        fmt::format("It loses {:.4g} by your metric.", *job.original_metric - *metric));
+    return *job.original_metric - *metric;
+  }
+  const std::vector<Quality> both = qualities_of({&graph}, job, test, context);
+  const std::optional<Estimate> lost = drop_of(both[1], both[0].near_chance.empty());
+  if (!lost)
+    refuse("{}: target.max_drop has nothing to count: the original finds nothing in these images",
+           job.recipe.name);
+  context.log.note(fmt::format("It loses {:.2f} points of {} on {} images.", lost->value,
+                               lost->name, test.images.size()));
+  return lost->value;
+}
+
 }  // namespace
 
-Planned fastest_within_drop(const Job& job, const Meter& meter, FitStore& store, Context& context) {
-  constexpr int kMostBuilds = 6;
+Planned fastest_within_drop(const Job& job, const Meter& meter, Checkpoints& checkpoints,
+                            Context& context) {
+  constexpr int kMostRaces = 6;
   const Graph& original = job.original.graph;
   const TestSet test{
       TestSet::Origin::calibration, job.images,
       context.metric ? std::vector<int>() : unfitted_images(*job.calibration, context)};
-  Planned best{unchanged_plan(job.original), unfitted(original, original)};
-  double passed = 1;
-  double failed = context.agreed([&] { return meter.best_reachable; });
-  Search search(job, meter, failed, context);
-  int builds = 0;
-  std::vector<Rival> built;
-  int kept = -1;
-  for (; builds < kMostBuilds && failed >= 1.06 * passed; ++builds) {
-    const double factor = std::min(std::sqrt(passed * failed), 2 * passed);
-    Planned planned = search.best(factor, store);
-    if (!planned.rebuilt) planned.rebuilt = build(job, planned.plan, store);
-    const bool passes = context.agreed([&] {
-      if (const std::optional<double> metric = metric_of(planned.rebuilt->graph, job, context)) {
-        context.log.note(fmt::format("At {:.2f}x it loses {:.4g} by your metric.", factor,
-                                     *job.original_metric - *metric));
-        return *job.original_metric - *metric <= job.target().value;
-      }
-      const std::vector<Quality> both = qualities_of({&planned.rebuilt->graph}, job, test, context);
-      const std::optional<Estimate> lost = drop_of(both[1], both[0].near_chance.empty());
-      if (!lost)
-        refuse(
-            "{}: target.max_drop has nothing to count: the original finds nothing in these images",
-            job.recipe.name);
-      const double drop = lost->value;
-      context.log.note(fmt::format("At {:.2f}x it loses {:.2f} points of {} on {} images.", factor,
-                                   drop, lost->name, test.images.size()));
-      return drop <= job.target().value;
-    });
-    (passes ? passed : failed) = factor;
-    built.push_back({fmt::format("a target of {:.2f}x", factor), planned.plan, *planned.rebuilt});
-    if (!passes) continue;
-    best = std::move(planned);
-    best.sensitivities = search.sensitivities_at(best.plan);
-    kept = builds;
+  Search search(job, meter, checkpoints, context);
+  // A drop is too noisy to steer by, so all that the finder learns is which side a factor is on.
+  RootFinder finder;
+  finder.tell(1, 0.5);
+  finder.tell(context.agreed([&] { return meter.best_reachable; }), 2);
+  std::optional<Planned> best;
+  std::vector<Finisher> others;
+  const auto add_other = [&](Planned& loser) {
+    others.push_back({{loser.plan, loser.factor, loser.divergence},
+                      std::move(*loser.rebuilt),
+                      job.recipe.effort});
+  };
+  for (int race = 0; race < kMostRaces && !finder.is_within(1.06); ++race) {
+    const double factor = finder.next();
+    context.log.note(fmt::format("Trying {:.2f}x.", factor));
+    Planned planned = search.winner(factor);
+    if (!planned.rebuilt) planned.rebuilt = built(job, planned.plan, checkpoints);
+    // The frontier is then drawn by the drop.
+    planned.divergence =
+        context.agreed([&] { return points_lost(planned.rebuilt->graph, job, test, context); });
+    const bool passes = planned.divergence <= job.target().value;
+    finder.tell(factor, passes ? 0.5 : 2);
+    if (passes && (!best || planned.factor > best->factor)) {
+      if (best) add_other(*best);
+      best = std::move(planned);
+    } else {
+      add_other(planned);
+    }
   }
-  if (passed == 1)
+  if (!best) {
     context.log.warn(
-        builds > 0
-            ? fmt::format(
+        others.empty()
+            ? "these methods and holds allow no faster model, so this one is only folded"
+            : fmt::format(
                   "every compressed model lost more than {:g} points, so this one is only folded",
-                  job.target().value)
-            : "these methods and holds allow no faster model, so this one is only folded");
-  if (kept >= 0) built.erase(built.begin() + kept);
-  best.rivals = std::move(built);
-  return best;
+                  job.target().value));
+    best = {unchanged_plan(job.original), unfitted(original, original)};
+  }
+  best->others = std::move(others);
+  return *std::move(best);
 }
 
 }  // namespace prune

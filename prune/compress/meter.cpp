@@ -98,11 +98,14 @@ void measure_here(Meter& meter, const Job& job, const PiecesOf& pieces, const Pa
 }
 
 double best_reachable(const Job& job, const Prices& prices) {
-  Outline outline = smallest(job.outlines);
-  double best = *plan_in(outline, {}, job.original, job.dials, prices, 0).expected_factor;
-  if (job.outlines.int8.empty() || !prices.int8_cost) return best;
-  outline.int8 = precisions_of(job.original, job.outlines, prices, {}).front().int8;
-  return std::max(best, *plan_in(outline, {}, job.original, job.dials, prices, 0).expected_factor);
+  Outline outline = job.outlines.given;
+  for (const OutlineMethod* method : outline_methods()) {
+    if (const auto own = job.outlines.choices.find(method->name());
+        own != job.outlines.choices.end())
+      method->take(method->cheapest(own->second, job.outlines.given, job.original, prices),
+                   outline);
+  }
+  return *plan_in(outline, job.original, job.dials, prices, 0).expected_factor;
 }
 
 }  // namespace

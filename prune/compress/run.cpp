@@ -1,5 +1,7 @@
 #include "prune/compress/run.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "prune/surgery/quantise.h"
@@ -59,6 +61,7 @@ Run run_with(Graph graph, const Job& job, const Context& context) {
   run.plan.precision = GpuPrecision::fp32;
   run.plan.methods = {};
   run.plan.chooses_zoom = false;
+  if (run.plan.effort == Effort::thorough) run.plan.effort = Effort::normal;
   run.plan.round_to = Recipe().round_to;
   run.plan.layers.clear();
   return run;
@@ -69,28 +72,23 @@ Run run_with(const Plan& plan, Rebuilt rebuilt, const Job& job, const Meter& met
   Run run = run_with(std::move(rebuilt.graph), job, context);
   run.unrounded = std::move(rebuilt.unrounded);
   std::ranges::set_difference(plan.outline.int8, rebuilt.spared, std::back_inserter(run.int8));
-  // Of where the model will run, a plan keeps only what shaped it.
-  const Placement placement = plan.outline.placement;
-  run.plan.deployment.runtime = placement == Placement::openvino ? "openvino"
-                                : placement == Placement::onnx_runtime && plan.outline.symmetric
-                                    ? "onnxruntime"
-                                    : "";
-  if (run.int8.empty())
-    std::tie(run.plan.int8, run.plan.deployment) = std::pair<Int8, Deployment>();
   run.calibration_images = run.plan.images = job.calibration->images();
   if (job.recipe.target)
     run.target = {job.target(), plan.expected_factor, plan.expected_divergence};
   const auto& [given, graph, groups, blocks] = job.original;
   const Rules rules(job.recipe, job.original);
-  run.methods = contributions_to(plan, job.original, job.dials,
+  std::vector<Ladder> ladders;
+  for (const OutlineMethod* method : outline_methods())
+    ladders.push_back(method->ladder_at(plan.outline));
+  run.methods = contributions_to(plan, job.original, ladders, job.dials,
                                  meter.prices.cost ? meter.prices : mac_prices(job.original));
-  run.plan.resolution.reset();
-  if (const Shape& input = plan.outline.input; input.known())
-    run.plan.resolution = {input.h, input.w};
-  run.plan.zoom.reset();
-  if (plan.outline.zoom > 1) run.plan.zoom = plan.outline.zoom;
-  run.plan.remove.clear();
-  for (const int block : plan.outline.removed) run.plan.remove.push_back(blocks[block].name);
+  Outline outline = plan.outline;
+  outline.int8 = run.int8;
+  for (const OutlineMethod* method : outline_methods()) {
+    method->record(outline, job.original, run.plan);
+    const auto own = std::ranges::find(run.methods, method->name(), &Contribution::method);
+    if (own != run.methods.end()) own->change = method->describe(outline, job.original);
+  }
   const std::vector<bool> removed = removed_nodes(job.original, plan.outline);
   for (int index = 0; index < std::ssize(graph.nodes); ++index) {
     const Node& node = graph.nodes[index];
@@ -119,6 +117,16 @@ Run run_with(const Plan& plan, Rebuilt rebuilt, const Job& job, const Meter& met
         rule.keep_by_part.push_back(plan.widths[group] * repeat);
     }
     run.plan.layers.push_back(std::move(rule));
+  }
+  for (Contribution& part : run.methods) {
+    const auto is_changed = [&](const LayerOutcome& layer) {
+      return part.method == "prune"
+                 ? layer.keep < layer.width
+                 : (part.method == "spatial" ? layer.ranks.spatial : layer.ranks.channel) > 0;
+    };
+    if (part.change.empty())
+      part.change = fmt::format("{} {} of {} layers", part.method == "prune" ? "narrowed" : "split",
+                                std::ranges::count_if(run.layers, is_changed), run.layers.size());
   }
   return run;
 }

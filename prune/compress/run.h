@@ -36,13 +36,22 @@ struct TargetOutcome {
   std::optional<Timing> timing{};  ///< In the target's runtime.
 };
 
-/// A model that was built and not kept, measured as the one that was.
-struct RivalOutcome {
+/// A model that was not kept, and that no other beats in both speed and accuracy.
+struct FrontierPoint {
   std::string description;
-  Costs costs;
-  Quality quality;
+  Model model;
+  Recipe plan;
+  // As for the one that was kept, once that is safe.
+  std::optional<Quality> quality{};
   std::optional<Timing> timing{};
 };
+
+constexpr size_t kMostFrontierPoints = 5;
+
+/// Of the plan of the point at this index.
+inline std::string frontier_file(size_t index) {
+  return "frontier-" + std::to_string(index + 1) + ".yaml";
+}
 
 /// What cuDNN's heuristics expect of the model, on a GPU that did not run it.
 struct GpuPrediction {
@@ -68,7 +77,7 @@ struct Run : Outcome {
   std::vector<NetworkTiming> timings{};  ///< The original's and the result's, if they were timed.
   std::vector<Illustration> illustrations{};
   std::optional<GpuPrediction> prediction{};
-  std::vector<RivalOutcome> rivals{};
+  std::vector<FrontierPoint> frontier{};  ///< From the slowest.
   std::string runtime{};  ///< Where `timing` was taken, unless that was with the layers' times.
   std::string runtime_precision{};
   // Of a quantised model.

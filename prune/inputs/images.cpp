@@ -147,10 +147,10 @@ std::shared_ptr<const ImageSource> joined_inputs(const Images& images, const Mod
     }
     const auto preprocessor = [&] {
       const bool is_in_memory = own->dataset && own->path.empty();
-      return Preprocessor(
-          is_in_memory ? own->preprocess.value_or(Preprocess())
-                       : preprocess_for(*dataset, own->preprocess, model, input.shape, memory, log),
-          input.shape);
+      const std::optional given =
+          is_in_memory ? own->preprocess.value_or(Preprocess()) : own->preprocess;
+      return Preprocessor(preprocess_for(*dataset, given, model, input.shape, memory, log),
+                          input.shape);
     };
     auto source = std::make_shared<PreprocessedImages>(
         dataset,
@@ -161,6 +161,11 @@ std::shared_ptr<const ImageSource> joined_inputs(const Images& images, const Mod
     sources.push_back(std::move(source));
   }
   return graph.fed == 1 ? sources[0] : joined(std::move(sources));
+}
+
+Images images_of(const InputData& data, const std::optional<Preprocess>& preprocess) {
+  return data.dataset ? Images({{}, data.dataset, preprocess})
+                      : Images::open(data.path, preprocess);
 }
 
 }  // namespace
@@ -197,6 +202,7 @@ Images Images::with_labels(const Path& labels) const {
 Images open_data(const Path& path, const std::vector<InputData>& by_input,
                  const std::optional<Preprocess>& preprocess, const Model& model) {
   if (by_input.empty()) return Images::open(path, preprocess);
+  if (is_for_no_named_input(by_input)) return images_of(by_input[0], preprocess);
   const Graph& graph = model->graph;
   std::vector<std::pair<std::string, Images>> inputs;
   for (const InputData& data : by_input) {
@@ -205,7 +211,7 @@ Images open_data(const Path& path, const std::vector<InputData>& by_input,
     });
     inputs.emplace_back(
         data.input,
-        Images::open(data.path, !data.preprocess && is_like_first ? preprocess : data.preprocess));
+        images_of(data, !data.preprocess && is_like_first ? preprocess : data.preprocess));
   }
   return Images::for_inputs(inputs);
 }
@@ -251,15 +257,15 @@ const Model& feeder_of(const Model& model, const Model& baseline) {
 
 Shape guess_input_shape(const Model::Contents& model) {
   Preprocess preprocess = preprocess_of(model.source.preprocess, model);
-  Path data = model.source.data.empty() ? model.source.test_data : model.source.data;
+  InputData data{"", model.source.data.empty() ? model.source.test_data : model.source.data};
   for (const auto* by_input : {&model.source.test_data_by_input, &model.source.data_by_input}) {
     if (by_input->empty()) continue;
-    data = by_input->front().path;
-    preprocess = by_input->front().preprocess.value_or(preprocess);
+    data = by_input->front();
+    preprocess = data.preprocess.value_or(preprocess);
   }
-  if (!data.empty() || is_there(data_layer_source(model))) {
+  if (data.dataset || !data.path.empty() || is_there(data_layer_source(model))) {
     Shape first;
-    with_first_images(*dataset_of(Images::open(data), model), 1, INT64_MAX,
+    with_first_images(*dataset_of(images_of(data, {}), model), 1, INT64_MAX,
                       [&](const Image& image) { first = image.shape; });
     return preprocessed_shape(preprocess, first);
   }

@@ -7,6 +7,10 @@
 
 namespace prune {
 
+inline bool is_for_no_named_input(const std::vector<InputData>& data) {
+  return data.size() == 1 && data[0].input.empty();
+}
+
 /// Those of a source's `data` and `data_by_input`, or of the two for testing.
 Images open_data(const Path& path, const std::vector<InputData>& by_input,
                  const std::optional<Preprocess>& preprocess, const Model& model);

@@ -105,15 +105,17 @@ void settle_shapes(Model::Contents& model) {
   naming(model.name(), [&] { infer_shapes(model.graph); });
 }
 
-Model load_model(ModelSource source, Weights weights, uint64_t seed) {
+Model load_model(ModelSource source, Weights weights, uint64_t seed, std::string_view onnx) {
   const Path file = source.model;
-  if (file.empty()) refuse("no model was given: add --model FILE");
-  if (format_of(file) == Format::onnx && !source.weights.empty() &&
-      source.weights != kRandomWeights)
-    refuse("{}: an ONNX model has its own weights; leave out --weights", file.string());
-  const bool feeds_all_inputs = source.data.empty() && source.test_data.empty();
-  Model::Contents model =
-      read_definition(file, format_of(file), std::move(source), feeds_all_inputs);
+  if (file.empty() && onnx.empty()) refuse("no model was given: add --model FILE");
+  const InputFile input = file.empty() ? InputFile("the model", onnx) : file;
+  const Format format = file.empty() ? Format::onnx : format_of(file);
+  if (format == Format::onnx && !source.weights.empty() && source.weights != kRandomWeights)
+    refuse("{}: an ONNX model has its own weights; leave out --weights", input.path.string());
+  const bool feeds_all_inputs = source.data.empty() && source.test_data.empty() &&
+                                !is_for_no_named_input(source.data_by_input) &&
+                                !is_for_no_named_input(source.test_data_by_input);
+  Model::Contents model = read_definition(input, format, std::move(source), feeds_all_inputs);
   if (model.format == Format::caffe && weights != Weights::unread) {
     if (model.source.weights.empty()) model.source.weights = weights_beside(file, weights);
     if (!model.has_random_weights()) caffe::read_weights(model.source.weights, model.graph);

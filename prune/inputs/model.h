@@ -20,6 +20,7 @@ struct Model::Contents {
   std::string recognised{};  ///< Says what its outputs were taken for, if nobody said.
 
   bool has_random_weights() const { return source.weights == kRandomWeights; }
+  std::string title() const { return Path(name()).filename(); }
   /// For errors.
   std::string name() const { return source.model.empty() ? "the model" : source.model.string(); }
 };
@@ -36,8 +37,8 @@ int64_t file_bytes_of(const Model& model);
 /// By the extension.
 Format format_of(const Path& model);
 
-/// `seed` is for random weights.
-Model load_model(ModelSource source, Weights weights, uint64_t seed);
+/// `seed` is for random weights. The bytes of an `onnx` file stand in for a source with no model.
+Model load_model(ModelSource source, Weights weights, uint64_t seed, std::string_view onnx = {});
 
 /// Unless it `feeds_all_inputs`, only the first takes data.
 Model read_onnx(std::string_view bytes, const Shape& input, bool feeds_all_inputs);

@@ -2,61 +2,47 @@
 // Plans across all the methods: an outline, and the layers' sizes within it.
 
 #include "prune/methods/method.h"
-#include "prune/methods/outlines.h"
-#include "prune/plan/precisions.h"
 #include "prune/plan/prices.h"
 
 namespace prune {
 
-struct LowerResolution {
-  Shape input;
-  double error;
-  double zoom = 1;  ///< The one that gives the least error.
+/// One choice of a method for the whole network.
+struct Rung {
+  Outline outline;  ///< Only that method's part of it counts.
+  /// What it adds to the divergence. None where only a race can weigh it against other methods.
+  std::optional<double> error{};
 };
 
-/// The outlines to choose from, with what each step away from the given one adds to the divergence.
-struct OutlineErrors {
-  Outline given{};
-  std::vector<LowerResolution> resolutions{};  ///< Descending.
-  std::vector<std::pair<int, double>> blocks{};
-  std::vector<Precision> precisions{};  ///< The fastest first.
-  double judged_for_rounding = 1;  ///< What their errors come to in the units of the resolutions'.
+/// One such method's choices: first the recipe's own outline, and then ever cheaper ones.
+struct Ladder {
+  std::string method;
+  /// Copies the method's part of an outline into another.
+  std::function<void(const Outline& from, Outline& into)> take;
+  bool follows_layers = false;  ///< Whether it applies after they are narrowed and split.
+  std::vector<Rung> rungs{};
+
+  int top() const { return static_cast<int>(rungs.size()) - 1; }
+  /// The one that this outline is on.
+  int rung_of(const Outline& outline) const;
+};
+
+/// What a plan may mix.
+struct Mixing {
+  std::vector<std::optional<int>> rungs;  ///< By ladder. With none, the planner chooses.
+  bool layers = true;
 };
 
 /// The dials with no choice that would change a layer, but those that a recipe has made.
 std::vector<Dial> at_rest(std::vector<Dial> dials);
 
-/// plan_within, for one of the outlines.
-Plan plan_in(const Outline& outline, const OutlineErrors& errors, const Original& original,
-             std::vector<Dial> dials, const Prices& prices, double most);
+/// plan_within, for one outline.
+Plan plan_in(const Outline& outline, const Original& original, std::vector<Dial> dials,
+             const Prices& prices, double most, bool roughly = false);
 
-/// The methods that a plan may mix.
-struct Mixing {
-  /// How many of the highest resolutions are passed over, of which the given one is the first. The
-  /// plan takes the highest of the others that is cheap enough, or else the lowest.
-  int lowering = 0;
-  bool depth = true;
-  bool layers = true;
-  bool int8 = true;
-
-  bool operator==(const Mixing&) const = default;
-};
-
-/// The plan with the least expected divergence at a cost of at most `most`; or else the cheapest.
-Plan best_mixture(const Mixing& mixing, const OutlineErrors& errors, const Original& original,
-                  const std::vector<Dial>& dials, const Prices& prices, double most);
-
-/// The part of a plan's expected divergence that no refit repairs: that of its resolution.
-double lasting_divergence(const Plan& plan);
-
-/// The part that int8 adds.
-double rounding_divergence(const Plan& plan);
-
-/// Scales the other methods' expected divergences, so that the plan's comes to this one.
-void share_out_beyond_lasting(double divergence, Plan& plan);
-
-/// The least outline, with no errors, for finding what can be reached.
-Outline smallest(const Outlines& outlines);
+/// The plan with the least expected divergence that is `promise` times cheaper by the prices, or
+/// else the cheapest.
+Plan plan_at(const Mixing& mixing, const std::vector<Ladder>& ladders, const Original& original,
+             const std::vector<Dial>& dials, const Prices& prices, double promise);
 
 /// What one method did to a plan.
 struct Contribution {
@@ -65,11 +51,17 @@ struct Contribution {
   double factor;
   double macs_factor;
   std::optional<double> divergence;  ///< None for sizes that a recipe gave.
+  std::string change{};              ///< In words.
 };
 
 /// Of the methods that change anything, in the order in which they apply.
 std::vector<Contribution> contributions_to(Plan plan, const Original& original,
+                                           const std::vector<Ladder>& ladders,
                                            const std::vector<Dial>& dials, const Prices& prices);
+
+/// Those that save most for their error come first, and those that save nothing are left out.
+std::vector<Rung> by_saving(std::vector<Rung> choices, const Original& original,
+                            const Prices& prices);
 
 /// Errors compound and are repaired, so the expected divergences do not add up to the one that is
 /// measured. This shares that out, in proportion to them.

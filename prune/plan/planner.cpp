@@ -51,7 +51,7 @@ class Planner {
     }
   }
 
-  Plan run(double most) {
+  Plan run(double most, bool roughly) {
     const State widest = uniform(1, 0);
     if (widest.cost <= most) return finish(widest);
     const double natural_price =
@@ -66,17 +66,19 @@ class Planner {
     }
     if (best.cost > most) return finish(best);
     State over = widest;
-    while (high / low > 1.002) {
+    while (high / low > (roughly ? 1.05 : 1.002)) {
       const double price = std::sqrt(low * high);
       State state = descend(best, price);
       for (const State& start : {over, uniform(0.5, price)}) {
+        if (roughly) break;
         State other = descend(start, price);
         if (other.objective(price) < state.objective(price)) state = std::move(other);
       }
       (state.cost > most ? low : high) = price;
       (state.cost > most ? over : best) = std::move(state);
     }
-    return finish(exchange(spend(std::move(best), most, high, -1), most, high));
+    best = spend(std::move(best), most, high, -1);
+    return finish(roughly ? best : exchange(best, most, high));
   }
 
  private:
@@ -266,8 +268,8 @@ class Planner {
 }  // namespace
 
 Plan plan_within(const Original& original, const std::vector<Dial>& dials, const Prices& prices,
-                 double most) {
-  return Planner(original, dials, prices).run(most);
+                 double most, bool roughly) {
+  return Planner(original, dials, prices).run(most, roughly);
 }
 
 }  // namespace prune

@@ -58,17 +58,18 @@ class Pricer {
 
 }  // namespace
 
-std::vector<Precision> precisions_of(const Original& original, const Outlines& outlines,
-                                     const Prices& prices, const std::vector<double>& errors) {
+std::vector<Precision> precisions_of(const Original& original, const Outline& given,
+                                     const std::vector<int>& layers, const Prices& prices,
+                                     const std::vector<double>& errors) {
   const Graph& graph = original.graph;
-  const Pricer pricer(graph, outlines.given.placement, prices, errors);
+  const Pricer pricer(graph, given.placement, prices, errors);
   std::vector<std::vector<int>> open;  // Layers that share their weights go together.
-  for (const int layer : outlines.int8) {
+  for (const int layer : layers) {
     if (std::vector<int> twins = twins_of(graph, graph.nodes[layer]); twins.front() == layer)
       open.push_back(std::move(twins));
   }
   std::vector<int> all;
-  std::ranges::merge(outlines.given.int8, outlines.int8, std::back_inserter(all));
+  std::ranges::merge(given.int8, layers, std::back_inserter(all));
   std::vector chain{pricer.of(all)};
   // A layer alone may take no error away, if its neighbours round the same values.
   const double least_gain =

@@ -1,14 +1,17 @@
 // Binds the commands of prune.h. The package in prune/ makes them pleasant.
 
+#include <fmt/format.h>
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 #include <pybind11/stl/filesystem.h>
 
 #include <atomic>
 
-#include "prune/commands/result_folder.h"
-#include "prune/prune.h"
-#include "prune/settings.h"
+#include "proto/data/arrays.h"
+#include "prune/commands/caller.h"
+#include "prune/commands/declared_flags.h"
+#include "prune/recipe/names.h"
+#include "prune/recipe/yaml.h"
 #include "runtime/timing/stopwatch.h"
 
 namespace prune {
@@ -23,13 +26,13 @@ class Callbacks {
   Callbacks(py::object progress, py::object metric)
       : progress_(std::move(progress)), metric_(std::move(metric)) {}
 
-  void add_to(Settings& settings) {
-    settings.progress = [this](const Progress& news) {
+  void add_to(Caller& caller) {
+    caller.progress = [this](const Progress& news) {
       return call([&] { progress_(news.kind, py::bytes(news.text), news.stage, news.share); });
     };
-    settings.is_cancelled = [this] { return is_interrupted(); };
+    caller.is_cancelled = [this] { return is_interrupted(); };
     if (metric_.is_none()) return;
-    settings.metric = [this](const Model& model) {
+    caller.metric = [this](const Model& model) {
       const std::string file = model.to_onnx();
       double value = 0;
       if (!call([&] { value = metric_(py::bytes(file)).cast<double>(); })) throw Cancelled();
@@ -73,17 +76,77 @@ class Callbacks {
   Stopwatch since_check_;
 };
 
-/// Gives the text, the JSON, and whether the result fell short.
+std::string keyword_of(const Flag& flag) {
+  std::string keyword = flag.name;
+  std::ranges::replace(keyword, '-', '_');
+  return keyword;
+}
+
+void set_flags(const char* command, const Flags& flags, const py::dict& keywords) {
+  for (const auto& keyword : keywords) {
+    const auto name = keyword.first.cast<std::string>();
+    const auto flag = std::ranges::find(flags, name, keyword_of);
+    if (flag == flags.end())
+      throw py::type_error(fmt::format("{}() has no option '{}'", command, name));
+    if (keyword.second.is_none()) continue;
+    try {
+      std::visit([&]<class Value>(Value* value) { *value = keyword.second.cast<Value>(); },
+                 flag->value);
+    } catch (const py::cast_error&) {
+      throw py::type_error(fmt::format("{}(): '{}' cannot be {}", command, name,
+                                       py::repr(keyword.second).cast<std::string>()));
+    }
+  }
+}
+
+/// From a list of an input's name, a path or a contiguous array, and the array's labels.
+std::vector<InputData> data_of(const py::handle& inputs) {
+  std::vector<InputData> all;
+  for (auto& [input, images, labels] :
+       inputs.cast<std::vector<std::tuple<std::string, py::object, std::vector<int>>>>()) {
+    InputData& data = all.emplace_back(InputData{input});
+    if (py::isinstance<py::str>(images)) {
+      data.path = images.cast<Path>();
+      continue;
+    }
+    const py::buffer_info array = images.cast<py::buffer>().request();
+    data.dataset = image_array_of(
+        {static_cast<const char*>(array.ptr), static_cast<size_t>(array.size * array.itemsize)},
+        array.itemsize == 1 ? "u1" : "f4", Dims(array.shape.begin(), array.shape.end()),
+        std::move(labels));
+  }
+  return all;
+}
+
+/// It refers to the bytes and arrays of `inputs`, which is an Inputs of _inputs.py.
+Caller caller_of(const py::object& inputs) {
+  Caller caller;
+  caller.model = inputs.attr("model").cast<std::string_view>();
+  caller.baseline = inputs.attr("baseline").cast<std::string_view>();
+  caller.data = data_of(inputs.attr("data"));
+  caller.test_data = data_of(inputs.attr("test_data"));
+  if (const auto steps = inputs.attr("steps").cast<std::string>(); !steps.empty())
+    caller.preprocess = parse_preprocess(steps);
+  return caller;
+}
+
+/// Gives the text, the JSON, whether the result fell short, and its files.
 template <class Own>
 void bind_command(py::module_& module, const char* name, Result (*command)(const Own&)) {
   const py::handle input_error = module.attr("InputError");
-  module.def(name, [command, input_error](Own options, py::object progress, py::object metric) {
+  module.def(name, [=](const py::dict& flags, const py::object& inputs, py::object progress,
+                       py::object metric) {
+    Own options;
+    set_flags(name, flags_of(options), flags);
     Callbacks callbacks(std::move(progress), std::move(metric));
-    options.adjust_settings = [&](Settings& settings) { callbacks.add_to(settings); };
+    Caller caller;
+    options.caller = &caller;
     options.strict = true;
     Result result;
     bool fell_short = false;
     try {
+      caller = caller_of(inputs);
+      callbacks.add_to(caller);
       const py::gil_scoped_release unlocked;
       result = command(options);
     } catch (const FellShort& shortfall) {
@@ -98,67 +161,23 @@ void bind_command(py::module_& module, const char* name, Result (*command)(const
       throw;
     }
     callbacks.raise_any();
-    return py::make_tuple(py::bytes(result.text), py::bytes(result.json), fell_short);
+    return py::make_tuple(py::bytes(result.text), py::bytes(result.json), fell_short,
+                          std::move(caller.delivery));
   });
 }
 
-void bind_options(py::module_& module) {
-  py::class_<Options>(module, "Options")
-      .def(py::init())
-      .def_readwrite("model", &Options::model)
-      .def_readwrite("weights", &Options::weights)
-      .def_readwrite("data", &Options::data)
-      .def_readwrite("test_data", &Options::test_data)
-      .def_readwrite("preprocess", &Options::preprocess)
-      .def_readwrite("input_shape", &Options::input_shape)
-      .def_readwrite("outputs", &Options::outputs)
-      .def_readwrite("device", &Options::device)
-      .def_readwrite("memory", &Options::memory)
-      .def_readwrite("pin", &Options::pin)
-      .def_readwrite("threads", &Options::threads)
-      .def_readwrite("batch", &Options::batch)
-      .def_readwrite("seed", &Options::seed)
-      .def_readwrite("labels", &Options::labels)
-      .def_readwrite("detection_layout", &Options::detection_layout)
-      .def_readwrite("verbose", &Options::verbose);
-  py::class_<TestOptions, Options>(module, "TestOptions")
-      .def(py::init())
-      .def_readwrite("baseline", &TestOptions::baseline)
-      .def_readwrite("baseline_weights", &TestOptions::baseline_weights)
-      .def_readwrite("save_outputs", &TestOptions::save_outputs)
-      .def_readwrite("iterations", &TestOptions::iterations);
-  py::class_<TimingOptions, Options>(module, "TimingOptions")
-      .def(py::init())
-      .def_readwrite("algorithm", &TimingOptions::algorithm)
-      .def_readwrite("layout", &TimingOptions::layout)
-      .def_readwrite("math", &TimingOptions::math)
-      .def_readwrite("workspace_limit", &TimingOptions::workspace_limit)
-      .def_readwrite("precision", &TimingOptions::precision);
-  py::class_<CompressOptions, TimingOptions>(module, "CompressOptions")
-      .def(py::init())
-      .def_readwrite("recipe", &CompressOptions::recipe)
-      .def_readwrite("out", &CompressOptions::out)
-      .def_readwrite("set", &CompressOptions::set)
-      .def_readwrite("resume", &CompressOptions::resume)
-      .def_readwrite("allow_command", &CompressOptions::allow_command)
-      .def_readwrite("gpu_profile", &CompressOptions::gpu_profile);
-  py::class_<MeasureOptions, TimingOptions>(module, "MeasureOptions")
-      .def(py::init())
-      .def_readwrite("gpu_profile", &MeasureOptions::gpu_profile)
-      .def_readwrite("batches", &MeasureOptions::batches)
-      .def_readwrite("iterations", &MeasureOptions::iterations)
-      .def_readwrite("forward_only", &MeasureOptions::forward_only);
-  py::class_<TimeOptions, MeasureOptions>(module, "TimeOptions")
-      .def(py::init())
-      .def_readwrite("runtime", &TimeOptions::runtime)
-      .def_readwrite("experiments", &TimeOptions::experiments)
-      .def_readwrite("whole_only", &TimeOptions::whole_only);
-  py::class_<ExplainOptions, MeasureOptions>(module, "ExplainOptions")
-      .def(py::init())
-      .def_readwrite("baseline", &ExplainOptions::baseline)
-      .def_readwrite("baseline_weights", &ExplainOptions::baseline_weights)
-      .def_readwrite("out", &ExplainOptions::out)
-      .def_readwrite("runtime", &ExplainOptions::runtime);
+void bind_delivery(py::module_& module) {
+  py::class_<Delivery>(module, "Delivery")
+      .def("onnx",
+           [](const Delivery& delivery) {
+             return py::bytes(delivery.files.model.value().to_onnx());
+           })
+      .def("page", [](const Delivery& delivery) { return py::bytes(delivery.report.html); })
+      .def("save", [](const Delivery& delivery, const Path& folder) {
+        Log log;
+        delivery.save(folder, log);
+        return std::vector<py::bytes>(log.warnings().begin(), log.warnings().end());
+      });
 }
 
 }  // namespace
@@ -166,8 +185,6 @@ void bind_options(py::module_& module) {
 
 PYBIND11_MODULE(_native, module) {
   using namespace prune;
-  using Path = std::filesystem::path;
-  bind_options(module);
   py::exception<std::invalid_argument>(module, "InputError").release();
   py::enum_<Progress::Kind>(module, "News")
       .value("note", Progress::Kind::note)
@@ -175,20 +192,16 @@ PYBIND11_MODULE(_native, module) {
       .value("advanced", Progress::Kind::advanced)
       .value("finished", Progress::Kind::finished)
       .value("stopped", Progress::Kind::stopped);
+  bind_delivery(module);
   bind_command(module, "compress", compress);
   bind_command(module, "info", info);
   bind_command(module, "test", test);
   bind_command(module, "time", prune::time);
   bind_command(module, "explain", explain);
   module.def("version", version);
-  module.def("copy_result", [](const Path& from, const Path& to) {
-    Log log;
-    copy_result(from, to, log);
-    return std::vector<py::bytes>(log.warnings().begin(), log.warnings().end());
+  module.def("is_only_a_flag", [](const std::string& keyword) {
+    CompressOptions options;
+    const Flags flags = flags_of(options);
+    return !contains(kRecipeKeys, keyword) && std::ranges::count(flags, keyword, keyword_of) > 0;
   });
-  module.def("as_onnx", [](const Path& file) { return py::bytes(Model::load(file).to_onnx()); });
-  module.def("copy_recipe",
-             [](const Path& from, const Path& to, const std::vector<std::string>& settings) {
-               Recipe::load(from, settings).save(to);
-             });
 }

@@ -22,6 +22,31 @@ BasicMatrix<T> unpacked(const Json& json) {
 
 }  // namespace
 
+void to_json(Json& json, const Outline& outline) {
+  const auto& [input, keeps_input, removed, zoom, int8, symmetric, placement] = outline;
+  json = {{input.c, input.h, input.w}, keeps_input, removed, zoom, int8, symmetric, placement};
+}
+
+void from_json(const Json& json, Outline& outline) {
+  const Json& input = json.at(0);
+  outline = {{input.at(0), input.at(1), input.at(2)},
+             json.at(1),
+             json.at(2),
+             json.at(3),
+             json.at(4),
+             json.at(5),
+             json.at(6)};
+}
+
+void to_json(Json& json, const Rung& rung) {
+  json = {rung.outline, rung.error ? Json(*rung.error) : Json()};
+}
+
+void from_json(const Json& json, Rung& rung) {
+  rung = {json.at(0)};
+  if (!json.at(1).is_null()) rung.error = json.at(1).get<double>();
+}
+
 void to_json(Json& json, const Plan& plan) {
   Json layers = Json::array();
   for (size_t node = 0; node < plan.ranks.size(); ++node)
@@ -30,37 +55,23 @@ void to_json(Json& json, const Plan& plan) {
   json = {{"kept", plan.kept},
           {"layers", std::move(layers)},
           {"refitted", plan.refitted},
-          {"relu_aware", plan.relu_aware}};
-  if (const auto& [input, keeps_input, removed, zoom, int8, symmetric, placement] = plan.outline;
-      plan.outline != Outline())
-    json["outline"] = {
-        {input.c, input.h, input.w}, keeps_input, removed, zoom, int8, symmetric, placement};
-  json["expected_by_method"] = plan.expected_by_method;
+          {"relu_aware", plan.relu_aware},
+          {"widths", plan.widths},
+          {"outline", plan.outline},
+          {"expected_by_method", plan.expected_by_method}};
   if (plan.expected_factor && plan.expected_divergence)
     json["expected"] = {*plan.expected_divergence, *plan.expected_factor};
 }
 
 void from_json(const Json& json, Plan& plan) {
-  plan = {{}, {}, json.at("kept"), json.at("refitted"), {}, json.at("relu_aware")};
-  for (const std::vector<int>& channels : plan.kept)
-    plan.widths.push_back(static_cast<int>(channels.size()));
+  plan = {json.at("widths"), {}, json.at("kept"), json.at("refitted"), {}, json.at("relu_aware")};
+  plan.outline = json.at("outline");
+  plan.expected_by_method = json.at("expected_by_method").get<std::map<std::string, double>>();
   for (const Json& layer : json.at("layers")) {
     plan.ranks.push_back({layer.at(0), layer.at(1)});
     Matrix fisher = unpacked<double>(layer.at(2));
     plan.metrics.push_back(fisher.empty() ? Metric() : Metric(std::move(fisher)));
   }
-  if (json.contains("outline")) {
-    const Json& outline = json["outline"];
-    const Json& input = outline.at(0);
-    plan.outline = {
-        {input.at(0), input.at(1), input.at(2)}, outline.at(1), outline.at(2), outline.at(3)};
-    if (outline.size() > 4) {
-      plan.outline.int8 = outline.at(4).get<std::vector<int>>();
-      plan.outline.symmetric = outline.at(5);
-    }
-    if (outline.size() > 6) plan.outline.placement = outline.at(6);
-  }
-  plan.expected_by_method = json.value("expected_by_method", plan.expected_by_method);
   if (!json.contains("expected")) return;
   plan.expected_divergence = json["expected"].at(0).get<double>();
   plan.expected_factor = json["expected"].at(1).get<double>();

@@ -11,6 +11,7 @@ namespace prune {
 inline const std::vector<std::string> kColorNames{"rgb", "bgr", "gray"};
 inline const std::vector<std::string> kSelectionNames{"greedy", "lasso", "magnitude"};
 inline const std::vector<std::string> kTargetNames{"macs", "parameters", "latency", "max_drop"};
+inline const std::vector<std::string> kEffortNames{"quick", "normal", "thorough"};
 inline const std::vector<std::string> kRefitNames{"changed", "all"};
 inline const std::vector<std::string> kPrecisionNames{"fp32", "fp16"};
 inline const std::vector<std::string> kInputNames{"keep", "shrink"};
@@ -26,5 +27,13 @@ inline const std::vector<std::pair<std::string, bool Methods::*>> kMethodNames{
     {"spatial", &Methods::spatial}, {"channel", &Methods::channel},
     {"prune", &Methods::prune},     {"resolution", &Methods::resolution},
     {"depth", &Methods::depth},     {"int8", &Methods::int8}};
+
+inline const std::vector<std::string> kRecipeKeys{
+    "format_version", "model",      "weights",    "data",     "test_data",   "input_shape",
+    "preprocess",     "target",     "methods",    "select",   "refit",       "weighted",
+    "swaps",          "relu_aware", "fold",       "round_to", "calibration", "seed",
+    "layers",         "finetune",   "outputs",    "timing",   "resolution",  "input",
+    "remove",         "zoom",       "detections", "labels",   "int8",        "precision",
+    "gpu_profile",    "effort"};
 
 }  // namespace prune

@@ -242,19 +242,14 @@ Recipe Recipe::load(const Path& file, const std::vector<std::string>& settings) 
   const Path found = locate_named(file, "recipes", ".yaml", "recipe");
   const Field root = Field::load(found, settings);
   const int format_version = to_format_version(root);
-  root.allow({"format_version", "model",       "weights",    "data",       "test_data",
-              "input_shape",    "preprocess",  "target",     "methods",    "select",
-              "refit",          "weighted",    "swaps",      "relu_aware", "fold",
-              "round_to",       "calibration", "seed",       "layers",     "finetune",
-              "outputs",        "timing",      "resolution", "input",      "remove",
-              "zoom",           "detections",  "labels",     "int8",       "precision",
-              "gpu_profile"});
+  root.allow(kRecipeKeys);
   Recipe recipe;
   recipe.name = found.string();
   recipe.source = to_source(root, format_version);
   if (root["target"]) recipe.target = to_target(root["target"]);
   recipe.deployment = to_deployment(root["target"]);
   if (root["methods"]) recipe.methods = to_methods(root["methods"]);
+  if (root["effort"]) recipe.effort = static_cast<Effort>(root["effort"].one_of(kEffortNames));
   recipe.int8 = to_int8(root["int8"]);
   if (root["precision"])
     recipe.precision = static_cast<GpuPrecision>(root["precision"].one_of(kPrecisionNames));
@@ -309,6 +304,10 @@ std::vector<std::string> settings_for_another_model(const Path& recipe) {
 
 std::vector<InputData> parse_input_data(const std::string& text) {
   return to_input_data(Field::of_flag("data", text));
+}
+
+Preprocess parse_preprocess(const std::string& text) {
+  return to_preprocess(Field::of_flag("preprocess", text));
 }
 
 Shape parse_shape(const std::string& text) {

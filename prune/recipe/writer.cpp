@@ -32,6 +32,7 @@ class RecipeWriter {
     source(recipe.source);
     target(recipe.target, recipe.deployment);
     methods(recipe.methods);
+    if (recipe.effort != Effort::normal) named("effort", kEffortNames, recipe.effort);
     outline(recipe);
     int8(recipe.int8);
     if (recipe.precision != GpuPrecision::fp32)
@@ -92,7 +93,10 @@ class RecipeWriter {
   }
 
   void data_by_input(const char* key, const std::vector<InputData>& all) {
-    if (all.empty()) return;
+    // A file cannot name images that were only in memory.
+    if (all.empty() ||
+        std::ranges::any_of(all, [](const InputData& data) { return data.path.empty(); }))
+      return;
     out_ << key << YAML::BeginMap;
     for (const InputData& data : all) {
       quoted(data.input);

@@ -18,6 +18,9 @@ std::string to_yaml(const Recipe& recipe, const Path& folder = {});
 /// "{image: photos/, mask: masks.npy}"
 std::vector<InputData> parse_input_data(const std::string& text);
 
+/// "{crop: 224, mean: 128}"
+Preprocess parse_preprocess(const std::string& text);
+
 /// "3x224x224"
 Shape parse_shape(const std::string& text);
 

@@ -58,13 +58,9 @@ std::pair<std::string, Page::Tone> headline_of(const Run& run) {
 }
 
 std::string methods_text(const Run& run) {
-  constexpr size_t kMostNamed = 3;
   std::string text = run.methods.empty() ? "" : "What was done:\n";
   const bool is_timed = run.target && run.target->target.counts_time();
-  for (const auto& [method, factor, macs_factor, divergence] : run.methods) {
-    const std::string change = method == "depth" && run.plan.remove.size() > kMostNamed
-                                   ? fmt::format("removed {} blocks", run.plan.remove.size())
-                                   : change_text(run, method);
+  for (const auto& [method, factor, macs_factor, divergence, change] : run.methods) {
     const std::string gain = is_timed ? fmt::format(", for a predicted speed-up of {:.2f}", factor)
                              : macs_factor > 1
                                  ? fmt::format(", for {:.2f} times fewer MACs", macs_factor)

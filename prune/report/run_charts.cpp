@@ -33,17 +33,20 @@ void add_accuracy_against_speed(const Run& run, Page& page) {
               Series::Style::dots,
               {point_of(run.costs(), run.quality, run.timing, "this model")}}}};
   plot.from_zero = false;
-  if (!run.rivals.empty()) plot.series.push_back({"also built", Series::Style::dots});
+  if (!run.frontier.empty()) plot.series.push_back({"frontier", Series::Style::dots});
   std::string key;
-  for (const auto& [description, costs, quality, timing] : run.rivals) {
-    if (is_timed && !timing->steady) continue;
+  for (size_t i = 0; i < run.frontier.size(); ++i) {
+    const auto& [description, model, plan, quality, timing] = run.frontier[i];
+    if (!quality || (is_timed && !(timing && timing->steady))) continue;
     std::vector<Point>& points = plot.series.back().points;
-    points.push_back(point_of(costs, quality, timing, description));
-    points.back().label = std::to_string(points.size());
-    key += fmt::format("\n{}: with {}.", points.size(), description);
+    points.push_back(point_of(costs_of(model->graph), *quality, timing, description));
+    points.back().label = std::to_string(i + 1);
+    key += fmt::format("\n{}: {}.", frontier_file(i), description);
   }
   page.add_html(plot.svg());
-  if (!key.empty()) page.paragraph("These were also built and judged, and not kept:" + key);
+  if (!key.empty())
+    page.paragraph(
+        "These were also built and judged. To get one, give its file to 'prune --recipe':" + key);
 }
 
 void add_layer_shares(const Run& run, const Diagnosis* diagnosis, Page& page) {

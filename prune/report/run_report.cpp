@@ -40,7 +40,7 @@ Json outline_json(const Run& run) {
   json["gpu_prediction"] = run.prediction ? Json{{"gpu", run.prediction->gpu},
                                                  {"worse_placed", run.prediction->worse_placed}}
                                           : Json();
-  for (const auto& [method, factor, macs_factor, divergence] : run.methods)
+  for (const auto& [method, factor, macs_factor, divergence, change] : run.methods)
     json["methods"].push_back({{"name", method},
                                {"macs_factor", macs_factor},
                                {"speed_up", is_timed ? Json(factor) : Json()},
@@ -55,6 +55,26 @@ Table stage_table(const std::vector<StageTotal>& stages) {
   for (const StageTotal& stage : stages)
     table.add({stage.name, decimal_text(stage.seconds, 1), decimal_text(gflops_of(stage), 0)});
   return table;
+}
+
+Json frontier_json(const Run& run) {
+  std::vector<Json> points;
+  const auto add = [&](const std::string& description, const std::string& plan, const Costs& costs,
+                       const Quality& quality, const std::optional<Timing>& timing) {
+    Json& point = points.emplace_back(
+        Json{{"description", description},
+             {"plan", plan},
+             {"speed_up", timing && timing->steady ? Json(timing->speed_up()) : Json()}});
+    point.update(to_json(costs));
+    point.update(to_json(quality));
+  };
+  if (run.calibration_images > 0)
+    add("this model", "plan.yaml", run.costs(), run.quality, run.timing);
+  for (size_t i = 0; i < run.frontier.size(); ++i) {
+    const auto& [description, model, plan, quality, timing] = run.frontier[i];
+    if (quality) add(description, frontier_file(i), costs_of(model->graph), *quality, timing);
+  }
+  return points;
 }
 
 Json report_json(const Run& run, const std::vector<StageTotal>& stages) {
@@ -76,7 +96,7 @@ Json report_json(const Run& run, const std::vector<StageTotal>& stages) {
       {"original", to_json(run.original_costs, run.original_file_bytes, run.original_quality)},
       {"compressed", to_json(run.costs(), run.file_bytes, run.quality)},
       {"layers", Json::array()},
-      {"rivals", Json::array()},
+      {"frontier", frontier_json(run)},
       {"headline", headline_of(run).first},
       {"target", run.target ? target_json(*run.target) : Json()},
       {"finetune", run.trained ? to_json(*run.trained) : Json()},
@@ -85,13 +105,6 @@ Json report_json(const Run& run, const std::vector<StageTotal>& stages) {
   json["original"]["time"] = run.timings.empty() ? Json() : to_json(run.timings[0]);
   json["compressed"]["time"] = run.timings.empty() ? Json() : to_json(run.timings[1]);
   for (const LayerOutcome& layer : run.layers) json["layers"].push_back(to_json(layer));
-  for (const auto& [description, costs, quality, timing] : run.rivals) {
-    Json rival{{"description", description},
-               {"speed_up", timing && timing->steady ? Json(timing->speed_up()) : Json()}};
-    rival.update(to_json(costs));
-    rival.update(to_json(quality));
-    json["rivals"].push_back(std::move(rival));
-  }
   for (const StageTotal& stage : stages)
     json["stages"].push_back(
         {{"name", stage.name}, {"seconds", stage.seconds}, {"gflops", gflops_of(stage)}});

@@ -128,34 +128,12 @@ std::string outcome_svg(const std::vector<LayerOutcome>& layers) {
   return widths.svg() + errors.svg();
 }
 
-std::string change_text(const Run& run, const std::string& method) {
-  std::string change;
-  if (method == "depth") change = fmt::format("removed {}", fmt::join(run.plan.remove, ", "));
-  if (const auto& sides = run.plan.resolution; sides && method == "resolution")
-    change = fmt::format(
-        "works at {}x{}{}", sides->height, sides->width,
-        run.plan.zoom ? fmt::format(", on the middle {:.0f}% of each side", 100 / *run.plan.zoom)
-                      : "");
-  const auto count = [&](const char* verb, const auto& is_changed) {
-    change = fmt::format("{} {} of {} layers", verb, std::ranges::count_if(run.layers, is_changed),
-                         run.layers.size());
-  };
-  if (method == "prune")
-    count("narrowed", [](const LayerOutcome& layer) { return layer.keep < layer.width; });
-  if (method == "int8") count("quantised", [](const LayerOutcome& layer) { return layer.int8; });
-  if (method == "spatial")
-    count("split", [](const LayerOutcome& layer) { return layer.ranks.spatial > 0; });
-  if (method == "channel")
-    count("split", [](const LayerOutcome& layer) { return layer.ranks.channel > 0; });
-  return change;
-}
-
 Table method_table(const Run& run) {
   const bool is_timed = run.target && run.target->target.counts_time();
   Table table({"Method", ">Fewer MACs", ">Predicted speed-up", ">Divergence", "What it did"});
-  for (const auto& [method, factor, macs_factor, divergence] : run.methods) {
+  for (const auto& [method, factor, macs_factor, divergence, change] : run.methods) {
     table.add({method, decimal_text(macs_factor, 2), is_timed ? decimal_text(factor, 2) : "-",
-               decimal_text(divergence, 4), change_text(run, method)});
+               decimal_text(divergence, 4), change});
   }
   return table;
 }

@@ -25,7 +25,4 @@ std::string outcome_svg(const std::vector<LayerOutcome>& layers);
 
 const char* name_of(TestSet::Origin origin);
 
-/// What one of the run's methods did, such as "narrowed 3 of 8 layers".
-std::string change_text(const Run& run, const std::string& method);
-
 }  // namespace prune

@@ -16,6 +16,16 @@ Plan unchanged_plan(const Original& original) {
   return plan;
 }
 
+bool has_sizes_of(const Plan& plan, const Plan& other) {
+  return plan.outline == other.outline && plan.widths == other.widths && plan.ranks == other.ranks;
+}
+
+bool changes_layers(const Plan& plan, const Original& original) {
+  Plan unchanged = unchanged_plan(original);
+  unchanged.outline = plan.outline;
+  return !has_sizes_of(plan, unchanged);
+}
+
 Graph narrowed_and_split(const Original& original, const Plan& plan) {
   const ChannelGroups& groups = original.groups;
   KeptChannels kept = groups.everything();

@@ -34,6 +34,11 @@ struct Plan {
 /// The plan that changes nothing.
 Plan unchanged_plan(const Original& original);
 
+/// Whether two plans have the same outline, widths and ranks.
+bool has_sizes_of(const Plan& plan, const Plan& other);
+/// Whether it narrows or splits any layer.
+bool changes_layers(const Plan& plan, const Original& original);
+
 /// The network that a plan's sizes give, with weights that serve only to time it.
 Graph skeleton(const Original& original, const Plan& plan);
 /// Only its widths and ranks. Its weights mean nothing, and the original need have none.

@@ -19,7 +19,8 @@ const Finding* finding_of(const Diagnosis& diagnosis, const std::string& cause) 
   return found == diagnosis.findings.end() ? nullptr : &*found;
 }
 
-/// Recorded by scripts/bench_explain.py, in version 1 of the format. Those with times are a CPU's.
+/// Recorded by scripts/benchmarks/bench_explain.py, in version 1 of the format. Those with times
+/// are a CPU's.
 TEST(Diagnosis, FindsEachRecordedCauseWhereItWasPlantedAndNotInItsControl) {
   const TemporaryFolder folder;
   std::istringstream lines(

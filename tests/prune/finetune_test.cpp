@@ -97,7 +97,7 @@ TEST_F(Finetune, EachSolverLearnsFromScratch) {
   EXPECT_THAT(read_bytes(at("out/report.html")), HasSubstr("<polyline"));
 }
 
-/// scripts/make_training_fixture.py made the answers.
+/// scripts/fixtures/make_training_fixture.py made the answers.
 TEST_F(Finetune, TakesTheStepsThatStockCaffeTakes) {
   const Path data = Path(PRUNE_SOURCE_DIR) / "tests/data/training";
   for (const std::string type : {"SGD", "Nesterov", "Adam"}) {

@@ -1,6 +1,7 @@
 #include "proto/data/arrays.h"
 #include "prune/calibrate/calibration.h"
 #include "prune/finetune/rate_trial.h"
+#include "prune/outlines/method.h"
 #include "prune/plan/mixture.h"
 #include "prune/surgery/resize.h"
 #include "prune/survey/sensitivity.h"
@@ -174,20 +175,31 @@ TEST(Mixtures, MeetTheirTargetAsCountedOnTheNetwork) {
       for (Choice& choice : dial.choices)
         choice.error = choice.size % 8 == 0 ? 0 : random.uniform();
     }
-    OutlineErrors errors{{}, {{{8, 10, 15}, random.uniform()}, {{8, 6, 9}, 1 + random.uniform()}}};
-    for (int block = 0; block < std::ssize(original.blocks); ++block)
-      errors.blocks.emplace_back(block, random.uniform());
+    std::vector<Ladder> ladders;
+    for (const OutlineMethod* method : outline_methods()) ladders.push_back(method->ladder_at({}));
+    const std::vector<Ladder> bare = ladders;
+    for (Ladder& ladder : ladders) {
+      Rung rung{{}, 0};
+      for (int step = 0; step < 2 && ladder.method != "int8"; ++step) {
+        rung.outline.input = {8, 10 - 4 * step, 15 - 6 * step};
+        if (step < std::ssize(original.blocks)) rung.outline.removed.push_back(step);
+        *rung.error += random.uniform();
+        ladder.rungs.push_back(rung);
+      }
+    }
     const Prices prices = mac_prices(original);
     const double most = prices.cost_at(recipe.target->value);
-    const Plan plan = best_mixture({random.below(3)}, errors, original, dials, prices, most);
+    const auto plan_on = [&](const std::vector<Ladder>& own) {
+      return plan_at({std::vector<std::optional<int>>(own.size())}, own, original, dials, prices,
+                     recipe.target->value);
+    };
+    const Plan plan = plan_on(ladders);
     const auto macs = static_cast<double>(costs_of(skeleton(original, plan)).conv_macs);
     EXPECT_LE(macs, most * (1 + 1e-9)) << seed;
     EXPECT_NEAR(*plan.expected_factor, prices.given / macs, 1e-9) << seed;
-    const Plan layers_alone = best_mixture({}, {}, original, dials, prices, most);
+    const Plan layers_alone = plan_on(bare);
     if (*layers_alone.expected_factor < recipe.target->value) continue;
-    EXPECT_LE(*best_mixture({}, errors, original, dials, prices, most).expected_divergence,
-              *layers_alone.expected_divergence + 1e-9)
-        << seed;
+    EXPECT_LE(*plan.expected_divergence, *layers_alone.expected_divergence + 1e-9) << seed;
   }
 }
 

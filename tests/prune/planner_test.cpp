@@ -1,6 +1,5 @@
 #include "prune/plan/planner.h"
 
-#include "prune/plan/correction.h"
 #include "prune/plan/precisions.h"
 #include "runtime/graph/costs.h"
 #include "runtime/random.h"
@@ -137,56 +136,13 @@ TEST(Precisions, KeepInFloatsFirstWhatIsSlowerInInt8AndThenWhatLosesMostForItsGa
   const auto chain_for = [&](double conversion) {
     prices.conversion = conversion / 128;
     std::vector<std::vector<int>> chain;
-    for (const Precision& one :
-         precisions_of(original, {.int8 = {0, 1, 2, 3}}, prices, {1, 1, 1, 2, 50}))
+    for (const Precision& one : precisions_of(original, {}, {0, 1, 2, 3}, prices, {1, 1, 1, 2, 50}))
       chain.push_back(one.int8);
     return chain;
   };
   EXPECT_THAT(chain_for(0.5),
               ElementsAre(ElementsAre(1, 2, 3), ElementsAre(1, 2), ElementsAre(1), ElementsAre()));
   EXPECT_THAT(chain_for(20), ElementsAre(ElementsAre()));
-}
-
-/// A table that puts the original at 100, and plans that cost a whole number by it.
-class Correction : public ::testing::Test {
- protected:
-  /// Returns the real speed-up of the plan that is chosen.
-  double corrected(double factor, const std::function<double(double cost)>& real_ms) {
-    const auto plan = [](double most) {
-      const double cost = std::clamp(std::floor(most), 1.0, 100.0);
-      return Plan{.widths = {static_cast<int>(cost)},
-                  .ranks = {},
-                  .expected_divergence = 100 - cost,
-                  .expected_factor = 100 / cost};
-    };
-    const auto speed_up = [&](const Plan& one) { return real_ms(100) / real_ms(one.widths[0]); };
-    return speed_up(
-        correct_by_timing({{}, 100}, factor, {plan, speed_up, [&](double) { ++probes_; }}, log_));
-  }
-
-  Log log_;
-  int probes_ = 0;
-};
-
-TEST_F(Correction, EndsALittleOverTheTargetWhicheverWayTheTableErrs) {
-  const auto a_little_over = [](double factor) {
-    return ::testing::AllOf(::testing::Ge(1.02 * factor), ::testing::Lt(1.09 * factor));
-  };
-  EXPECT_THAT(corrected(2, [](double cost) { return cost + 30; }), a_little_over(2));
-  EXPECT_THAT(corrected(2, [](double cost) { return std::pow(cost, 1.3); }), a_little_over(2));
-  EXPECT_THAT(corrected(2.5, [](double cost) { return cost; }), a_little_over(2.5));
-  EXPECT_EQ(probes_, 3);
-  EXPECT_THAT(log_.warnings(), ElementsAre());
-}
-
-TEST_F(Correction, TakesTheStepBeyondTheTargetOfAStaircase) {
-  EXPECT_DOUBLE_EQ(corrected(1.8, [](double cost) { return std::ceil(cost / 20); }), 2.5);
-}
-
-TEST_F(Correction, WarnsAndGivesTheFastestWhenNoPlanIsFastEnough) {
-  EXPECT_NEAR(corrected(3, [](double cost) { return cost + 100; }), 1.96, 0.03);
-  EXPECT_THAT(log_.warnings(),
-              ElementsAre(HasSubstr("no plan ran 3x faster; the best reached 1.9")));
 }
 
 }  // namespace

@@ -1,13 +1,15 @@
 import contextlib
-import gc
 import importlib.util
 import io
 import itertools
+import os
 import signal
 import subprocess
 import sys
+import tempfile
 import threading
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import onnx
@@ -61,10 +63,22 @@ class Compress(InFolder):
         self.assertEqual(replayed.model, result.model)
         self.assertIn("srcdoc=", result._repr_html_())
         self.assertIn(result.verdict, str(result))
-        folder = result.folder
-        del result
-        gc.collect()
-        self.assertFalse(folder.exists())
+        self.assertEqual({one.name for one in Path().iterdir()}, {"images.npy", "deep"})
+
+    def test_no_temporary_folder_is_needed(self):
+        with (
+            mock.patch.dict(os.environ, TMPDIR="/proc/none"),
+            mock.patch.object(tempfile, "tempdir", "/proc/none"),
+        ):
+            result = prune.compress(classifier(), iter([IMAGES]), progress=False)
+            self.assertEqual(onnx.load(result.save("out") / "pruned.onnx"), result.model)
+
+    def test_every_flag_is_a_keyword(self):
+        keys = QUICK | {"detection_layout": "auto", "dry_run": True}
+        result = prune.compress(classifier(), IMAGES, **keys)
+        self.assertIn("MACs", str(result))
+        self.assertRaisesRegex(ValueError, "dry run", result.save, "out")
+        self.assertEqual(list(Path().iterdir()), [])
 
     def test_a_metric_drives_max_drop_and_is_reported(self):
         def width(model):
@@ -83,9 +97,22 @@ class Compress(InFolder):
         )
 
     def test_only_so_many_images_are_read_from_endless_batches(self):
-        with self.assertWarnsRegex(UserWarning, "first 150 images"):
+        with self.assertWarnsRegex(UserWarning, "first 100000 images"):
             result = prune.compress(classifier(), itertools.repeat(IMAGES), max_images=150, **QUICK)
         self.assertEqual(result.report["calibration_images"], 150)
+
+    def test_long_batches_are_sampled_throughout(self):
+        labels = outputs_of(classifier(), IMAGES)[0].argmax(1)
+        right, wrong = (IMAGES, labels), (IMAGES, (labels + 1) % 5)
+        batches = [wrong] * 10 + [right] * 30
+        joined = tuple(map(np.concatenate, zip(*batches, strict=True)))
+        results = [
+            prune.test(classifier(), images, max_images=100, progress=False).quality
+            for images in (batches, iter(batches), joined)
+        ]
+        self.assertEqual(results[0].images, 100)
+        self.assertAlmostEqual(results[0].top1, 75, delta=2)
+        self.assertEqual(results[1:], results[:2])
 
     def test_progress_goes_to_standard_error(self):
         with contextlib.redirect_stderr(io.StringIO()) as shown:
@@ -108,6 +135,7 @@ class Failures(InFolder):
         ]:
             with self.assertRaisesRegex(ValueError, cause):
                 prune.compress(classifier(), images, **QUICK, **keys)
+        self.assertRaisesRegex(TypeError, "batch", prune.time, classifier(), batch="two")
         self.assertRaisesRegex(TypeError, "not a int", prune.info, 3)
         self.assertRaisesRegex(TypeError, "bacth", prune.time, classifier(), bacth=2)
 

@@ -47,6 +47,41 @@ class Torch(InFolder):
         )
         self.assertIsNotNone(result.quality.top1)
 
+    def test_a_metric_calls_each_model_as_it_would_the_given_one(self):
+        class Named(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.body, self.names = module(), ["a", "b"]
+
+            def forward(self, pixel_values, scale=None):
+                logits = self.body(pixel_values)
+                return {"logits": logits, "more": [logits.sigmoid(), None]}
+
+        def metric(model):
+            answer = model(scale=None, pixel_values=torch.from_numpy(IMAGES))
+            self.assertEqual((model.names, answer["more"][1]), (["a", "b"], None))
+            return (answer["logits"].mean() + 2 * answer["more"][0].mean()).item()
+
+        given = Named().eval()
+        result = prune.compress(given, IMAGES, metric=metric, **QUICK)
+        self.assertAlmostEqual(result.original_quality.metric, metric(given), 5)
+
+    def test_a_long_loader_loads_only_its_sample(self):
+        loaded = []
+
+        class Long(torch.utils.data.Dataset):
+            def __len__(self):
+                return 100_000
+
+            def __getitem__(self, index):
+                loaded.append(index)
+                return IMAGES[index % 120]
+
+        batches = torch.utils.data.DataLoader(Long(), batch_size=16)
+        result = prune.test(module(), batches, baseline=module(), max_images=50, progress=False)
+        self.assertEqual((result.quality.images, len(loaded)), (50, 50))
+        self.assertLess(np.diff([0, *loaded, 100_000]).max(), 5000)
+
     def test_to_torch_equals_onnx_runtime_and_trains(self):
         for keys, tolerance in [
             ({"recipe": "3C4x.yaml"}, 1e-5),

@@ -6,7 +6,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-SCRIPT = Path(__file__).resolve().parents[2] / "scripts" / "check_includes.py"
+SCRIPT = Path(__file__).resolve().parents[2] / "scripts/checks/check_includes.py"
 ALLOWED = {
     "runtime/graph.h": "#include <vector>",
     "proto/private.h": '#include "proto/caffe.pb.h"',

@@ -78,6 +78,7 @@ class Result:
     text: str
     report: dict[str, Any]
     fell_short: bool  # Whether a target was missed, or the model is damaged or no faster.
+    _files: _native.Delivery = field(compare=False)
 
     @property
     def warnings(self) -> list[str]:
@@ -142,12 +143,8 @@ class Timing(Result):
         }
 
 
-@dataclass(frozen=True, repr=False)
 class Explanation(Result):
     """Why a model is not as fast as its MACs promise. In a notebook, it shows its page."""
-
-    folder: Path  # Where its files are. Unless you named it, it goes when this does.
-    _owner: object = field(compare=False)
 
     @property
     def verdict(self) -> str:
@@ -162,19 +159,19 @@ class Explanation(Result):
 
         As with `out`, another model's result there is set aside.
         """
-        target = Path(folder)
-        if not (target.exists() and target.samefile(self.folder)):
-            for warning in _native.copy_result(self.folder, target):
-                warnings.warn(warning.decode(errors="replace"), stacklevel=2)
-        return target
+        if "subject" not in self.report:
+            raise ValueError("a dry run has no files")
+        for warning in self._files.save(Path(folder)):
+            warnings.warn(warning.decode(errors="replace"), stacklevel=2)
+        return Path(folder)
 
     def _repr_html_(self) -> str:
-        page = html.escape((self.folder / "report.html").read_text("utf-8", "replace"))
+        if not (page := html.escape(self._files.page().decode(errors="replace"))):
+            return super()._repr_html_()
         style = "width:100%;height:720px;border:0;background:white"
         return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{page}"></iframe>'
 
 
-@dataclass(frozen=True, repr=False)
 class Compression(Explanation):
     """A compressed model, with what it cost in accuracy and what it gained in speed."""
 
@@ -183,9 +180,9 @@ class Compression(Explanation):
         """The new model. A Caffe model is converted; `save` writes it as Caffe's."""
         import onnx
 
-        if (file := self.folder / "pruned.onnx").exists():
-            return onnx.load(file)
-        return onnx.load_from_string(_native.as_onnx(self.folder / "pruned.prototxt"))
+        if "subject" not in self.report:
+            raise ValueError("a dry run has no model")
+        return onnx.load_from_string(self._files.onnx())
 
     @property
     def quality(self) -> Quality:
