@@ -120,6 +120,20 @@ double JobEvaluator::divergence(const Plan& plan, Build build) {
   const Plan sizes = build == Build::whole ? plan : without_int8(plan);
   // Without int8, a fitted network is whole.
   if (build == Build::fitted) build = Build::whole;
+  const double measured = measured_divergence(sizes, build);
+  if (build != Build::unfitted) return measured;
+  // A fit repairs about a third of what the other methods add, and nothing of a plain one's error.
+  constexpr double kLeftByAFit = 2.0 / 3;
+  Plan plain = unchanged_plan(job_.original);
+  plain.outline = sizes.outline;
+  for (const OutlineMethod* method : outline_methods()) {
+    if (!method->is_plain()) method->take({}, plain.outline);
+  }
+  const double lasting = plain.outline.input.known() ? measured_divergence(plain, build) : 0;
+  return lasting + kLeftByAFit * std::max(measured - lasting, 0.0);
+}
+
+double JobEvaluator::measured_divergence(const Plan& sizes, Build build) {
   return remembered(fmt::format("divergence {} {}", key_of(sizes), static_cast<int>(build)), [&] {
     const Original& original = job_.original;
     const Workshop shop = workshop();

@@ -37,6 +37,7 @@ class JobEvaluator final : public Evaluator {
 
  private:
   Rebuilt fitted(Plan sizes, Effort effort);
+  double measured_divergence(const Plan& sizes, Build build);
   /// Measures it, unless that was done before.
   double remembered(const std::string& key, const std::function<double()>& measure);
 

@@ -56,6 +56,12 @@ class Racer {
 
   std::vector<Standing> run() {
     std::vector<Contender> open = finalists();
+    judge(open, Build::unfitted);
+    // A fit does little for a plain answer, so one that is this far behind is not worth its time.
+    constexpr double kHopeless = 2;
+    std::erase_if(open, [&, best = open.front().divergence](const Contender& one) {
+      return one.is_plain && one.divergence > kHopeless * best;
+    });
     judge(open, Build::fitted);
     std::vector<Contender> done;
     for (const Contender& one : open) {

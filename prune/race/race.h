@@ -19,7 +19,7 @@ class Evaluator {
   virtual ~Evaluator() = default;
   /// How many times faster than the original it runs. Each `attempt` is another timing.
   virtual double speed_up(const Plan& plan, Build build, int attempt) = 0;
-  /// From the original, on held-out images.
+  /// From the original, on held-out images. For an unfitted build, what a fit is likely to leave.
   virtual double divergence(const Plan& plan, Build build) = 0;
 };
 

@@ -115,6 +115,34 @@ TEST_F(Outlined, AMixtureIsNoWorseThanOneMethodAndItsPlanReplays) {
   EXPECT_EQ(read_bytes(at("again/pruned.caffemodel")), read_bytes(at("mixed/pruned.caffemodel")));
 }
 
+TEST_F(Outlined, EachPointOfTheFrontierIsRebuiltByItsPlan) {
+  const auto report =
+      run("target: {macs: 3}\nround_to: 1\ninput: shrink\nmethods: [resolution]");
+  ASSERT_GE(report["frontier"].size(), 2U);
+  for (const auto& point : report["frontier"]) {
+    const std::string plan = point["plan"];
+    ASSERT_EQ(status_beyond_verdict("--recipe out/" + plan + " --out again", "again"), 0);
+    const auto again = nlohmann::json::parse(read_bytes(at("again/report.json")))["compressed"];
+    EXPECT_EQ(again["conv_macs"], point["conv_macs"]) << plan;
+    EXPECT_NEAR(number(again["kl"]), number(point["kl"]), 1e-4 * number(point["kl"])) << plan;
+  }
+}
+
+TEST_F(Outlined, QuickEffortSurveysNoLayerWhereThePlainAnswerIsEnough) {
+  const auto is_surveyed = [&](const std::string& effort, const std::string& methods) {
+    const auto report = run("target: {macs: 2}\nround_to: 1\ninput: shrink\neffort: " + effort +
+                            "\nmethods: " + methods);
+    EXPECT_GE(number(report["original"]["conv_macs"]),
+              2 * number(report["compressed"]["conv_macs"]));
+    return std::ranges::any_of(report["stages"],
+                               [](const auto& one) { return one["name"] == "Survey"; });
+  };
+  EXPECT_FALSE(is_surveyed("quick", "[resolution, prune]"));
+  EXPECT_TRUE(is_surveyed("quick", "[prune]"));
+  EXPECT_TRUE(is_surveyed("thorough", "[resolution, prune]"));
+  EXPECT_REFUSED(run("effort: some"), "effort", "quick");
+}
+
 TEST_F(Outlined, EveryKindOfTargetMayUseThem) {
   silence("one");
   for (const std::string target : {"parameters: 1.4", "latency: 1.1", "max_drop: 0"}) {
