@@ -20,6 +20,7 @@ struct Letterbox {
   int width = 0;
   float fill = 114;
   Align align = Align::corner;
+  bool antialias = true;  ///< Pillow does as it shrinks a picture, and OpenCV does not.
 };
 
 /// Colour conversion, resizing and a centre crop or else a letterbox, then (pixel - mean) / std.

@@ -23,8 +23,9 @@ class Images {
   /// Those that a Caffe model's data layer names.
   Images() = default;
 
-  /// A folder, a `path label` list, an LMDB, or an IDX or .npy file. With no `preprocess`, they
-  /// are prepared as the model's data layer says. An empty path means the data layer's images.
+  /// A folder, a `path label` list, an LMDB, an IDX or .npy file, or the `train` of a data.yaml.
+  /// With no `preprocess`, they are prepared as the model's data layer says. An empty path means
+  /// the data layer's images.
   static Images open(const std::filesystem::path& path, std::optional<Preprocess> preprocess = {});
 
   // The next two take channels in the order that the network reads, and no labels or one for each
@@ -54,6 +55,7 @@ class Images {
     std::string input{};
     std::vector<Contents> by_input{};  ///< In place of the rest.
     std::filesystem::path labels{};
+    std::vector<std::string> class_names{};  ///< That its labels count, if it says.
   };
   explicit Images(Contents contents) : contents_(std::move(contents)) {}
   const Contents* operator->() const { return &contents_; }

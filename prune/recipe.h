@@ -90,8 +90,9 @@ struct Resolution {
 
 /// What a model of a lower resolution takes.
 enum class Input {
-  keep,    ///< The original's input, which it shrinks itself.
-  shrink,  ///< The smaller one.
+  keep,       ///< The original's input, which it shrinks itself.
+  shrink,     ///< The smaller one.
+  automatic,  ///< `shrink` if the model's loader sizes images by its metadata, and else `keep`.
 };
 
 /// How a GPU stores values and weights.
@@ -147,6 +148,9 @@ struct ModelSource {
   /// The boxes or masks of the test images, or of the data if there are none.
   std::filesystem::path labels{};
   int format_version = kRecipeFormatVersion;  ///< Whose defaults apply to all of this.
+  /// The classes that stay, in their new order: names from the model's metadata, or numbers. Empty
+  /// for all.
+  std::vector<std::string> classes{};
 
   bool has_data() const { return !data.empty() || !data_by_input.empty(); }
   bool has_test_data() const { return !test_data.empty() || !test_data_by_input.empty(); }

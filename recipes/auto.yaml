@@ -10,5 +10,5 @@ preprocess: {color: gray, mean: 73, std: 90}
 target: {latency: 2, runtime: auto}
 methods: [resolution, depth, prune, spatial, channel, int8]
 int8: {only_for_time: true}
-input: keep
+input: auto
 round_to: 4

@@ -1,6 +1,7 @@
 #pragma once
 // What is in a picture, and where.
 
+#include <algorithm>
 #include <optional>
 #include <vector>
 
@@ -28,14 +29,11 @@ struct Keypoint {
   float confidence = 1;
 };
 
-struct Object {
-  Box box;
-  int label = 0;
-  float score = 1;
-  bool is_crowd = false;  ///< A region of many, in which a detection is neither right nor wrong.
-  std::vector<Keypoint> keypoints{};
-  std::vector<float> extras{};  ///< Whatever else a detector says of it, such as a mask's weights.
-};
+inline Box box_around(const std::vector<Keypoint>& points) {
+  const auto [left, right] = std::ranges::minmax(points, {}, &Keypoint::x);
+  const auto [top, bottom] = std::ranges::minmax(points, {}, &Keypoint::y);
+  return {left.x, top.y, right.x, bottom.y};
+}
 
 /// A class for each pixel, row by row.
 struct Mask {
@@ -51,6 +49,18 @@ struct Mask {
     return labels[static_cast<int64_t>(double{y} * height) * width +
                   static_cast<int>(double{x} * width)];
   }
+};
+
+struct Object {
+  Box box;
+  int label = 0;
+  float score = 1;
+  bool is_crowd = false;  ///< A region of many, in which a detection is neither right nor wrong.
+  std::vector<Keypoint> keypoints{};
+  std::vector<float> extras{};  ///< Whatever else a detector says of it, such as a mask's weights.
+  std::vector<Keypoint>
+      corners{};  ///< The four of an oriented box, in turn. `box` then surrounds them.
+  Mask mask{};    ///< Of 0 and 1, over `box`. Empty if it has none.
 };
 
 /// The labels of numbered pictures. Each gives none for a picture that has no labels of its kind.

@@ -32,7 +32,7 @@ Placing letterboxed(const Letterbox& box, const Shape& picture) {
 
 Image in_letterbox(Image image, const Letterbox& box, Interpolation interpolation) {
   const auto [size, top, left] = letterboxed(box, image.shape);
-  if (size != image.shape) image = resize(image, size.h, size.w, true, interpolation);
+  if (size != image.shape) image = resize(image, size.h, size.w, box.antialias, interpolation);
   Image whole{{size.c, box.height, box.width}, {}, image.order};
   whole.pixels.assign(whole.shape.size(), box.fill);
   for (int64_t c = 0; c < size.c; ++c) {

@@ -175,8 +175,26 @@ class GraphBuilder {
       }
       if (add_borrowed(node, opaque)) return true;
     }
+    if (!opaque.may_multiply) opaque.numbers = numbers_read_by(node);
     add_opaque(node, opaque, operands);
     return true;
+  }
+
+  Dims numbers_read_by(const NodeProto& node) const {
+    Dims numbers = integers_of(node, "split", {});
+    numbers.push_back(integer_of(node, "k", 0));
+    for (const std::string& name : node.input()) {
+      if (!constants_.has(name)) continue;
+      try {
+        const Constant constant = constants_.at(name);
+        std::ranges::copy(constant.dims, std::back_inserter(numbers));
+        if (!is_floating(constant.type) && constant.values.size() <= kMaxRank)
+          std::ranges::copy(constant.integers(), std::back_inserter(numbers));
+      } catch (const NotUnderstood&) {
+        continue;  // The file works it out.
+      }
+    }
+    return numbers;
   }
 
   bool fold_if_constant(const NodeProto& node, const std::vector<Operand>& operands) {

@@ -24,6 +24,37 @@ void require_readable(const schema::ModelProto& model) {
   if (model.graph().node_size() > kMaxNodes) refuse("it is over the limit of {} nodes", kMaxNodes);
 }
 
+/// The standard asks that each node follow those that it reads, but runtimes do not, and converters
+/// to float16 put their casts last.
+void sort_nodes(schema::GraphProto& graph) {
+  std::map<std::string, int> writers;
+  for (int index = 0; index < graph.node_size(); ++index) {
+    for (const std::string& name : graph.node(index).output()) writers.try_emplace(name, index);
+  }
+  writers.erase("");
+  enum class State { unseen, waiting, placed };
+  std::vector<State> states(graph.node_size());
+  google::protobuf::RepeatedPtrField<NodeProto> sorted;
+  std::vector<int> stack = first_indices(graph.node_size());
+  std::ranges::reverse(stack);
+  while (!stack.empty()) {
+    const int index = stack.back();
+    if (states[index] != State::unseen) {
+      stack.pop_back();
+      if (std::exchange(states[index], State::placed) == State::waiting)
+        sorted.Add()->Swap(graph.mutable_node(index));
+      continue;
+    }
+    states[index] = State::waiting;
+    for (const std::string& name : names_read_by(graph.node(index))) {
+      const auto writer = writers.find(name);
+      if (writer != writers.end() && states[writer->second] == State::unseen)
+        stack.push_back(writer->second);
+    }
+  }
+  graph.mutable_node()->Swap(&sorted);
+}
+
 /// Removes the nodes that moved, and the constants that only became their parameters.
 void keep_the_rest(schema::GraphProto& model, const std::set<int>& taken, const Graph& graph) {
   std::set<std::string> needed;
@@ -66,12 +97,16 @@ Graph read_model(const InputFile& file, const std::function<Shape(const Shape&)>
   std::vector<DeclaredInput> inputs = naming(path, [&] {
     inline_functions(model, kMaxNodes);
     require_readable(model);
+    sort_nodes(*model.mutable_graph());
     fold_dequantisers(model);
     std::vector<DeclaredInput> declared = declared_inputs(model.graph());
     if (declared.empty() || declared[0].dims.empty() || declared[0].dims.size() > 5)
       refuse("its first input should have a batch and up to four more axes");
     return declared;
   });
+  for (const auto& entry : model.metadata_props()) {
+    if (options.metadata != nullptr) (*options.metadata)[entry.key()] = entry.value();
+  }
   const Shape shape = settle(inputs[0].shape());
   BuiltGraph built = naming(path, [&] { return build_graph(model, inputs, shape, options); });
   keep_the_rest(*model.mutable_graph(), built.taken, built.graph);

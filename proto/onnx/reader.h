@@ -16,6 +16,8 @@ struct ReadOptions {
   Lender lender{};
   /// Whether there is data for the other inputs too. If not, what depends on them cannot be run.
   bool feeds_all_inputs = true;
+  /// Receives the file's metadata before the input's shape is settled.
+  std::map<std::string, std::string>* metadata = nullptr;
 };
 
 /// A model with its shapes and weights. `settle` is given the image's shape as the file declares

@@ -255,6 +255,8 @@ Translators arithmetic_translators() {
       {"Reciprocal", function<F::reciprocal>},
       {"Round", function<F::round>},
       {"Sign", function<F::sign>},
+      {"Sin", function<F::sin>},
+      {"Cos", function<F::cos>},
       {"Softplus", function<F::softplus>},
       {"Softsign", function<F::softsign>},
       {"Sqrt", function<F::sqrt>},

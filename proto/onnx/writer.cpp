@@ -43,6 +43,10 @@ void redeclare_inputs(const Graph& graph, const std::map<std::string, Operand>& 
     if (!is_first || !(has_changed || shape != operand.shape)) continue;
     for (auto& entry : *model.mutable_metadata_props()) {
       if (entry.key() == kImageSizeKey) entry.set_value(fmt::format("[{}, {}]", shape.h, shape.w));
+      constexpr std::string_view kDynamic = "'dynamic': True";
+      if (const size_t at = entry.value().find(kDynamic);
+          entry.key() == kExportKey && !graph.has_open_size && at != std::string::npos)
+        entry.mutable_value()->replace(at, kDynamic.size(), "'dynamic': False");
     }
   }
 }
@@ -66,6 +70,9 @@ schema::ModelProto rewritten(const Graph& graph) {
   }
   model = write_graph(graph, std::move(model), operands).model;
   if (is_raised) respell_for_int8_opset(*model.mutable_graph());
+  for (auto& entry : *model.mutable_metadata_props()) {
+    if (graph.metadata.contains(entry.key())) entry.set_value(graph.metadata.at(entry.key()));
+  }
   redeclare_inputs(graph, operands, model);
   auto value = graph.outputs.rbegin();
   for (auto& output : *model.mutable_graph()->mutable_output()) {

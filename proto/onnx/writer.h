@@ -10,6 +10,8 @@ namespace prune::onnx {
 
 /// The metadata by which Ultralytics' loaders size their images. It follows the input.
 constexpr const char* kImageSizeKey = "imgsz";
+/// So does what this says of whether the size is symbolic.
+constexpr const char* kExportKey = "args";
 
 /// The bytes of a graph that was read from ONNX, after any surgery. Its inputs, outputs, opset and
 /// metadata come back as they were, and so does every node that surgery left alone. Nodes may have

@@ -76,7 +76,8 @@ void Checker::require_same_ports(const LoadedFile& file) const {
   require_same(original_->ports().outputs, file.ports().outputs, "outputs");
   for (const auto& [key, text] : original_->ports().metadata) {
     const auto own = file.ports().metadata.find(key);
-    if (own == file.ports().metadata.end() || (own->second != text && key != onnx::kImageSizeKey))
+    if (own == file.ports().metadata.end() ||
+        (own->second != text && key != onnx::kImageSizeKey && key != onnx::kExportKey))
       fail_check("its metadata '{}' is not the original's", key);
   }
 }

@@ -154,7 +154,7 @@ LoadedFile LoadedFile::written(const Model& model, const onnx::Lender& load, Dev
 LoadedFile LoadedFile::original(const Model& model, const onnx::Lender& load, Device& device) {
   if (model.format() == Format::caffe) return {model, std::nullopt, {}, device};
   const bool is_as_stored =
-      is_there(model->source.model) && !model->has_random_weights() &&
+      is_there(model->source.model) && !model->has_random_weights() && !model->cut &&
       (!model->declared_input.known() || model->declared_input == model.input_shape());
   return is_as_stored ? LoadedFile(model, model->source.model, load, device)
                       : written(model, load, device);

@@ -40,7 +40,8 @@ Flags flags_of(Options& options) {
       {"model", &options.model, "The network: a prototxt or an .onnx file"},
       {"weights", &options.weights, "Its caffemodel (default: the one beside it), or 'random'"},
       {"input-shape", &options.input_shape, "Where neither the model nor its data says", "CxHxW"},
-      {"data", &options.data, "Images: a folder, a 'path label' list, an LMDB, IDX or .npy file"},
+      {"data", &options.data,
+       "Images: a folder, a 'path label' list, a data.yaml, an LMDB, IDX or .npy file"},
       {"test-data", &options.test_data, "Images to measure accuracy on"},
       {"preprocess", &options.preprocess,
        "A YAML file of color, resize, crop, letterbox, mean and std"},
@@ -63,7 +64,8 @@ Flags flags_of(Options& options) {
 Flags flags_of(CompressOptions& options) {
   return both(
       timing_flags(options),
-      {{"recipe", &options.recipe, "Compress by this recipe: a file, or a shipped one's name"},
+      {{"recipe", &options.recipe,
+        "Compress by this recipe: a file, or a shipped one's name (default: auto.yaml)"},
        {"out", &options.out, "The folder for the results (default: out)"},
        {"set", &options.set, "Override a recipe key, such as target.macs=3", "KEY=VALUE"},
        {"dry-run", &options.dry_run, "Print the plan with its time and memory, and write no model"},

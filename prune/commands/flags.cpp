@@ -7,6 +7,7 @@
 #include "proto/text.h"
 #include "prune/commands/caller.h"
 #include "prune/commands/flag_values.h"
+#include "prune/inputs/description.h"
 #include "prune/recipe/names.h"
 #include "prune/recipe/yaml.h"
 #include "prune/report/console.h"
@@ -111,13 +112,16 @@ ModelSource with_flags(ModelSource source, const Options& options) {
 }
 
 Recipe recipe_of(const CompressOptions& options) {
-  if (options.recipe.empty()) refuse("no recipe was given: add --recipe FILE");
+  if (options.recipe.empty() && !gives_model(options))
+    refuse("no recipe was given: add --recipe FILE, or --model FILE for auto.yaml");
+  const Path file = options.recipe.empty() ? "auto.yaml" : options.recipe;
   std::vector<std::string> settings;
-  if (gives_model(options)) settings = settings_for_another_model(options.recipe);
+  if (gives_model(options)) settings = settings_for_another_model(file);
   settings.insert(settings.end(), options.set.begin(), options.set.end());
-  Recipe recipe = Recipe::load(options.recipe, settings);
-
-  recipe.source = with_flags(recipe.source, options);
+  Recipe recipe = Recipe::load(file, settings);
+  ModelSource& source = recipe.source = with_flags(recipe.source, options);
+  if (!source.has_test_data() && is_description(source.data) && has_split(source.data, Split::val))
+    source.test_data = source.data;
 
   if (recipe.target && options.allow_command) recipe.target->allow_command = true;
   recipe.seed = options.seed.value_or(recipe.seed);

@@ -112,9 +112,10 @@ Model Invocation::load_baseline(const Path& file, const Path& weights, const Mod
 
 Images Invocation::open(const ModelSource& source, Purpose purpose, const Model& feeder) {
   const bool testing = purpose == Purpose::testing && source.has_test_data();
-  Images images = open_data(testing ? source.test_data : source.data,
-                            testing ? source.test_data_by_input : source.data_by_input,
-                            source.preprocess, feeder);
+  Images images =
+      open_data(testing ? source.test_data : source.data,
+                testing ? source.test_data_by_input : source.data_by_input, source.preprocess,
+                feeder, purpose == Purpose::testing ? Split::val : Split::train);
   if (testing || !source.has_test_data()) images = images.with_labels(source.labels);
   reads(files_of(images, feeder));
   return images;

@@ -11,6 +11,7 @@
 #include "prune/inputs/images.h"
 #include "prune/inputs/outputs.h"
 #include "prune/inputs/recognition.h"
+#include "prune/labels/metadata.h"
 #include "prune/measure/request.h"
 #include "prune/recipe/checked.h"
 #include "prune/surgery/resize.h"
@@ -144,6 +145,10 @@ Job job_of(const Model& given, const std::optional<Model>& given_baseline, const
           original_of(baseline->graph, only_finetunes || recipe.fold),
           std::move(execution),
           file_bytes_of(baseline)};
+  // Their loader does not go by the metadata of a model that takes any size.
+  if (recipe.input == Input::automatic)
+    job.recipe.input =
+        task_of(model->graph).empty() || model->graph.has_open_size ? Input::keep : Input::shrink;
   ModelSource& source = job.recipe.source = model->source;
   source.data = images->path;
   source.test_data = test_images ? (*test_images)->path : Path();

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "prune/evaluate/instance_masks.h"
 #include "prune/evaluate/keypoint_similarity.h"
 #include "prune/evaluate/precision.h"
 #include "prune/evaluate/residuals.h"
@@ -13,15 +14,17 @@ namespace {
 
 /// The detection of the same object, or null.
 const Object* counterpart_of(const Object& wanted, const std::vector<Object>& found) {
-  const auto same = std::ranges::find_if(found, [&](const Object& one) {
-    return one.label == wanted.label && intersection_over_union(one.box, wanted.box) >= 0.5F;
-  });
-  return same == found.end() ? nullptr : &*same;
+  const auto overlap = [&](const Object& one) {
+    return one.label == wanted.label ? overlap_of(one, wanted) : 0;
+  };
+  const auto best = std::ranges::max_element(found, {}, overlap);
+  return best != found.end() && overlap(*best) >= 0.5F ? &*best : nullptr;
 }
 
 class DetectionTally final : public Tally {
  public:
-  explicit DetectionTally(const OutputKind& kind) : kind_(kind) {}
+  DetectionTally(const OutputKind& kind, const Protocol& protocol)
+      : kind_(kind), with_labels_(protocol), original_with_labels_(protocol) {}
 
   void add(const Tested& image) override {
     if (!image.wanted.empty()) {
@@ -56,6 +59,9 @@ class DetectionTally final : public Tally {
       const Object* other = counterpart_of(object, found);
       if (other == nullptr) continue;
       keypoints_.add(object, *other, reading.aspect);
+      if (const std::optional<double> overlap =
+              other->mask.labels.empty() ? std::nullopt : mask_overlap(object, *other))
+        mask_overlaps_.emplace_back(by_image_.size(), *overlap);
       if (!object.extras.empty())
         extras_.add({object.extras, other->extras, {static_cast<int>(object.extras.size()), 1, 1}});
     }
@@ -84,6 +90,7 @@ class DetectionTally final : public Tally {
       quality.damage = fmt::format("its detections agree with the original's by only {:.1f} of 100",
                                    *quality.detection_agreement);
     keypoints_.report(quality);
+    report_masks(quality);
     const std::optional<Estimate> extras = extras_.variance_explained();
     if (!extras) return;
     quality.variance_explained = extras->value;
@@ -92,6 +99,26 @@ class DetectionTally final : public Tally {
           "the numbers after each detection's classes follow only {:.0f}% of how the original's "
           "vary",
           extras->value);
+  }
+
+  void report_masks(Quality& quality) const {
+    constexpr double kLeastOverlap = 70;
+    if (mask_overlaps_.empty()) return;
+    const Estimate estimate = jackknifed("mask IoU", by_image_.size(), [&](const Counted& counted) {
+      double sum = 0;
+      int count = 0;
+      for (const auto& [image, overlap] : mask_overlaps_) {
+        sum += counted(image) ? overlap : 0;
+        count += counted(image) ? 1 : 0;
+      }
+      return count > 0 ? 100 * sum / count : 100;
+    });
+    quality.mask_iou = estimate.value;
+    quality.comparison += ", and its masks overlap the original's by " + percent_text(estimate);
+    if (estimate.value < quality.likeness->value) quality.likeness = estimate;
+    if (estimate.value < kLeastOverlap && quality.damage.empty())
+      quality.damage =
+          fmt::format("its masks overlap the original's by only {:.1f}%", estimate.value);
   }
 
   void report_labels(Quality& quality) const {
@@ -124,14 +151,15 @@ class DetectionTally final : public Tally {
   Matches with_labels_;
   Matches original_with_labels_;
   KeypointSimilarity keypoints_;
-  Residuals extras_;  ///< Object by object.
+  Residuals extras_;                                      ///< Object by object.
+  std::vector<std::pair<size_t, double>> mask_overlaps_;  ///< Each with its image.
   std::vector<float> by_image_;
 };
 
 }  // namespace
 
-std::unique_ptr<Tally> detection_tally(const OutputKind& kind) {
-  return std::make_unique<DetectionTally>(kind);
+std::unique_ptr<Tally> detection_tally(const OutputKind& kind, const Protocol& protocol) {
+  return std::make_unique<DetectionTally>(kind, protocol);
 }
 
 }  // namespace prune

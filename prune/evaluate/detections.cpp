@@ -9,35 +9,65 @@
 #include <utility>
 
 #include "prune/evaluate/detection_tally.h"
+#include "prune/evaluate/instance_masks.h"
 #include "prune/evaluate/keypoint_similarity.h"
 #include "prune/evaluate/layouts/layout.h"
 #include "prune/evaluate/precision.h"
 #include "prune/labels/boxes.h"
+#include "prune/labels/metadata.h"
 
 namespace prune {
 namespace {
 
 /// Of an edge, as a share of the box's side. An IoU of 0.5 allows each edge about this much.
 constexpr float kEdgeDeviation = 0.15F;
-/// Below this, an anchor is neither reported nor has its box compared.
+/// Below this, an anchor's box is not compared.
 constexpr float kLeastConfidence = 0.01F;
 constexpr float kLeastProbability = 1e-6F;
+/// Nobody looks at the mask of a fainter detection.
+constexpr float kLeastScoreOfMask = 0.1F;
 
 using Edges = std::array<float, 4>;
+/// A mask counts as a box's edges do together.
+constexpr float kMaskShare = 4;
 
 float bernoulli_divergence(float p, float q) {
   return p * std::log(p / q) + (1 - p) * std::log((1 - p) / (1 - q));
 }
 
+Protocol protocol_of(const Graph& graph) {
+  Protocol protocol = task_of(graph).empty() ? Protocol() : kUltralyticsProtocol;
+  if (is_end_to_end(graph)) protocol.most_overlap = 1;
+  return protocol;
+}
+
+/// Turned clockwise about its centre.
+std::vector<Keypoint> corners_of(const Box& box, float angle) {
+  std::vector<Keypoint> corners;
+  for (const auto& [along, across] :
+       {std::pair{-0.5F, -0.5F}, {0.5F, -0.5F}, {0.5F, 0.5F}, {-0.5F, 0.5F}}) {
+    const float x = along * box.width();
+    const float y = across * box.height();
+    corners.push_back(
+        {std::midpoint(box.left, box.right) + x * std::cos(angle) - y * std::sin(angle),
+         std::midpoint(box.top, box.bottom) + x * std::sin(angle) + y * std::cos(angle)});
+  }
+  return corners;
+}
+
 class Detections final : public OutputKind {
  public:
   /// `starts` says where each value's numbers begin in an answer.
-  Detections(const Head& head, const std::map<ValueId, int64_t>& starts, const Graph& graph)
+  Detections(const Head& head, const std::map<ValueId, int64_t>& starts, const Graph& graph,
+             std::optional<InstanceMasks> masks)
       : box_(head.box),
+        protocol_(protocol_of(graph)),
+        masks_(masks),
+        is_oriented_(task_of(graph) == "obb" && head.levels[0].extras().count == 1),
         input_(graph.shape(graph.inputs.front())),
         extras_(head.levels[0].extras().count),
         keypoint_size_(keypoint_size(graph, head.levels[0].extras())),
-        weighs_extras_(graph.weighs_extras),
+        weighs_extras_(!graph.has_first_defaults),
         box_columns_(head.levels[0].box.count),
         classes_(head.levels[0].scores.count),
         has_objectness_(head.levels[0].objectness.has_value()),
@@ -62,11 +92,12 @@ class Detections final : public OutputKind {
   Traits traits() const override {
     return {.is_drawn = true, .is_local = true, .is_sparse = true, .has_anchors = true};
   }
-  std::unique_ptr<Tally> tally(bool) const override { return detection_tally(*this); }
+  std::unique_ptr<Tally> tally(bool) const override { return detection_tally(*this, protocol_); }
 
   std::shared_ptr<const Annotations> labels(const LabelSearch& search,
                                             const Shape&) const override {
-    return box_labels(search, {classes_, keypoint_size_ > 0 ? extras_ / keypoint_size_ : 0});
+    return box_labels(search, {search.classes_or(classes_),
+                               keypoint_size_ > 0 ? extras_ / keypoint_size_ : 0, is_oriented_});
   }
 
   Reading read(std::span<const float> answer, const Shape&, const Box& frame) const override {
@@ -79,21 +110,24 @@ class Detections final : public OutputKind {
       return (at / (in_pixels ? static_cast<float>(input_.h) : 1) - frame.top) / frame.height();
     };
     std::vector<Object> candidates;
-    for (int anchor = 0; anchor < anchors_; ++anchor) {
-      const auto [score, label] = best_class(answer, anchor);
-      if (score <= kLeastConfidence) continue;
+    for (const auto& [score, anchor, label] : best_scores(answer)) {
       const Box box = box_at(answer, anchor, decoder);
       Object& object = candidates.emplace_back(
           Object{{x(box.left), y(box.top), x(box.right), y(box.bottom)}, label, score});
       for (const int place : extras_of(anchor)) object.extras.push_back(answer[place]);
+      if (is_oriented_) {
+        object.corners = corners_of(box, std::exchange(object.extras, {})[0]);
+        for (Keypoint& corner : object.corners) corner = {x(corner.x), y(corner.y)};
+        object.box = box_around(object.corners);
+      }
       if (keypoint_size_ == 0) continue;
       const std::vector<float> numbers = std::exchange(object.extras, {});
       for (int i = 0; i < extras_; i += keypoint_size_)
         object.keypoints.push_back(
             {x(numbers[i]), y(numbers[i + 1]), keypoint_size_ == 3 ? numbers[i + 2] : 1});
     }
-    std::ranges::stable_sort(candidates, std::greater(), &Object::score);
-    Reading reading{without_duplicates(candidates),
+
+    Reading reading{without_duplicates(candidates, protocol_),
                     {},
                     frame,
                     frame.width() * static_cast<float>(input_.w) /
@@ -105,6 +139,14 @@ class Detections final : public OutputKind {
     // What lies wholly in a margin overlaps nothing, not even itself.
     std::erase_if(reading.objects,
                   [](const Object& one) { return !(one.box.width() > 0 && one.box.height() > 0); });
+    for (Object& object : reading.objects) {
+      if (!masks_ || object.score < kLeastScoreOfMask) break;
+      const auto [left, top, right, bottom] = object.box;
+      object.mask = masks_->mask_of(
+          answer, std::exchange(object.extras, {}),
+          {std::lerp(frame.left, frame.right, left), std::lerp(frame.top, frame.bottom, top),
+           std::lerp(frame.left, frame.right, right), std::lerp(frame.top, frame.bottom, bottom)});
+    }
     return reading;
   }
 
@@ -129,6 +171,9 @@ class Detections final : public OutputKind {
       Edges pulls = deviations(box_at(image.given, anchor, decoder), wanted);
       for (float& pull : pulls) pull = pull_of(pull, 1);
       add_box_gradient(image.given, anchor, decoder, wanted, pulls, gradient);
+      if (masks_)
+        sum += masks_->loss(image, extras_of(anchor), in_fractions(wanted), kMaskShare * confidence,
+                            static_cast<float>(weight), gradient);
       for_each_extra(image.wanted, anchor, wanted, [&](int place, float share, float deviation) {
         gradient[place] +=
             pull_of((image.given[place] - image.wanted[place]) / deviation, share) / deviation;
@@ -148,6 +193,9 @@ class Detections final : public OutputKind {
       Edges pulls{};
       for (float& pull : pulls) pull = random.sign() * std::sqrt(confidence);
       add_box_gradient(answer, anchor, decoder, wanted, pulls, direction);
+      if (masks_)
+        masks_->add_direction(answer, extras_of(anchor), in_fractions(wanted),
+                              kMaskShare * confidence, random, direction);
       for_each_extra(answer, anchor, wanted, [&](int place, float share, float deviation) {
         direction[place] = random.sign() * std::sqrt(confidence * share) / deviation;
       });
@@ -173,7 +221,7 @@ class Detections final : public OutputKind {
   template <class Visit>
   void for_each_extra(std::span<const float> wanted, int anchor, const Box& box,
                       Visit visit) const {
-    if (!weighs_extras_) return;
+    if (!weighs_extras_ || masks_) return;
     const std::span<const int> places = extras_of(anchor);
     const float share = static_cast<float>(Edges().size()) / static_cast<float>(extras_);
     float squares = 0;
@@ -197,6 +245,31 @@ class Detections final : public OutputKind {
 
   float objectness(std::span<const float> answer, int anchor) const {
     return has_objectness_ ? probability(answer[places_of(anchor).back()]) : 1;
+  }
+
+  Box in_fractions(const Box& box) const {
+    const auto width = static_cast<float>(input_.w);
+    const auto height = static_cast<float>(input_.h);
+    return {box.left / width, box.top / height, box.right / width, box.bottom / height};
+  }
+
+  /// The score, anchor and class of each candidate for a detection, the best first.
+  std::vector<std::tuple<float, int, int>> best_scores(std::span<const float> answer) const {
+    constexpr size_t kMostCandidates = 30000;
+    std::vector<std::tuple<float, int, int>> found;
+    for (int anchor = 0; anchor < anchors_; ++anchor) {
+      const auto add = [&](float score, int label) {
+        if (score > protocol_.least_score) found.emplace_back(score, anchor, label);
+      };
+      if (!protocol_.gives_every_class) std::apply(add, best_class(answer, anchor));
+      const std::span<const int> scores = places_of(anchor).subspan(box_columns_, classes_);
+      for (int label = 0; protocol_.gives_every_class && label < classes_; ++label)
+        add(objectness(answer, anchor) * probability(answer[scores[label]]), label);
+    }
+    std::ranges::stable_sort(found, std::greater(),
+                             [](const auto& one) { return std::get<0>(one); });
+    found.resize(std::min(found.size(), kMostCandidates));
+    return found;
   }
 
   /// Its score, and the class.
@@ -288,6 +361,9 @@ class Detections final : public OutputKind {
   }
 
   Decoder box_;
+  Protocol protocol_;
+  std::optional<InstanceMasks> masks_;
+  bool is_oriented_;
   Shape input_;
   int extras_;
   int keypoint_size_;
@@ -308,15 +384,26 @@ std::vector<Answer> claim_detections(const Graph& graph, std::vector<ValueId>& l
   if (!head) return {};
   Answer answer{"", {}, {0, 1, 1}, nullptr};
   std::map<ValueId, int64_t> starts;
+  const auto add = [&](ValueId value) {
+    if (!starts.try_emplace(value, answer.shape.c).second) return;
+    answer.name += (answer.name.empty() ? "" : "+") + graph.values[value].outer_name();
+    answer.values.push_back(value);
+    answer.shape.c += static_cast<int>(graph.shape(value).size());
+  };
   for (const Anchors& level : head->levels) {
-    for (const ValueId value : {level.box.table.value, level.scores.table.value}) {
-      if (!starts.try_emplace(value, answer.shape.c).second) continue;
-      answer.name += (answer.name.empty() ? "" : "+") + graph.values[value].outer_name();
-      answer.values.push_back(value);
-      answer.shape.c += static_cast<int>(graph.shape(value).size());
-    }
+    add(level.box.table.value);
+    add(level.scores.table.value);
   }
-  answer.kind = std::make_shared<Detections>(*head, starts, graph);
+  std::optional<InstanceMasks> masks;
+  for (const ValueId value : meant) {
+    const Shape& shape = graph.shape(value);
+    if (masks || task_of(graph) != "segment" || shape.c != head->levels[0].extras().count ||
+        std::min(shape.h, shape.w) == 1)
+      continue;
+    masks.emplace(answer.shape.c, shape);
+    add(value);
+  }
+  answer.kind = std::make_shared<Detections>(*head, starts, graph, masks);
   // An NMS may also read what is worked out from these, such as each anchor's best score.
   std::erase_if(leaving, [&](ValueId value) {
     return starts.contains(value) || (contains(meant, value) && !graph.is_output(value));

@@ -169,7 +169,7 @@ class Masks final : public OutputKind {
 
   std::shared_ptr<const Annotations> labels(const LabelSearch& search,
                                             const Shape& shape) const override {
-    return mask_labels(search, std::max(shape.c, 2));
+    return mask_labels(search, search.classes_or(std::max(shape.c, 2)));
   }
 
   Reading read(std::span<const float> answer, const Shape& shape, const Box& frame) const override {

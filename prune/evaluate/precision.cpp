@@ -1,5 +1,7 @@
 #include "prune/evaluate/precision.h"
 
+#include <cmath>
+
 namespace prune {
 namespace {
 
@@ -10,24 +12,59 @@ float common_area(const Box& a, const Box& b) {
                   std::min(a.bottom, b.bottom)});
 }
 
-}  // namespace
+/// The normal distribution with the mean and the covariance of an oriented box.
+struct Blob {
+  explicit Blob(const std::vector<Keypoint>& corners)
+      : x((corners[0].x + corners[2].x) / 2.0), y((corners[0].y + corners[2].y) / 2.0) {
+    for (const Keypoint& next : {corners[1], corners[3]}) {
+      const double across = next.x - corners[0].x;
+      const double down = next.y - corners[0].y;
+      xx += across * across / 12;
+      xy += across * down / 12;
+      yy += down * down / 12;
+    }
+  }
 
-float intersection_over_union(const Box& a, const Box& b) {
-  const float both = common_area(a, b);
-  return both > 0 ? both / (area_of(a) + area_of(b) - both) : 0;
+  double determinant() const { return std::max(xx * yy - xy * xy, 1e-30); }
+
+  double x;
+  double y;
+  double xx = 0;
+  double xy = 0;
+  double yy = 0;
+};
+
+/// One less the Hellinger distance, by way of Bhattacharyya's.
+float overlap_of_blobs(const Blob& a, const Blob& b) {
+  Blob mean = a;
+  std::tie(mean.xx, mean.xy, mean.yy) =
+      std::tuple((a.xx + b.xx) / 2, (a.xy + b.xy) / 2, (a.yy + b.yy) / 2);
+  const double x = a.x - b.x;
+  const double y = a.y - b.y;
+  const double distance =
+      (mean.yy * x * x - 2 * mean.xy * x * y + mean.xx * y * y) / (8 * mean.determinant()) +
+      std::log(mean.determinant() / std::sqrt(a.determinant() * b.determinant())) / 2;
+  return static_cast<float>(1 - std::sqrt(-std::expm1(-std::max(distance, 0.0))));
 }
 
-std::vector<Object> without_duplicates(const std::vector<Object>& candidates) {
-  constexpr float kMostOverlap = 0.65F;
-  constexpr size_t kMostDetections = 100;
+}  // namespace
+
+float overlap_of(const Object& a, const Object& b) {
+  if (!a.corners.empty() && !b.corners.empty())
+    return overlap_of_blobs(Blob(a.corners), Blob(b.corners));
+  const float both = common_area(a.box, b.box);
+  return both > 0 ? both / (area_of(a.box) + area_of(b.box) - both) : 0;
+}
+
+std::vector<Object> without_duplicates(const std::vector<Object>& candidates,
+                                       const Protocol& protocol) {
   std::vector<Object> kept;
   for (const Object& next : candidates) {
     const auto hides = [&](const Object& better) {
-      return better.label == next.label &&
-             intersection_over_union(better.box, next.box) > kMostOverlap;
+      return better.label == next.label && overlap_of(better, next) > protocol.most_overlap;
     };
     if (std::ranges::none_of(kept, hides)) kept.push_back(next);
-    if (kept.size() == kMostDetections) break;
+    if (kept.size() == protocol.most_detections) break;
   }
   return kept;
 }
@@ -56,7 +93,7 @@ void Matches::add(const std::vector<Object>& detections, const std::vector<Objec
         if (truth.is_crowd) {
           in_crowd = in_crowd || common_area(found.box, truth.box) > least * area_of(found.box);
         } else {
-          best = std::max(best, {intersection_over_union(found.box, truth.box), i});
+          best = std::max(best, {overlap_of(found, truth), i});
         }
       }
       if (best.second >= 0) taken[best.second] |= bit;
@@ -68,8 +105,10 @@ void Matches::add(const std::vector<Object>& detections, const std::vector<Objec
   ++images_;
 }
 
-/// The best precision at each recall or above, averaged over 101 recalls.
-std::optional<double> Matches::average_precision(Class one, int threshold, const Counted& counted) {
+/// The best precision at each recall or above, averaged over 101 recalls. With trapezoids it is the
+/// best beyond each, and the first and the last count half.
+std::optional<double> Matches::average_precision(Class one, int threshold,
+                                                 const Counted& counted) const {
   constexpr int64_t kRecallSteps = 100;
   const int64_t truths = std::ranges::count_if(one.truths, counted);
   if (truths == 0) return std::nullopt;
@@ -82,14 +121,15 @@ std::optional<double> Matches::average_precision(Class one, int threshold, const
   for (const Detection& detection : one.detections) {
     if (!counted(detection.image) || (detection.ignored >> threshold & 1) != 0) continue;
     hits += detection.hits >> threshold & 1;
-    double& best = precisions[hits * kRecallSteps / truths];
+    double& best =
+        precisions[std::max<int64_t>(hits * kRecallSteps - (has_trapezoids_ ? 1 : 0), 0) / truths];
     best = std::max(best, static_cast<double>(hits) / ++tried);
   }
   double sum = 0;
   double best = 0;
   for (auto precision = precisions.rbegin(); precision != precisions.rend(); ++precision)
     sum += best = std::max(best, *precision);
-  return 100 * sum / (kRecallSteps + 1);
+  return has_trapezoids_ ? 100 * (sum - best / 2) / kRecallSteps : 100 * sum / (kRecallSteps + 1);
 }
 
 std::optional<double> Matches::mean_average_precision(int threshold, const Counted& counted) const {

@@ -1,5 +1,5 @@
 #pragma once
-// Average precision, as COCO defines it.
+// Average precision, as COCO defines it, or as Ultralytics does.
 
 #include <map>
 
@@ -8,11 +8,25 @@
 
 namespace prune {
 
-float intersection_over_union(const Box& a, const Box& b);
+/// How detections are taken from a model's anchors, and scored.
+struct Protocol {
+  float least_score = 0.01F;
+  float most_overlap = 0.65F;
+  size_t most_detections = 100;
+  bool gives_every_class = false;  ///< Or only an anchor's best.
+  bool has_trapezoids = false;     ///< Whether the area under a curve is of those, or of steps.
+};
+
+constexpr Protocol kUltralyticsProtocol{0.001F, 0.7F, 300, true, true};
+
+/// The IoU. For oriented boxes it is ProbIoU (Llerena et al., arXiv 2106.06072), as their users
+/// measure it.
+float overlap_of(const Object& a, const Object& b);
 
 /// The best of `candidates`, which come best first, without any that overlaps a better one of its
 /// class.
-std::vector<Object> without_duplicates(const std::vector<Object>& candidates);
+std::vector<Object> without_duplicates(const std::vector<Object>& candidates,
+                                       const Protocol& protocol);
 
 /// The detections that a user would act on.
 std::vector<Object> confident(std::vector<Object> detections);
@@ -22,6 +36,8 @@ class Matches {
  public:
   /// COCO's ten thresholds of IoU, from 0.5 to 0.95.
   static constexpr int kThresholds = 10;
+
+  explicit Matches(const Protocol& protocol = {}) : has_trapezoids_(protocol.has_trapezoids) {}
 
   /// `detections` come best first.
   void add(const std::vector<Object>& detections, const std::vector<Object>& truths);
@@ -47,7 +63,9 @@ class Matches {
     std::vector<size_t> truths;  ///< The image of each.
   };
 
-  static std::optional<double> average_precision(Class one, int threshold, const Counted& counted);
+  std::optional<double> average_precision(Class one, int threshold, const Counted& counted) const;
+
+  bool has_trapezoids_;
 
   std::map<int, Class> classes_;
   size_t images_ = 0;

@@ -8,7 +8,9 @@
 #include "prune/evaluate/evaluate.h"
 #include "prune/inputs/pixels.h"
 #include "prune/labels/classes.h"
+#include "prune/labels/metadata.h"
 #include "prune/labels/pairing.h"
+#include "prune/labels/renumbering.h"
 #include "runtime/error.h"
 #include "runtime/memory.h"
 
@@ -54,12 +56,13 @@ std::shared_ptr<const Dataset> with_classes(std::shared_ptr<const Dataset> datas
                                             const Path& path, const Model::Contents& model,
                                             Log& log) {
   const std::vector<std::string> folders = dataset->class_folders();
-  const int classes = folders.empty() ? 0 : class_count(model.graph);
-  if (classes == 0) return dataset;
+  if (folders.empty() || class_count(model.graph) == 0) return dataset;
   const bool goes_by_order = model.source.format_version == 1;
   std::vector<int> labels(folders.size(), kNoLabel);
   try {
-    labels = classes_of_folders(folders, classes, class_names_of(model.graph));
+    labels = model.cut ? classes_of_folders(folders, model.cut->count, model.cut->names)
+                       : classes_of_folders(folders, class_count(model.graph),
+                                            class_names_of(model.graph));
   } catch (const InputError& error) {
     if (!goes_by_order)
       log.warn(
@@ -107,17 +110,29 @@ bool is_folder_of_files(const Images& images) {
          images->dataset->holds_pictures();
 }
 
+/// By the number that the labels give a class: the model's, or kNoLabel. Empty if they are the
+/// same.
+std::vector<int> renumbering_for(const Images& images, const Model::Contents& model) {
+  const std::vector<std::string> names = class_names_of(model.graph);
+  if (!names.empty() && names == images->class_names) return {};
+  std::vector<int> by_name = renumbering_by_name(images->class_names, names);
+  return by_name.empty() && model.cut ? model.cut->renumbering() : by_name;
+}
+
 std::shared_ptr<const Annotations> annotations_of(const Dataset& dataset, const Path& labels,
+                                                  const std::vector<int>& renumbering,
                                                   const Graph& graph, int64_t memory, Log& log) {
   if (!labels.empty() && !is_there(labels)) refuse("{}: no such file or folder", labels.string());
-  const LabelSearch search{dataset.files(), labels, memory, log};
+  const LabelSearch search{dataset.files(), labels, memory, log,
+                           static_cast<int>(renumbering.size())};
   if (std::ssize(search.images) != dataset.size() || !dataset.holds_pictures()) {
     if (labels.empty()) return nullptr;
     refuse("{}: labels go by the names of image files, so the images must be a folder or a list",
            labels.string());
   }
   for (const Answer& answer : answers_of(graph).all) {
-    if (auto found = answer.kind->labels(search, answer.shape)) return found;
+    if (auto found = answer.kind->labels(search, answer.shape))
+      return renumbering.empty() ? found : renumbered(found, renumbering);
   }
   if (labels.empty()) return nullptr;
   refuse(
@@ -139,6 +154,10 @@ std::shared_ptr<const ImageSource> joined_inputs(const Images& images, const Mod
     log.warn_all(dataset->warnings());
     if (is_first) {
       dataset = with_classes(dataset, own->path, model, log);
+      if (model.cut && class_count(graph) > 0)
+        dataset = naming(own->path.empty() ? "the images" : own->path.string(), [&] {
+          return renumbered(dataset, model.cut->renumbering(), graph.fed == 1);
+        });
     } else if (dataset->size() != sources[0]->size()) {
       refuse("the input '{}' has {} images and '{}' has {}, so they cannot be paired", input.name,
              dataset->size(), graph.values[graph.inputs[0]].name, sources[0]->size());
@@ -157,10 +176,19 @@ std::shared_ptr<const ImageSource> joined_inputs(const Images& images, const Mod
         is_first ? preprocessor() : naming(fmt::format("input '{}'", input.name), preprocessor),
         memory);
     if (is_first && with_annotations)
-      source->annotations = annotations_of(*dataset, own->labels, graph, memory, log);
+      source->annotations =
+          annotations_of(*dataset, own->labels, renumbering_for(own, model), graph, memory, log);
     sources.push_back(std::move(source));
   }
   return graph.fed == 1 ? sources[0] : joined(std::move(sources));
+}
+
+Images opened(const Path& path, std::optional<Preprocess> preprocess, Split split) {
+  Images::Contents images =
+      is_description(path) ? described_images(path, split)
+                           : Images::Contents{path, path.empty() ? nullptr : open_dataset(path)};
+  images.preprocess = std::move(preprocess);
+  return Images(std::move(images));
 }
 
 Images images_of(const InputData& data, const std::optional<Preprocess>& preprocess) {
@@ -171,7 +199,7 @@ Images images_of(const InputData& data, const std::optional<Preprocess>& preproc
 }  // namespace
 
 Images Images::open(const Path& path, std::optional<Preprocess> preprocess) {
-  return Images({path, path.empty() ? nullptr : open_dataset(path), std::move(preprocess)});
+  return opened(path, std::move(preprocess), Split::train);
 }
 
 Images Images::from_memory(std::vector<float> values, const Shape& shape, std::vector<int> labels,
@@ -200,8 +228,8 @@ Images Images::with_labels(const Path& labels) const {
 }
 
 Images open_data(const Path& path, const std::vector<InputData>& by_input,
-                 const std::optional<Preprocess>& preprocess, const Model& model) {
-  if (by_input.empty()) return Images::open(path, preprocess);
+                 const std::optional<Preprocess>& preprocess, const Model& model, Split split) {
+  if (by_input.empty()) return opened(path, preprocess, split);
   if (is_for_no_named_input(by_input)) return images_of(by_input[0], preprocess);
   const Graph& graph = model->graph;
   std::vector<std::pair<std::string, Images>> inputs;
@@ -263,7 +291,12 @@ Shape guess_input_shape(const Model::Contents& model) {
     data = by_input->front();
     preprocess = data.preprocess.value_or(preprocess);
   }
-  if (data.dataset || !data.path.empty() || is_there(data_layer_source(model))) {
+  const bool has_data = data.dataset || !data.path.empty() || is_there(data_layer_source(model));
+  if (const Shape exported = exported_input_of(model.graph);
+      exported.known() && !model.source.preprocess &&
+      (!has_data || is_description(data.path) || images_of(data, {})->dataset->holds_pictures()))
+    return exported;
+  if (has_data) {
     Shape first;
     with_first_images(*dataset_of(images_of(data, {}), model), 1, INT64_MAX,
                       [&](const Image& image) { first = image.shape; });

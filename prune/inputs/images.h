@@ -2,6 +2,7 @@
 
 #include "prune/context/context.h"
 #include "prune/images.h"
+#include "prune/inputs/description.h"
 #include "prune/inputs/model.h"
 #include "runtime/images.h"
 
@@ -13,7 +14,7 @@ inline bool is_for_no_named_input(const std::vector<InputData>& data) {
 
 /// Those of a source's `data` and `data_by_input`, or of the two for testing.
 Images open_data(const Path& path, const std::vector<InputData>& by_input,
-                 const std::optional<Preprocess>& preprocess, const Model& model);
+                 const std::optional<Preprocess>& preprocess, const Model& model, Split split);
 /// The reverse, for several inputs.
 std::vector<InputData> input_data_of(const Images& images);
 

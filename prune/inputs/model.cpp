@@ -60,9 +60,9 @@ Model::Contents read_definition(const InputFile& file, Format format, ModelSourc
                                 bool feeds_all_inputs) {
   Model::Contents model{std::move(source), format};
   if (format == Format::onnx) {
-    model.graph =
-        onnx::read_model(file, [&](const Shape& declared) { return settle_input(model, declared); },
-                         {&model.data_files, onnx_runtime_session, feeds_all_inputs});
+    model.graph = onnx::read_model(
+        file, [&](const Shape& declared) { return settle_input(model, declared); },
+        {&model.data_files, onnx_runtime_session, feeds_all_inputs, &model.graph.metadata});
     model.file_bytes = std::ssize(MappedFile(file).bytes());
     for (const Path& data : model.data_files)
       *model.file_bytes += static_cast<int64_t>(file_size(data));

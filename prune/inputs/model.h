@@ -3,6 +3,7 @@
 #include <set>
 
 #include "proto/caffe/reader.h"
+#include "prune/labels/renumbering.h"
 #include "prune/model.h"
 
 namespace prune {
@@ -16,8 +17,9 @@ struct Model::Contents {
   std::set<Path> data_files{};  ///< An ONNX model's external data.
   /// Of the ONNX file with its data, or of the caffemodel, if it was read from one.
   std::optional<int64_t> file_bytes{};
-  Shape declared_input{};    ///< Unknown if the file leaves it open.
-  std::string recognised{};  ///< Says what its outputs were taken for, if nobody said.
+  Shape declared_input{};         ///< Unknown if the file leaves it open.
+  std::string recognised{};       ///< Says what its outputs were taken for, if nobody said.
+  std::optional<ClassCut> cut{};  ///< Of its classes, since it was read.
 
   bool has_random_weights() const { return source.weights == kRandomWeights; }
   std::string title() const { return Path(name()).filename(); }

@@ -7,6 +7,8 @@
 
 #include "prune/evaluate/answers.h"
 #include "prune/evaluate/layouts/layout.h"
+#include "prune/inputs/class_cut.h"
+#include "prune/labels/metadata.h"
 #include "runtime/error.h"
 #include "runtime/graph/shapes.h"
 
@@ -46,7 +48,7 @@ void mark_outputs(const ModelSource& source, Graph& graph) {
       refuse("outputs: it has no output '{}', only '{}'", name, fmt::join(names, "', '"));
     graph.values[graph.outputs[found - names.begin()]].meaning = meaning;
   }
-  graph.weighs_extras = source.format_version > 1;
+  graph.has_first_defaults = source.format_version == 1;
   if (source.format_version == 1) return;
   for (const ValueId output : graph.outputs) mark_before_tail(output, graph);
 }
@@ -71,6 +73,7 @@ std::string layout_for(const ModelSource& source, const Graph& graph,
              named);
     if (head_in(named, graph, values)) return named;
   } else {
+    if (!task_of(graph).empty() && head_in("yolov8", graph, values)) return "yolov8";
     for (const bool surely : {true, false}) {
       const std::vector<std::string> names = fitting_layouts(graph, values, surely);
       if (names.size() == 1 && (surely || is_asked)) return names[0];
@@ -124,9 +127,15 @@ Model with_outputs(Model::Contents model, const ModelSource& asked) {
   }
   source.format_version = std::min(source.format_version, asked.format_version);
   if (!asked.detection_layout.empty()) source.detection_layout = asked.detection_layout;
+  if (!asked.classes.empty() && !model.cut) source.classes = asked.classes;
   naming(model.name(), [&] {
     mark_outputs(source, model.graph);
     recognise_detections(model);
+    if (!source.classes.empty() && !model.cut) {
+      cut_classes(model);
+      mark_outputs(source, model.graph);
+      recognise_detections(model);
+    }
     const auto is_mask = [&](ValueId value) {
       return model.graph.values[value].meaning == Meaning::masks;
     };

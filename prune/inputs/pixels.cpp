@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "prune/labels/metadata.h"
 #include "runtime/error.h"
 
 namespace prune {
@@ -53,6 +54,15 @@ void suit_to(const PixelRange& range, Preprocess& steps, Log& log) {
   log.note("The preprocessing's mean and std are applied to pixels from 0 to 1.");
 }
 
+/// How Ultralytics' loader prepares a picture for a model of theirs.
+std::optional<Preprocess> exporters_steps(const Graph& graph, const Shape& input) {
+  const std::string task = task_of(graph);
+  if (task == "classify" && input.h == input.w)
+    return {{.resize = input.h, .crop = input.h, .std = {255}}};
+  if (task.empty() || graph.detection_layout != "yolov8") return std::nullopt;
+  return {{.std = {255}, .letterbox = {{.align = Letterbox::Align::centre, .antialias = false}}}};
+}
+
 }  // namespace
 
 Preprocess preprocess_of(const std::optional<Preprocess>& given, const Model::Contents& model) {
@@ -62,9 +72,10 @@ Preprocess preprocess_of(const std::optional<Preprocess>& given, const Model::Co
   return preprocess;
 }
 
-Preprocess preprocess_for(const Dataset& dataset, const std::optional<Preprocess>& given,
+Preprocess preprocess_for(const Dataset& dataset, std::optional<Preprocess> given,
                           const Model::Contents& model, const Shape& input, int64_t memory,
                           Log& log) {
+  if (!given && dataset.holds_pictures()) given = exporters_steps(model.graph, input);
   Preprocess steps = preprocess_of(given, model);
   const PixelRange range = pixel_range_of(dataset, memory);
   const bool has_first_defaults = model.source.format_version == 1;

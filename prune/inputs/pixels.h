@@ -11,7 +11,7 @@ Preprocess preprocess_of(const std::optional<Preprocess>& given, const Model::Co
 
 /// The same, in the model's own colours, and with a mean and std that suit the range of these
 /// images. Throws InputError if they cannot be meant for them.
-Preprocess preprocess_for(const Dataset& dataset, const std::optional<Preprocess>& given,
+Preprocess preprocess_for(const Dataset& dataset, std::optional<Preprocess> given,
                           const Model::Contents& model, const Shape& input, int64_t memory,
                           Log& log);
 

@@ -121,7 +121,7 @@ Model with_meanings_of(const Graph& other, const Model& model) {
   if (from.size() != to.size()) return model;
   Model::Contents known = *model;
   known.graph.detection_layout = other.detection_layout;
-  known.graph.weighs_extras = other.weighs_extras;
+  known.graph.has_first_defaults = other.has_first_defaults;
   for (size_t k = 0; k < from.size(); ++k) {
     known.graph.values[to[k]].meaning = other.values[from[k]].meaning;
     known.graph.values[to[k]].meaning_is_guessed = other.values[from[k]].meaning_is_guessed;

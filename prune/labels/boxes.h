@@ -9,6 +9,7 @@ namespace prune {
 struct ObjectFormat {
   int classes;
   int keypoints = 0;
+  bool is_oriented = false;
 };
 
 /// Null if there are none. A fault in labels that the user named is an InputError, with the file

@@ -1,12 +1,12 @@
 #include "prune/labels/classes.h"
 
-#include <yaml-cpp/yaml.h>
-
 #include <algorithm>
 #include <charconv>
+#include <map>
 #include <set>
 
 #include "runtime/error.h"
+#include "runtime/sequences.h"
 
 namespace prune {
 namespace {
@@ -38,23 +38,6 @@ std::vector<int> classes_named(const std::vector<std::string>& folders,
 }
 
 }  // namespace
-
-std::vector<std::string> class_names_of(const Graph& graph) {
-  if (!graph.metadata.contains("names")) return {};
-  try {
-    // Ultralytics writes a Python dictionary, which is YAML too.
-    const YAML::Node listed = YAML::Load(graph.metadata.at("names"));
-    if (listed.IsSequence()) return listed.as<std::vector<std::string>>();
-    std::vector<std::string> names;
-    for (const auto& [label, name] : listed.as<std::map<int, std::string>>()) {
-      if (label != std::ssize(names)) return {};
-      names.push_back(name);
-    }
-    return names;
-  } catch (const YAML::Exception&) {
-    return {};
-  }
-}
 
 std::vector<int> classes_of_folders(const std::vector<std::string>& folders, int classes,
                                     const std::vector<std::string>& names) {

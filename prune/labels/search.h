@@ -11,6 +11,9 @@ struct LabelSearch {
   Path labels;     ///< The file or folder that the user named. Empty for wherever they usually are.
   int64_t memory;  ///< For decoding them.
   Log& log;
+  int classes = 0;  ///< That the labels count. 0 for the model's.
+
+  int classes_or(int own) const { return classes > 0 ? classes : own; }
 };
 
 /// For each image, the file of its name in the named folder or below it. Empty where there is none.

@@ -24,8 +24,9 @@ std::vector<float> numbers_in(std::string line) {
 }
 
 Object object_of(std::vector<float> numbers, const ObjectFormat& format) {
-  constexpr float kMostOverhang = 0.05F;
-  const auto [classes, keypoints] = format;
+  // The corners of an oriented box may lie well outside.
+  const float overhang = format.is_oriented ? 1 : 0.05F;
+  const auto [classes, keypoints, is_oriented] = format;
   // A keypoint is its place, and perhaps whether it is visible.
   if (const int64_t more = std::ssize(numbers) - 5;
       more == 2 * int64_t{keypoints} || more == 3 * int64_t{keypoints})
@@ -39,18 +40,19 @@ Object object_of(std::vector<float> numbers, const ObjectFormat& format) {
       numbers[0] >= static_cast<float>(classes))
     refuse("the class is {:g}, and the model's are from 0 to {}", numbers[0], classes - 1);
   for (const float number : std::span(numbers).subspan(1)) {
-    if (number < -kMostOverhang || number > 1 + kMostOverhang)
+    if (number < -overhang || number > 1 + overhang)
       refuse("{:g} is not a fraction of the image's width or height", number);
   }
-  Box box = Box::around(numbers[1], numbers[2], numbers[3], numbers[4]);
+  Object object{Box::around(numbers[1], numbers[2], numbers[3], numbers[4]),
+                static_cast<int>(numbers[0])};
   if (numbers.size() > 5) {
-    box = {1, 1, 0, 0};
     for (size_t i = 1; i < numbers.size(); i += 2)
-      box = {std::min(box.left, numbers[i]), std::min(box.top, numbers[i + 1]),
-             std::max(box.right, numbers[i]), std::max(box.bottom, numbers[i + 1])};
+      object.corners.push_back({numbers[i], numbers[i + 1]});
+    object.box = box_around(object.corners);
+    if (!is_oriented || object.corners.size() != 4) object.corners.clear();
   }
-  if (box.width() < 0 || box.height() < 0) refuse("the box's size is negative");
-  return {box, static_cast<int>(numbers[0])};
+  if (object.box.width() < 0 || object.box.height() < 0) refuse("the box's size is negative");
+  return object;
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "prune/evaluate/answers.h"
+#include "prune/labels/metadata.h"
 #include "prune/outlines/method.h"
 #include "prune/surgery/resize.h"
 #include "runtime/error.h"
@@ -36,6 +37,8 @@ Shape with_shorter_side(const Shape& full, int side, int step) {
 
 void require_resizable(const Graph& graph, const Shape& input) {
   const Graph small = resized(graph, input);
+  // Ultralytics' classifiers reshape their maps only for attention, which suits any size.
+  if (task_of(graph) == "classify") return;
   if (!has_anchors(graph)) return require_plain_maps(graph, small);
   if (!has_anchors(small))
     refuse("at {}, its outputs no longer have the layout '{}'", to_string(input),

@@ -14,7 +14,7 @@ inline const std::vector<std::string> kTargetNames{"macs", "parameters", "latenc
 inline const std::vector<std::string> kEffortNames{"quick", "normal", "thorough"};
 inline const std::vector<std::string> kRefitNames{"changed", "all"};
 inline const std::vector<std::string> kPrecisionNames{"fp32", "fp16"};
-inline const std::vector<std::string> kInputNames{"keep", "shrink"};
+inline const std::vector<std::string> kInputNames{"keep", "shrink", "auto"};
 inline const std::vector<std::string> kMeaningNames{"auto",  "scores", "values",     "detections",
                                                     "masks", "tags",   "embeddings", "keypoints"};
 inline const std::vector<std::string> kInterpolationNames{"bilinear", "bicubic"};
@@ -34,6 +34,6 @@ inline const std::vector<std::string> kRecipeKeys{
     "swaps",          "relu_aware", "fold",       "round_to", "calibration", "seed",
     "layers",         "finetune",   "outputs",    "timing",   "resolution",  "input",
     "remove",         "zoom",       "detections", "labels",   "int8",        "precision",
-    "gpu_profile",    "effort"};
+    "gpu_profile",    "effort",     "classes"};
 
 }  // namespace prune

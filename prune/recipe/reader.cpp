@@ -28,7 +28,8 @@ bool is_auto(const Field& field) { return !field || lower_case(field.text()) == 
 std::optional<Letterbox> to_letterbox(const Field& block) {
   Letterbox box;
   if (block.is_scalar()) return block.flag() ? std::optional(box) : std::nullopt;
-  block.allow({"size", "fill", "align"});
+  block.allow({"size", "fill", "align", "antialias"});
+  if (block["antialias"]) box.antialias = block["antialias"].flag();
   if (block["size"]) {
     const auto [height, width] = to_resolution(block["size"]);
     box.height = height;
@@ -116,6 +117,7 @@ ModelSource to_source(const Field& root, int format_version) {
   } else if (outputs) {
     source.outputs = static_cast<Meaning>(outputs.one_of(kMeaningNames));
   }
+  for (const Field& name : root["classes"].items()) source.classes.push_back(name.text());
   root["detections"].allow({"layout"});
   if (const Field layout = root["detections"]["layout"]; !is_auto(layout))
     source.detection_layout = lower_case(layout.text());

@@ -8,7 +8,6 @@
 #include "proto/text.h"
 
 namespace prune {
-namespace {
 
 size_t edit_distance(const std::string& a, const std::string& b) {
   std::vector<size_t> row(b.size() + 1);
@@ -22,8 +21,6 @@ size_t edit_distance(const std::string& a, const std::string& b) {
   }
   return row.back();
 }
-
-}  // namespace
 
 std::string suggestion(const std::string& given, const std::vector<std::string>& known) {
   size_t nearest = given.size() / 2 + 2;

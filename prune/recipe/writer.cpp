@@ -133,6 +133,11 @@ class RecipeWriter {
       out_ << "detections" << YAML::Flow << YAML::BeginMap << "layout" << source.detection_layout
            << YAML::EndMap;
     path("labels", source.labels);
+    if (!source.classes.empty()) {
+      out_ << "classes" << YAML::Flow << YAML::BeginSeq;
+      for (const std::string& name : source.classes) quoted(name);
+      out_ << YAML::EndSeq;
+    }
     if (source.preprocess) preprocess(*source.preprocess);
   }
 
@@ -148,6 +153,7 @@ class RecipeWriter {
       if (box->height > 0) out_ << "size" << std::vector{box->height, box->width};
       out_ << "fill" << shortest(box->fill);
       named("align", kAlignmentNames, box->align);
+      if (!box->antialias) out_ << "antialias" << false;
       out_ << YAML::EndMap;
     }
     if (steps.interpolation != Interpolation::bilinear)

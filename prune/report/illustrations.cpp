@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "proto/data/pictures.h"
+#include "prune/evaluate/instance_masks.h"
 #include "prune/evaluate/precision.h"
 
 namespace prune {
@@ -26,15 +27,22 @@ Tensor tinted(Tensor picture, const Reading& reading) {
     return (static_cast<float>(pixel) + 0.5F) / static_cast<float>(extent);
   };
   const Box& frame = reading.frame;
-  for (int layer = 0; layer < std::ssize(reading.masks); ++layer) {
-    for (int64_t i = 0; i < height * width; ++i) {
-      const int label =
-          reading.masks[layer].at(frame.left + frame.width() * place(i % width, width),
-                                  frame.top + frame.height() * place(i / width, height));
-      for (int c = 0; c < 3 && label > 0; ++c)
+  const std::vector<Object> objects = confident(reading.objects);
+  for (int64_t i = 0; i < height * width; ++i) {
+    const float x = place(i % width, width);
+    const float y = place(i / width, height);
+    const auto tint = [&](int colour) {
+      for (int c = 0; c < 3; ++c)
         pixels[c * height * width + i] =
-            (pixels[c * height * width + i] + static_cast<float>(class_colour(label + layer)[c])) /
-            2;
+            (pixels[c * height * width + i] + static_cast<float>(class_colour(colour)[c])) / 2;
+    };
+    for (int layer = 0; layer < std::ssize(reading.masks); ++layer) {
+      const int label =
+          reading.masks[layer].at(frame.left + frame.width() * x, frame.top + frame.height() * y);
+      if (label > 0) tint(label + layer);
+    }
+    for (const Object& object : objects) {
+      if (covers(object, x, y)) tint(object.label);
     }
   }
   return picture;
@@ -48,18 +56,24 @@ std::string svg_of(const Tensor& picture, const Reading& reading, const char* ti
       R"(<svg viewBox="0 0 {0} {1}" role="img"><title>{2}</title><image width="{0}" height="{1}" href="data:image/jpeg;base64,{3}"/>)",
       width, height, title,
       YAML::EncodeBase64(reinterpret_cast<const unsigned char*>(jpeg.data()), jpeg.size()));
-  for (const auto& [box, label, score, is_crowd, keypoints, extras] : confident(reading.objects)) {
+  for (const auto& [box, label, score, is_crowd, keypoints, extras, corners, mask] :
+       confident(reading.objects)) {
     for (int k = 0; k < std::ssize(keypoints); ++k) {
       if (keypoints[k].confidence >= 0.5F)
         svg += fmt::format(R"svg(<circle cx="{:.1f}" cy="{:.1f}" r="3" fill="rgb({})"/>)svg",
                            keypoints[k].x * width, keypoints[k].y * height,
                            fmt::join(class_colour(k), ","));
     }
+    std::string points;
+    const std::vector<Keypoint> upright{
+        {box.left, box.top}, {box.right, box.top}, {box.right, box.bottom}, {box.left, box.bottom}};
+    for (const Keypoint& corner : corners.empty() ? upright : corners)
+      points += fmt::format("{:.1f},{:.1f} ", corner.x * width, corner.y * height);
     svg += fmt::format(
-        R"svg(<rect x="{0:.1f}" y="{1:.1f}" width="{2:.1f}" height="{3:.1f}" fill="none" stroke="rgb({4})" stroke-width="2"/>)svg"
-        R"(<text x="{0:.1f}" y="{1:.1f}" dx="3" dy="12" fill="#fff" stroke="#000" stroke-width="2" paint-order="stroke">{5}: {6:.2f}</text>)",
-        box.left * width, box.top * height, std::max(box.width(), 0.0F) * width,
-        std::max(box.height(), 0.0F) * height, fmt::join(class_colour(label), ","), label, score);
+        R"svg(<polygon points="{}" fill="none" stroke="rgb({})" stroke-width="2"/>)svg"
+        R"(<text x="{:.1f}" y="{:.1f}" dx="3" dy="12" fill="#fff" stroke="#000" stroke-width="2" paint-order="stroke">{}: {:.2f}</text>)",
+        points, fmt::join(class_colour(label), ","), box.left * width, box.top * height, label,
+        score);
   }
   return svg + "</svg>";
 }

@@ -6,6 +6,7 @@
 
 #include "prune/compress/verdict.h"
 #include "prune/evaluate/estimates.h"
+#include "prune/labels/metadata.h"
 #include "prune/report/json.h"
 #include "prune/report/tables.h"
 
@@ -119,9 +120,15 @@ std::string verdict_text(const Run& run) {
   if (run.timing && run.timing->steady && !run.runtime_precision.empty())
     speed += fmt::format(", whose floats are {} here", run.runtime_precision);
   if (const Shape& was = run.plan.source.input_shape; run.model.input_shape() != was)
-    speed += fmt::format(
-        ".\nIt takes an input of {}, where the original takes {}: your own code must follow",
-        to_string(run.model.input_shape()), to_string(was));
+    speed += fmt::format(".\nIt takes an input of {}, where the original takes {}: {}",
+                         to_string(run.model.input_shape()), to_string(was),
+                         task_of(run.model->graph).empty()
+                             ? "your own code must follow"
+                             : "Ultralytics' loader follows, and any other code must");
+  if (!run.plan.source.classes.empty())
+    speed +=
+        ".\nIt has only the classes that you chose, and holds only for images like those that you "
+        "gave";
   return fmt::format(
       "{}{}.\n{}\nIts file has {}, and the original's {}.\n{}Next: {}.",
       verdict.damaged ? "The model is badly damaged.\n" : "", speed, accuracy_text(run),

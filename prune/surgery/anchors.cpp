@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "runtime/error.h"
+#include "runtime/graph/resampling.h"
 #include "runtime/graph/shapes.h"
 
 namespace prune {
@@ -28,6 +29,20 @@ void rescale_fractions(Tensor& priors, const Shape& was, const Shape& now) {
     refuse("its priors are fractions of an input of other proportions");
   const std::span<float> values = priors.mutable_values();
   for (int64_t i = 0; i < priors.size(); ++i) values[i] *= ratios[i / stride % 2];
+}
+
+/// Whether each axis that has changed is whole in the form, which then follows it.
+bool follow(Form& form, const Shape& was, const Shape& now) {
+  for (Factors& axis : form.axes) {
+    for (Factor& factor : axis) {
+      if (factor.axis >= kImages || extents_of(was)[factor.axis] == extents_of(now)[factor.axis])
+        continue;
+      if (factor.extent != extents_of(was)[factor.axis]) return false;
+      factor.extent = extents_of(now)[factor.axis];
+    }
+    axis = merged(axis);
+  }
+  return true;
 }
 
 }  // namespace
@@ -111,6 +126,70 @@ void AnchorTracker::adapt(int index) {
       }
     }
     if (!places.empty()) kept_[{node.output(), axis}] = std::move(places);
+  }
+}
+
+void AnchorTracker::keep_channels(ValueId value, std::vector<int> remaining) {
+  if (std::ssize(remaining) != before_.shape(value).c) after_.values[value].origins = remaining;
+  kept_[{value, kChannels}] = std::move(remaining);
+}
+
+void AnchorTracker::adapt_to_cut(int index) {
+  Node& node = after_.nodes[index];
+  auto* slice = std::get_if<Slice>(&node.op);
+  if (slice == nullptr) adapt(index);
+  for (int axis = 0; axis < 3 && slice != nullptr; ++axis) {
+    const int was = extent(before_, node.input(), axis);
+    if (was == extent(after_, node.input(), axis)) continue;
+    const Slice::Range range = resolved(slice->axes[axis], was);
+    const std::vector<int> places = kept(node.input(), axis);
+    const auto begin = std::ranges::lower_bound(places, range.begin);
+    const auto end = std::ranges::lower_bound(places, range.end);
+    if (range.step != 1 || begin == end) refuse("it picks fixed ones");
+    if (slice->axes[axis] != Slice::Range{})
+      slice->axes[axis] = {static_cast<int>(begin - places.begin()),
+                           static_cast<int>(end - places.begin())};
+    std::transform(begin, end, std::back_inserter(kept_[{node.output(), axis}]),
+                   [&](int place) { return place - range.begin; });
+  }
+  if (slice != nullptr) {
+    node.source_op.reset();
+    infer_node_shapes(after_, node);
+  }
+  keep_channels(node.output(), kept(node.output(), kChannels));
+}
+
+std::string AnchorTracker::tie_in_tail(const Node& reader) const {
+  for (const Node& node : before_.nodes) {
+    const auto* op = node.as<Opaque>();
+    if (op == nullptr) continue;
+    if (op->may_multiply)
+      return fmt::format("'{}' cannot be run, and may need this shape", node.name);
+    for (const ValueId value : reader.inputs) {
+      for (int axis = 0; axis < 3; ++axis) {
+        const int was = extent(before_, value, axis);
+        const int now = extent(after_, value, axis);
+        for (const int64_t number : was == now ? Dims() : op->numbers) {
+          if (number == was || number == before_.shape(value).size())
+            return fmt::format("'{}' has the number {} built in", node.name, number);
+          if (op->type == "TopK" && number > now && number < was)
+            return fmt::format("'{}' takes the best {}, and only {} would be left", node.name,
+                               number, now);
+        }
+      }
+    }
+  }
+  return "";
+}
+
+void AnchorTracker::adapt_forms() {
+  for (size_t value = 0; value < before_.values.size(); ++value) {
+    const Value& was = before_.values[value];
+    Value& now = after_.values[value];
+    if (now.shape == was.shape) continue;
+    now.form = was.form;
+    if (now.form && !follow(*now.form, was.shape, now.shape))
+      refuse("'{}' ties the input's size: it is reshaped on its way out", was.name);
   }
 }
 

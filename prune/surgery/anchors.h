@@ -17,6 +17,18 @@ class AnchorTracker {
   /// Adapts a node whose inputs have their new shapes, and infers its own. Throws InputError.
   void adapt(int index);
 
+  // For a graph that loses channels, and not rows and columns.
+  /// `remaining` is ascending.
+  void keep_channels(ValueId value, std::vector<int> remaining);
+  void adapt_to_cut(int index);
+
+  /// For a node that cannot be run, and reads a changed value: what ties it or a later one to the
+  /// old shape. Empty if nothing does.
+  std::string tie_in_tail(const Node& reader) const;
+  /// Call it last. Throws InputError if the file reshapes a changed value in a way that cannot
+  /// follow.
+  void adapt_forms();
+
  private:
   /// The old index of each new one.
   std::vector<int> kept(ValueId value, int axis) const;

@@ -25,6 +25,14 @@ bool suits_any_size(const Slice::Range& range, int extent) {
   return range.parts > 1 || (range.begin <= range.step && (range.end < 0 || range.end >= extent));
 }
 
+/// It then gives as many for an input of any size.
+bool ends_by_choosing_boxes(const Graph& graph) {
+  return !graph.detection_layout.empty() && std::ranges::any_of(graph.nodes, [](const Node& node) {
+    const auto* op = node.as<Opaque>();
+    return op != nullptr && (op->type == "TopK" || op->type == "NonMaxSuppression");
+  });
+}
+
 /// Empty if nothing ties the node to the size of the map that it reads, which was and now is so.
 std::string tie_of(const Graph& graph, const Node& node, const Shape& was, const Shape& now) {
   if (!is_runnable(graph, node)) return "it cannot be run, and may need maps of this size";
@@ -39,20 +47,6 @@ std::string tie_of(const Graph& graph, const Node& node, const Shape& was, const
   }
 
   return "";
-}
-
-/// Whether each axis that has changed is whole in the form, which then follows it.
-bool follow(Form& form, const Shape& was, const Shape& now) {
-  for (Factors& axis : form.axes) {
-    for (Factor& factor : axis) {
-      if (factor.axis >= kImages || extents_of(was)[factor.axis] == extents_of(now)[factor.axis])
-        continue;
-      if (factor.extent != extents_of(was)[factor.axis]) return false;
-      factor.extent = extents_of(now)[factor.axis];
-    }
-    axis = merged(axis);
-  }
-  return true;
 }
 
 /// Whether the model gives an output's rows and columns as they are.
@@ -137,6 +131,11 @@ Graph resized(const Graph& graph, const Shape& input) {
         node.inputs, [&](ValueId value) { return graph.shape(value) != result.shape(value); });
     if (changed == node.inputs.end()) continue;
     const Shape& was = graph.shape(*changed);
+    if (!is_runnable(graph, node) && ends_by_choosing_boxes(graph)) {
+      if (const std::string tie = anchors.tie_in_tail(node); !tie.empty())
+        refuse("layer '{}' ties the input's size: {}", node.name, tie);
+      continue;
+    }
     if (const std::string tie = tie_of(graph, node, was, result.shape(*changed)); !tie.empty())
       refuse("layer '{}' ties the input's size: {}", node.name, tie);
     if (auto* pooling = std::get_if<Pooling>(&node.op); pooling && covers_its_input(*pooling, was))
@@ -149,13 +148,7 @@ Graph resized(const Graph& graph, const Shape& input) {
     naming(fmt::format("layer '{}' ties the input's size", node.name),
            [&] { anchors.adapt(index); });
   }
-  for (const ValueId output : graph.outputs) {
-    Value& now = result.values[output];
-    if (now.shape == graph.shape(output)) continue;
-    now.form = graph.values[output].form;
-    if (now.form && !follow(*now.form, graph.shape(output), now.shape))
-      refuse_reshaped(graph.values[output]);
-  }
+  anchors.adapt_forms();
   return result;
 }
 

@@ -90,8 +90,9 @@ struct Graph {
   std::shared_ptr<const std::string> source;
   std::map<std::string, std::string> metadata{};  ///< Of that file.
   std::string detection_layout{};                 ///< Of the outputs that mean detections.
-  /// Whether a fit attends to what follows their classes, such as keypoints.
-  bool weighs_extras = true;
+  /// Whether a recipe of format version 1 reads it: by no metadata, and with no weight on keypoints
+  /// or masks.
+  bool has_first_defaults = false;
   bool has_open_size = false;  ///< Whether its file is to take inputs of other sizes too.
   int opset = 0;               ///< Of the file, if it is ONNX.
   int fed = 1;                 ///< How many of the inputs, from the first, take the user's data.

@@ -260,6 +260,7 @@ struct Function {
     abs,
     ceil,
     celu,
+    cos,
     elu,
     erf,
     exp,
@@ -274,6 +275,7 @@ struct Function {
     reciprocal,
     round,
     sign,
+    sin,
     softplus,
     softsign,
     sqrt,
@@ -379,6 +381,9 @@ struct Opaque {
   std::string type;
   std::string reason;
   bool may_multiply = true;  ///< Unless it is known to have no MACs.
+  /// Unless it may multiply: the extents of its constants, and the values of the small ones of
+  /// integers. They show which sizes it is tied to.
+  std::vector<int64_t> numbers{};
   bool operator==(const Opaque&) const = default;
   static const Definition kDefinition;
 };

@@ -34,6 +34,7 @@ struct Apply : SkipsPadding {
       case Kind::abs: return std::abs(x);
       case Kind::ceil: return std::ceil(x);
       case Kind::celu: return x > 0 ? x : alpha * std::expm1(x / alpha);
+      case Kind::cos: return std::cos(x);
       case Kind::elu: return x > 0 ? x : alpha * std::expm1(x);
       case Kind::erf: return std::erf(x);
       case Kind::exp: return std::exp(x);
@@ -48,6 +49,7 @@ struct Apply : SkipsPadding {
       case Kind::reciprocal: return 1 / x;
       case Kind::round: return std::nearbyint(x);
       case Kind::sign: return truth(x > 0) - truth(x < 0);
+      case Kind::sin: return std::sin(x);
       case Kind::softplus: return soft_plus(x);
       case Kind::softsign: return x / (1 + std::abs(x));
       case Kind::sqrt: return std::sqrt(x);
@@ -72,6 +74,7 @@ struct ApplyBackward : SkipsPadding {
     switch (function.kind) {
       case Kind::abs: return truth(x > 0) - truth(x < 0);
       case Kind::celu: return x > 0 ? 1 : y / alpha + 1;
+      case Kind::cos: return -std::sin(x);
       case Kind::elu: return x > 0 ? 1 : y + alpha;
       case Kind::erf: return kRootTwoOverPi / kRootHalf * std::exp(-x * x);
       case Kind::exp: return y;
@@ -87,6 +90,7 @@ struct ApplyBackward : SkipsPadding {
       }
       case Kind::power: return alpha == 2 ? 2 * x : alpha * std::pow(x, alpha - 1);
       case Kind::reciprocal: return -y * y;
+      case Kind::sin: return std::cos(x);
       case Kind::softplus: return logistic(x);
       case Kind::softsign: return (1 - std::abs(y)) * (1 - std::abs(y));
       case Kind::sqrt: return 0.5F / y;

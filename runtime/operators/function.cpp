@@ -21,10 +21,10 @@ class FunctionKernel final : public Kernel {
 };
 
 /// In the order of Function::Kind.
-constexpr std::array kFunctionNames{"Abs",      "Ceil", "Celu",       "Elu",   "Erf",  "Exp",
-                                    "Floor",    "Gelu", "Gelu",       "IsNaN", "Log",  "Not",
-                                    "Mish",     "Pow",  "Reciprocal", "Round", "Sign", "Softplus",
-                                    "Softsign", "Sqrt", "Swish"};
+constexpr std::array kFunctionNames{"Abs", "Ceil",     "Celu",     "Cos",        "Elu",   "Erf",
+                                    "Exp", "Floor",    "Gelu",     "Gelu",       "IsNaN", "Log",
+                                    "Not", "Mish",     "Pow",      "Reciprocal", "Round", "Sign",
+                                    "Sin", "Softplus", "Softsign", "Sqrt",       "Swish"};
 
 }  // namespace
 

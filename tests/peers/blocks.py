@@ -252,7 +252,7 @@ def local_function(net):
 
 
 def unknown_operator(net):
-    x = net.op("Sin", net.conv(net.stem(), 16, 8), name="wave")
+    x = net.op("Atan", net.conv(net.stem(), 16, 8), name="wave")
     return [net.head(x, 8)], {"a": {"keep": 8}, "b": {"keep": 8}}
 
 

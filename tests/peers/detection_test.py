@@ -222,10 +222,32 @@ class Detections(WithPictures):
         report = self.compress("target: 1.1, round_to: 1")
         self.assertEqual([one["kind"] for one in report["compressed"]["outputs"]], ["detections"])
         self.assertGreater(report["compressed"]["detection_agreement"], 30)
-        self.write("r.yaml", "{resolution: 32, input: shrink}")
-        self.assertIn(
-            "'nonmaxsuppression", self.refusal(f"--recipe r.yaml --model net.onnx {FEED}")
+        self.compress("resolution: 32, input: shrink")
+        x = self.random.normal(size=(1, 3, 32, 32)).astype("f4")
+        exported = detectors.detector(detectors.with_nms, (32, 32))[0].SerializeToString()
+        wanted, given = (
+            onnxruntime.InferenceSession(model).run(None, {"x": x})[0]
+            for model in (exported, self.folder / "out/pruned.onnx")
         )
+        np.testing.assert_array_equal(given, wanted)
+
+    def test_classes_leave_those_scores_in_that_order(self):
+        for head in detectors.LAYOUTS:
+            with self.subTest(head.__name__):
+                self.save(head)
+                if head is detectors.ssd:
+                    self.write("r.yaml", "{model: net.onnx, classes: [2, 0]}")
+                    self.assertIn("share a softmax", self.refusal(f"--recipe r.yaml {FEED}"))
+                    continue
+                self.compress("classes: [2, 0]")
+                (_, (whole,)), (_, (cut,)) = (
+                    next(self.outputs(name)) for name in ("net.onnx", "out/pruned.onnx")
+                )
+                if head is detectors.yolov8:
+                    whole, cut = whole.T, cut.T
+                first = {"yolov8": 4, "nanodet": 0}.get(head.__name__, 5)
+                kept = [*range(first), first + 2, first, *range(first + 3, whole.shape[1])]
+                np.testing.assert_allclose(cut, whole[:, kept], rtol=1e-4, atol=1e-5)
 
     def test_a_wrong_layout_is_refused_with_the_one_that_fits(self):
         self.save(detectors.yolov5)

@@ -21,7 +21,7 @@ ACCEPTED = """
     MatMul Max MaxPool Min Mish Mul Neg PRelu Pad Pow RMSNormalization Reciprocal ReduceL1 ReduceL2
     ReduceMax ReduceMean ReduceMin ReduceSum ReduceSumSquare Relu Reshape Resize Round Sigmoid Sign
     Slice Softmax Softplus Softsign SpaceToDepth Split Sqrt Squeeze Sub Sum Swish Tanh Tile
-    Transpose Unsqueeze Upsample Where
+    Transpose Unsqueeze Upsample Where Sin Cos
 """.split()
 # Every test of these has integers, NaN or a pad that is not zero. Each other must be answered in
 # some test, so that refusing everything does not pass.

@@ -102,7 +102,7 @@ class Specification(InFolder):
 
     def test_counts_the_whole_only_when_it_can(self) -> None:
         random = "s = RandomNormalLike (h) y = Conv (s, w)"
-        for last, total in [("y = Sin (h)", 64 * (24 + 32)), (random, None)]:
+        for last, total in [("y = Atan (h)", 64 * (24 + 32)), (random, None)]:
             self.save(last, w=np.ones((2, 4, 1, 1)))
             self.prune("info --model net.onnx --json info.json")
             info = json.loads((self.folder / "info.json").read_text())

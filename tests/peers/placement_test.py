@@ -66,8 +66,7 @@ class Placements(WithModel):
             self.assertLess(self.error(self.answers("out/pruned.onnx")), 2e-3)
 
     def test_openvino_runs_every_layer_in_integers_and_hardly_a_quantiser_alone(self):
-        # Attention's second product is in floats, and no kernel can round what it gives.
-        for model, layers, products in (mobile, 8, 0), (transformer, 7, 1):
+        for model, layers in (mobile, 8), (transformer, 7):
             for batch in 1, "N":
                 with self.subTest(model.__name__, batch=batch):
                     report = self.quantised(model(batch), target={"runtime": "openvino"})
@@ -80,7 +79,10 @@ class Placements(WithModel):
                         for one in about
                         if one["layerType"].astype(str) == "FakeQuantize"
                     }
-                    self.assertEqual(len(alone - {"x_int8/QuantizeLinear"}), products, alone)
+                    # Attention's two products are in floats. Unless the processor has one kernel for
+                    # them both, nothing can round what the second gives.
+                    products = sum(one["layerType"].astype(str) == "MatMul" for one in about)
+                    self.assertEqual(len(alone - {"x_int8/QuantizeLinear"}), products / 2, alone)
                     precisions = [
                         one["runtimePrecision"].astype(str)
                         for one in about

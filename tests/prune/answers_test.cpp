@@ -1,6 +1,8 @@
 #include "prune/evaluate/answers.h"
 
 #include "proto/data/arrays.h"
+#include "prune/evaluate/instance_masks.h"
+#include "prune/evaluate/precision.h"
 #include "tests/prune/workbench.h"
 #include "tests/support/graphs.h"
 
@@ -90,6 +92,49 @@ TEST(OutputKinds, BoxesAndMasksHaveTheGradientsOfFiniteDifferences) {
       EXPECT_NEAR(gradient[i], slope, 1e-3 + 0.01 * std::abs(slope)) << kind->name() << " " << i;
     }
   }
+}
+
+TEST(InstanceMasks, HaveTheGradientOfFiniteDifferences) {
+  const std::vector places{0, 1, 2};
+  const InstanceMasks masks(3, {3, 4, 5});
+  const Shape shape{63, 1, 1};
+  const std::vector<float> wanted = random_values(shape.size(), 1);
+  const std::vector<float> given = random_values(shape.size(), 2);
+  const auto loss_of = [&](const std::vector<float>& answer, std::vector<float>& gradient) {
+    return masks.loss({wanted, answer, shape}, places, {0.1F, 0.2F, 0.8F, 1}, 2, 1, gradient);
+  };
+  std::vector<float> gradient(given.size());
+  std::vector<float> unused = gradient;
+  EXPECT_GT(loss_of(given, gradient), 0);
+  for (size_t i = 0; i < given.size(); ++i) {
+    std::vector<float> above = given;
+    std::vector<float> below = given;
+    above[i] += 0.01F;
+    below[i] -= 0.01F;
+    EXPECT_NEAR(gradient[i], (loss_of(above, unused) - loss_of(below, unused)) / 0.02, 1e-3) << i;
+  }
+}
+
+TEST(Overlaps, OfOrientedBoxesAreOneLessHellingersDistance) {
+  const Object lying{.box = {}, .corners = {{-2, -1}, {2, -1}, {2, 1}, {-2, 1}}};
+  const Object standing{.box = {}, .corners = {{1, -2}, {1, 2}, {-1, 2}, {-1, -2}}};
+  const Object moved{.box = {}, .corners = {{-1, -1}, {3, -1}, {3, 1}, {-1, 1}}};
+  EXPECT_FLOAT_EQ(overlap_of(lying, lying), 1);
+  // The variances are 16/12 and 4/12.
+  EXPECT_NEAR(overlap_of(lying, standing), 1 - std::sqrt(1 - 8.0 / 10), 1e-6);
+  EXPECT_NEAR(overlap_of(lying, moved), 1 - std::sqrt(1 - std::exp(-12.0 / 16 / 8)), 1e-6);
+}
+
+TEST(Matches, GiveUltralyticsAreaByTrapezoids) {
+  const Object left{{0, 0, 0.4F, 1}};
+  const Object right{{0.6F, 0, 1, 1}, 0, 0.5F};
+  const Object wrong{{0.45F, 0, 0.55F, 1}, 0, 0.7F};
+  Matches perfect(kUltralyticsProtocol);
+  perfect.add({left, right}, {left, right});
+  EXPECT_DOUBLE_EQ(perfect.mean_average_precision(0).value(), 99.5);
+  Matches mixed(kUltralyticsProtocol);
+  mixed.add({left, wrong, right}, {left, right});
+  EXPECT_NEAR(mixed.mean_average_precision(0).value(), 49.5 + 50 * 2.0 / 3, 1e-9);
 }
 
 TEST(OutputKinds, TheBoxOfAnEmptyAnchorCountsForNothingAndASmallObjectForMuch) {

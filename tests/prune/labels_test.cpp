@@ -4,6 +4,7 @@
 
 #include "prune/labels/boxes.h"
 #include "prune/labels/classes.h"
+#include "prune/labels/metadata.h"
 #include "prune/labels/pairing.h"
 #include "runtime/random.h"
 #include "tests/support/files.h"

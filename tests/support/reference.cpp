@@ -257,6 +257,8 @@ struct Element {
       case reciprocal: return 1 / v;
       case round: return v - std::remainder(v, 1);
       case sign: return v == 0 ? 0 : std::copysign(1, v);
+      case sin: return std::sin(v);
+      case cos: return std::cos(v);
       case softplus: return soft;
       case softsign: return v / (1 + std::abs(v));
       case sqrt: return std::sqrt(v);

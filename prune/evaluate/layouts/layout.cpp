@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "prune/labels/metadata.h"
 #include "runtime/graph/resampling.h"
 
 namespace prune {
@@ -48,6 +49,16 @@ std::optional<std::pair<ValueId, Place>> moved_from(const Graph& graph, const No
   return {{node.input(), place}};
 }
 
+/// The value that a graph takes apart for its own NMS, or its choice of the best boxes.
+ValueId whole_of(const Graph& graph, ValueId part) {
+  if (graph.is_output(part)) return part;
+  for (int index = 0; (index = graph.producer(part)) >= 0; part = graph.nodes[index].input()) {
+    const Node& node = graph.nodes[index];
+    if (!node.is<Slice>() && !node.is<Rearrange>() && !node.is<Reduce>() && !node.is<Pick>()) break;
+  }
+  return part;
+}
+
 }  // namespace
 
 std::optional<OutputTable> OutputTable::of(const Graph& graph, ValueId value) {
@@ -78,19 +89,25 @@ int64_t OutputTable::at(int row, int column) const {
   return row_offsets_[row] + column_offsets_[column];
 }
 
-OutputTable::Origin OutputTable::origin(int column) const {
-  std::pair<ValueId, Place> number{value, place_at(at(0, column), graph_->shape(value))};
-  for (int index = 0; (index = graph_->producer(number.first)) >= 0;) {
-    const Node& node = graph_->nodes[index];
-    if (const auto source = moved_from(*graph_, node, number.second)) {
-      number = *source;
-      continue;
-    }
-    if (node.is_sigmoid()) return Origin::sigmoid;
-    if (node.is<Softmax>() && !node.as<Softmax>()->logarithm) return Origin::softmax;
-    return node.has_filters() || node.is<Scale>() ? Origin::layer : Origin::arithmetic;
+Entry first_place_of(const Graph& graph, Entry entry) {
+  std::pair<ValueId, Place> number{entry.value, place_at(entry.offset, graph.shape(entry.value))};
+  for (int index = 0; (index = graph.producer(number.first)) >= 0;) {
+    const auto source = moved_from(graph, graph.nodes[index], number.second);
+    if (!source) break;
+    number = *source;
   }
-  return Origin::arithmetic;
+  const auto [value, place] = number;
+  return {value, (place[kChannels] * graph.shape(value).h + place[kRows]) * graph.shape(value).w +
+                     place[kColumns]};
+}
+
+OutputTable::Origin OutputTable::origin(int column) const {
+  const int index = graph_->producer(first_place_of(*graph_, {value, at(0, column)}).value);
+  if (index < 0) return Origin::arithmetic;
+  const Node& node = graph_->nodes[index];
+  if (node.is_sigmoid()) return Origin::sigmoid;
+  if (node.is<Softmax>() && !node.as<Softmax>()->logarithm) return Origin::softmax;
+  return node.has_filters() || node.is<Scale>() ? Origin::layer : Origin::arithmetic;
 }
 
 int OutputTable::alike_from(int column) const {
@@ -145,13 +162,20 @@ std::vector<std::string> layout_names() {
 
 std::optional<Head> head_in(const std::string& layout, const Graph& graph,
                             const std::vector<ValueId>& values) {
+  // Only their metadata makes it sure that such a value has the layout of its parts.
+  const bool looks_behind = layout == "yolov8" && !task_of(graph).empty();
   std::vector<OutputTable> tables;
   for (const ValueId value : values) {
-    if (std::optional<OutputTable> table = OutputTable::of(graph, value))
+    if (std::optional<OutputTable> table =
+            OutputTable::of(graph, looks_behind ? whole_of(graph, value) : value))
       tables.push_back(std::move(*table));
   }
   for (const auto& [name, read] : kLayouts) {
-    if (name == layout && !tables.empty()) return read(tables, graph.shape(graph.inputs.front()));
+    if (name != layout || tables.empty()) continue;
+    std::optional<Head> head = read(tables, graph.shape(graph.inputs.front()));
+    if (head && looks_behind && !graph.is_output(head->levels[0].box.table.value))
+      head->box = nullptr;
+    return head;
   }
   return std::nullopt;
 }

@@ -9,6 +9,15 @@
 
 namespace prune {
 
+/// One number of a value.
+struct Entry {
+  ValueId value;
+  int64_t offset;
+};
+
+/// Where it lay before any nodes that only move numbers.
+Entry first_place_of(const Graph& graph, Entry entry);
+
 /// A value that leaves the network, which the file gives as a matrix.
 class OutputTable {
  public:

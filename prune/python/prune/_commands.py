@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from prune._inputs import ImagesLike, Inputs, ModelLike, is_module, is_path, to_json
+from prune._inputs import ImagesLike, Inputs, ModelLike, is_module, is_path, is_yolo, to_json
 from prune._progress import ProgressBars
 from prune._results import Accuracy, Compression, Explanation, Info, Timing
 from prune.lib import _native
@@ -70,7 +70,7 @@ def on_candidates(
 ) -> Callable[[bytes], float]:
     import onnx
 
-    if not is_module(model):
+    if not is_module(model) or is_yolo(model):
         return lambda file: float(metric(onnx.load_from_string(file)))
     from prune._torch_export import stand_ins_for
 

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import copy
 import json
 import os
 import sys
+import tempfile
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from prune._images import Sampler
@@ -26,6 +29,24 @@ def is_path(value: object) -> bool:
 def is_module(model: object) -> bool:
     """Whoever has a module has imported torch, and nobody else should wait for that."""
     return "torch" in sys.modules and isinstance(model, sys.modules["torch"].nn.Module)
+
+
+def is_yolo(model: object) -> bool:
+    """Ultralytics' wrapper, known by its looks, since we do not depend on their package."""
+    return is_module(model) and all(
+        hasattr(model, name) for name in ("export", "task", "overrides")
+    )
+
+
+def exported_yolo(yolo: Any) -> bytes:
+    """By their own exporter. That writes beside the weights, so a copy is told they lie elsewhere."""
+    if is_path(yolo.model):
+        return Path(yolo.model).read_bytes()
+    twin = copy.copy(yolo)
+    twin._modules = {"model": copy.deepcopy(yolo.model)}
+    with tempfile.TemporaryDirectory(prefix="prune-") as folder:
+        twin.model.pt_path = str(Path(folder, "model.pt"))
+        return Path(twin.export(format="onnx", simplify=False, verbose=False)).read_bytes()
 
 
 def to_json(value: object) -> str:
@@ -73,6 +94,8 @@ class Inputs:
         """Call it after `add_images`, from which a module's input takes its shape."""
         if model is None or is_path(model):
             self.flags[flag] = model
+        elif is_yolo(model):
+            setattr(self, flag, exported_yolo(model))
         elif is_module(model):
             from prune._torch_export import exported
 
