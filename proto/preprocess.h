@@ -20,7 +20,8 @@ struct Letterbox {
   int width = 0;
   float fill = 114;
   Align align = Align::corner;
-  bool antialias = true;  ///< Pillow does as it shrinks a picture, and OpenCV does not.
+  /// Resizes as their validator does: with no antialiasing, and first to the box's longer side.
+  bool like_ultralytics = false;
 };
 
 /// Colour conversion, resizing and a centre crop or else a letterbox, then (pixel - mean) / std.

@@ -19,8 +19,20 @@ struct Placing {
   int left;
 };
 
+/// What is fitted into the box.
+Shape first_shape_in(const Letterbox& box, const Shape& picture) {
+  if (!box.like_ultralytics) return picture;
+  const int64_t wanted = std::max(box.height, box.width);
+  const int longer = std::max(picture.h, picture.w);
+  const auto scaled = [&](int side) {
+    return static_cast<int>((side * wanted + longer - 1) / longer);
+  };
+  return {picture.c, scaled(picture.h), scaled(picture.w)};
+}
+
 /// YOLOX, which fills a corner, rounds down, and YOLOv5, which centres, to the nearest.
-Placing letterboxed(const Letterbox& box, const Shape& picture) {
+Placing letterboxed(const Letterbox& box, const Shape& stored) {
+  const Shape picture = first_shape_in(box, stored);
   const bool centred = box.align == Letterbox::Align::centre;
   const double ratio = std::min(1.0 * box.height / picture.h, 1.0 * box.width / picture.w);
   const auto scaled = [&](int side, int most) {
@@ -32,7 +44,10 @@ Placing letterboxed(const Letterbox& box, const Shape& picture) {
 
 Image in_letterbox(Image image, const Letterbox& box, Interpolation interpolation) {
   const auto [size, top, left] = letterboxed(box, image.shape);
-  if (size != image.shape) image = resize(image, size.h, size.w, box.antialias, interpolation);
+  for (const Shape& next : {first_shape_in(box, image.shape), size}) {
+    if (next != image.shape)
+      image = resize(image, next.h, next.w, !box.like_ultralytics, interpolation);
+  }
   Image whole{{size.c, box.height, box.width}, {}, image.order};
   whole.pixels.assign(whole.shape.size(), box.fill);
   for (int64_t c = 0; c < size.c; ++c) {

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "prune/surgery/resize.h"
 #include "runtime/error.h"
 #include "runtime/graph/costs.h"
 #include "runtime/graph/shapes.h"
@@ -30,9 +31,13 @@ int variants_for(const Calibration& calibration, const Graph& graph, const Node&
   if (calibration.variants.makes_mosaics()) rows_per_input *= 8;
   const int64_t images = std::ssize(calibration.fitted);
   const int64_t positions = images * positions_of(graph, node).area();
+  const int64_t most_images = graph.producer(node.output()) < head_of(graph)
+                                  ? calibration.most_images_before_head
+                                  : INT64_MAX;
   return static_cast<int>(std::min<int64_t>(
       {(rows_per_input * patch_size(node) + positions - 1) / positions,
-       std::max<int64_t>(images_within(kMostMacs, graph) / images, 2), calibration.most_variants}));
+       std::max<int64_t>(std::min(images_within(kMostMacs, graph), most_images) / images, 2),
+       calibration.most_variants}));
 }
 
 PositionSampler sampler_for(const Calibration& calibration, const Graph& graph, const Node& node,

@@ -56,7 +56,10 @@ struct Calibration {
   AugmentedImages variants;
   int most_variants;         ///< 1 without augmentation.
   double share_of_rows = 1;  ///< Of those that a layer would usually get.
-                             /// If there are any, most rows are taken from within them.
+  /// The most images, with their variants, for a layer before the head. Every such layer may have
+  /// to run them again.
+  int64_t most_images_before_head = INT64_MAX;
+  /// If there are any, most rows are taken from within them.
   std::shared_ptr<const ObjectsByVariant> objects{};
 };
 

@@ -204,6 +204,15 @@ Job job_of(const Model& given, const std::optional<Model>& given_baseline, const
   return job;
 }
 
+Calibration Job::fitting(Effort effort) const {
+  constexpr int64_t kMostImagesBeforeHead = 2000;
+  Calibration chosen =
+      effort == Effort::quick ? calibration->in_haste(original.graph) : *calibration;
+  if (effort != Effort::thorough && !original.graph.has_first_defaults)
+    chosen.most_images_before_head = kMostImagesBeforeHead;
+  return chosen;
+}
+
 std::optional<double> metric_of(const Graph& graph, const Job& job, const Context& context) {
   if (!context.metric) return std::nullopt;
   // A metric is written for the original's input, so a model of a smaller one shrinks that itself.

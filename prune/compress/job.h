@@ -42,9 +42,7 @@ struct Job {
   std::optional<double> original_metric{};
 
   /// What its fits are made from.
-  Calibration fitting(Effort effort) const {
-    return effort == Effort::quick ? calibration->in_haste(original.graph) : *calibration;
-  }
+  Calibration fitting(Effort effort) const;
   Target target() const {
     return recipe.target.value_or(Target{.runtime = recipe.deployment.runtime});
   }

@@ -61,7 +61,7 @@ Run run_with(Graph graph, const Job& job, const Context& context) {
   run.plan.precision = GpuPrecision::fp32;
   run.plan.methods = {};
   run.plan.chooses_zoom = false;
-  if (run.plan.effort == Effort::thorough) run.plan.effort = Effort::normal;
+
   run.plan.round_to = Recipe().round_to;
   run.plan.layers.clear();
   return run;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "prune/evaluate/evaluate.h"
+#include "prune/labels/metadata.h"
 
 namespace prune {
 namespace {
@@ -69,7 +70,8 @@ Verdict verdict_of(const Run& run) {
 void warn_of(const Run& run, const std::string& name, Log& log) {
   const Verdict verdict = verdict_of(run);
   warn_of_quality(run.quality, name, log);
-  if (const Shape& was = run.plan.source.input_shape; run.model.input_shape() != was)
+  if (const Shape& was = run.plan.source.input_shape;
+      run.model.input_shape() != was && task_of(run.model->graph).empty())
     log.warn(fmt::format("{} takes an input of {}, not {}: {}", name,
                          to_string(run.model.input_shape()), to_string(was),
                          answers_of(run.model->graph).any(&Traits::has_anchors)

@@ -60,7 +60,8 @@ std::optional<Preprocess> exporters_steps(const Graph& graph, const Shape& input
   if (task == "classify" && input.h == input.w)
     return {{.resize = input.h, .crop = input.h, .std = {255}}};
   if (task.empty() || graph.detection_layout != "yolov8") return std::nullopt;
-  return {{.std = {255}, .letterbox = {{.align = Letterbox::Align::centre, .antialias = false}}}};
+  return {
+      {.std = {255}, .letterbox = {{.align = Letterbox::Align::centre, .like_ultralytics = true}}}};
 }
 
 }  // namespace

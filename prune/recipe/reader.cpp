@@ -28,8 +28,8 @@ bool is_auto(const Field& field) { return !field || lower_case(field.text()) == 
 std::optional<Letterbox> to_letterbox(const Field& block) {
   Letterbox box;
   if (block.is_scalar()) return block.flag() ? std::optional(box) : std::nullopt;
-  block.allow({"size", "fill", "align", "antialias"});
-  if (block["antialias"]) box.antialias = block["antialias"].flag();
+  block.allow({"size", "fill", "align", "like_ultralytics"});
+  if (block["like_ultralytics"]) box.like_ultralytics = block["like_ultralytics"].flag();
   if (block["size"]) {
     const auto [height, width] = to_resolution(block["size"]);
     box.height = height;

@@ -153,7 +153,7 @@ class RecipeWriter {
       if (box->height > 0) out_ << "size" << std::vector{box->height, box->width};
       out_ << "fill" << shortest(box->fill);
       named("align", kAlignmentNames, box->align);
-      if (!box->antialias) out_ << "antialias" << false;
+      if (box->like_ultralytics) out_ << "like_ultralytics" << true;
       out_ << YAML::EndMap;
     }
     if (steps.interpolation != Interpolation::bilinear)

@@ -116,8 +116,7 @@ TEST_F(Outlined, AMixtureIsNoWorseThanOneMethodAndItsPlanReplays) {
 }
 
 TEST_F(Outlined, EachPointOfTheFrontierIsRebuiltByItsPlan) {
-  const auto report =
-      run("target: {macs: 3}\nround_to: 1\ninput: shrink\nmethods: [resolution]");
+  const auto report = run("target: {macs: 3}\nround_to: 1\ninput: shrink\nmethods: [resolution]");
   ASSERT_GE(report["frontier"].size(), 2U);
   for (const auto& point : report["frontier"]) {
     const std::string plan = point["plan"];

@@ -1,5 +1,6 @@
 #include "prune/race/race.h"
 
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include <cmath>
