@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "prune/surgery/groups.h"
+#include "prune/surgery/names.h"
 #include "reconstruct/rounding.h"
 #include "runtime/graph/shapes.h"
 
@@ -40,14 +41,37 @@ bool is_pooled_in_floats(const Graph& graph, const IntegerPart& part, ValueId va
          part.leaders[graph.nodes[producer].input()] < 0;
 }
 
-/// A multiplication by ones. ONNX Runtime would otherwise move the rounding before the pooling, and
-/// then pool bytes that are not channels-last, which takes ten times as long.
+/// Whether the value is rounded before anything but a ReLU changes its numbers.
+bool is_rounded_next(const Graph& graph, const IntegerPart& part, ValueId value) {
+  if (part.leaders[value] >= 0) return true;
+  const int next = graph.sole_consumer(value);
+  return next >= 0 && (only_clips(graph.nodes[next]) || keeps_levels(graph.nodes[next])) &&
+         is_rounded_next(graph, part, graph.nodes[next].output());
+}
+
+bool was_rounded(const Graph& graph, const IntegerPart& part, ValueId value) {
+  if (part.leaders[value] >= 0) return true;
+  const int last = graph.producer(value);
+  return last >= 0 && keeps_levels(graph.nodes[last]) &&
+         was_rounded(graph, part, graph.nodes[last].input());
+}
+
+bool is_between_quantisers(const Graph& graph, const IntegerPart& part, size_t index) {
+  const Node& node = graph.nodes[index];
+  return node.has_filters() && !part.nodes[index] && was_rounded(graph, part, node.input()) &&
+         is_rounded_next(graph, part, node.output());
+}
+
+/// A multiplication by ones, which keeps ONNX Runtime from two things. It would move a rounding
+/// before a pooling, and then pool bytes that are not channels-last, which takes ten times as long.
+/// And it would round the weights of a float layer between two quantisers itself, with one scale
+/// for all channels.
 ValueId add_fence(Graph& graph, ValueId value, std::vector<Node>& nodes) {
-  const Value pooled = graph.values[value];
-  const ValueId fenced = graph.add_value(pooled.name + "_fenced", pooled.shape);
-  graph.values[fenced].form = pooled.form;
-  nodes.push_back(
-      {pooled.name + "_fenced", Scale{false}, {value}, {fenced}, {{Tensor({pooled.shape.c}, 1)}}});
+  const Value old = graph.values[value];
+  const std::string name = unused_name(graph, old.name + "_fenced");
+  const ValueId fenced = graph.add_value(name, old.shape);
+  graph.values[fenced].form = old.form;
+  nodes.push_back({name, Scale{false}, {value}, {fenced}, {{Tensor({old.shape.c}, 1)}}});
   return fenced;
 }
 
@@ -74,9 +98,12 @@ WithQuantisers with_quantisers(const Graph& graph, const IntegerPart& part,
   std::ranges::for_each(graph.inputs, round);
   // The parts of a Split are written as one node, so nothing may come between them.
   std::vector<ValueId> waiting;
-  for (Node& node : result.graph.nodes) {
+  for (size_t index = 0; index < graph.nodes.size(); ++index) {
+    Node& node = result.graph.nodes[index];
     if (nodes.empty() || !node.is<Slice>() || node.inputs != nodes.back().inputs)
       std::ranges::for_each(std::exchange(waiting, {}), round);
+    if (is_between_quantisers(graph, part, index))
+      node.inputs[0] = add_fence(result.graph, node.input(), nodes);
     waiting.push_back(nodes.emplace_back(std::move(node)).output());
   }
   std::ranges::for_each(waiting, round);

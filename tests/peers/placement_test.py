@@ -58,6 +58,21 @@ class Placements(WithModel):
             self.assertEqual(kernels[name], 0, name)
         self.assertLess(self.error(self.answers("out/pruned.onnx")), 2e-3)
 
+    def test_onnx_runtime_leaves_in_floats_each_layer_that_we_do(self):
+        net = Net(1, SIZE)
+        x = net.op("Relu", net.conv(net.stem(WIDTH), WIDTH, WIDTH, "b", group=WIDTH))
+        x = net.op("GlobalAveragePool", net.conv(net.conv(x, WIDTH, WIDTH, "c"), WIDTH, WIDTH, "d"))
+        x = net.op("Flatten", x)
+        for name in "ey":
+            x = net.op(
+                "Gemm", x, net.normal(WIDTH, WIDTH, fan_in=WIDTH), net.normal(WIDTH), name=name
+            )
+        for name in "bce":
+            with self.subTest(name):
+                self.quantised(net.model(x), layers={name: {"int8": False}})
+                kernels = self.kernels()
+                self.assertEqual(kernels["QLinearConv"] + kernels["QGemm"], 5, kernels)
+
     def test_onnx_runtime_multiplies_tokens_in_integers(self):
         for batch in 1, "N":
             self.quantised(transformer(batch))
