@@ -64,6 +64,15 @@ void add_float_layer(Runtime& runtime, const Graph& graph, int index,
        true});
 }
 
+/// A multiplication by ones only stands in front of the layer that matters.
+int past_fence(const Graph& graph, int index) {
+  const Node& node = graph.nodes[index];
+  const int next = graph.sole_consumer(node.output());
+  const bool is_fence = node.is<Scale>() && node.parameters.size() == 1 &&
+                        std::ranges::count(node.weight().values(), 1.0F) == node.weight().size();
+  return is_fence && next >= 0 ? next : index;
+}
+
 }  // namespace
 
 std::vector<Finding> int8_findings(Runtime& runtime, const Graph& graph) {
@@ -97,7 +106,7 @@ std::vector<Finding> int8_findings(Runtime& runtime, const Graph& graph) {
       add_conversion(before, "after");
     const std::vector<int> readers = graph.consumers(node.output());
     if (const auto reader = std::ranges::find_if_not(readers, is_integer); reader != readers.end())
-      add_conversion(*reader, "before");
+      add_conversion(past_fence(graph, *reader), "before");
   }
   std::ranges::stable_sort(findings, std::greater(), &Finding::ms);
   if (!cpu::has_byte_dot_product()) {

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Run recipes one after another, and print each one's accuracy, time and peak memory.
 
-    scripts/benchmarks/bench_compress.py 3C4x.yaml prune4x.yaml -- --model M --data D --test-data T ...
+    scripts/benchmarks/bench_compress.py 3C4x.yaml prune4x.yaml -- --model M --data D ...
 
 What follows `--` goes to every run. The models are left in OUT/RECIPE.
 """

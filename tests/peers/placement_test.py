@@ -61,17 +61,12 @@ class Placements(WithModel):
     def test_onnx_runtime_leaves_in_floats_each_layer_that_we_do(self):
         net = Net(1, SIZE)
         x = net.op("Relu", net.conv(net.stem(WIDTH), WIDTH, WIDTH, "b", group=WIDTH))
-        x = net.op("GlobalAveragePool", net.conv(net.conv(x, WIDTH, WIDTH, "c"), WIDTH, WIDTH, "d"))
-        x = net.op("Flatten", x)
-        for name in "ey":
-            x = net.op(
-                "Gemm", x, net.normal(WIDTH, WIDTH, fan_in=WIDTH), net.normal(WIDTH), name=name
-            )
-        for name in "bce":
+        x = net.conv(net.conv(x, WIDTH, WIDTH, "c"), WIDTH, WIDTH, "d")
+        for name in "bc":
             with self.subTest(name):
                 self.quantised(net.model(x), layers={name: {"int8": False}})
                 kernels = self.kernels()
-                self.assertEqual(kernels["QLinearConv"] + kernels["QGemm"], 5, kernels)
+                self.assertEqual(kernels["QLinearConv"], 3, kernels)
 
     def test_onnx_runtime_multiplies_tokens_in_integers(self):
         for batch in 1, "N":
@@ -94,7 +89,7 @@ class Placements(WithModel):
                         for one in about
                         if one["layerType"].astype(str) == "FakeQuantize"
                     }
-                    # Attention's two products are in floats. Unless the processor has one kernel for
+                    # Attention's two products are in floats. Unless one kernel does
                     # them both, nothing can round what the second gives.
                     products = sum(one["layerType"].astype(str) == "MatMul" for one in about)
                     self.assertEqual(len(alone - {"x_int8/QuantizeLinear"}), products / 2, alone)

@@ -83,7 +83,7 @@ def thinned(batches: Any, most: int) -> tuple[Iterable[Any], Iterator[int]]:
 
 
 class Sampler:
-    """Takes at most so many images, from throughout. Each input that it reads gets the same ones."""
+    """Takes at most so many images, from throughout. Each input gets the same ones."""
 
     def __init__(self, most: int | None, keeps_bytes: bool) -> None:
         if most is not None and most < 1:

@@ -39,7 +39,7 @@ def is_yolo(model: object) -> bool:
 
 
 def exported_yolo(yolo: Any) -> bytes:
-    """By their own exporter. That writes beside the weights, so a copy is told they lie elsewhere."""
+    """By their own exporter. It writes beside the weights, so a copy is told of another place."""
     if is_path(yolo.model):
         return Path(yolo.model).read_bytes()
     twin = copy.copy(yolo)

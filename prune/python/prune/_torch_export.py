@@ -43,7 +43,7 @@ def exported(module: torch.nn.Module, shapes: Shapes) -> bytes:
 def stand_ins_for(
     module: torch.nn.Module, shapes: Shapes
 ) -> Callable[[onnx.ModelProto], torch.nn.Module]:
-    """Makes modules with this one's arguments, structure of outputs, plain attributes and device."""
+    """Makes modules with this one's arguments, structure of outputs, attributes and device."""
     twin, examples = twin_of(module, shapes)
     with torch.no_grad():
         leaves, structure = pytree.tree_flatten(twin(*examples))

@@ -319,8 +319,6 @@ PLAIN: dict[str, Operator] = {
     "Sigmoid": torch.sigmoid,
     "Sign": torch.sign,
     "Sin": torch.sin,
-    "Cos": torch.cos,
-    "Sin": torch.sin,
     "Softplus": functional.softplus,
     "Softsign": functional.softsign,
     "Sqrt": torch.sqrt,
