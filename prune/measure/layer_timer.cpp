@@ -21,10 +21,10 @@ double tolerance(const Algorithm& algorithm, const Execution& execution) {
 }
 
 /// One direction of one layer, compiled under one algorithm.
-class Trial {
+class AlgorithmTrial {
  public:
-  Trial(Device& device, const Graph& alone, Execution execution, const std::string& algorithm,
-        Direction direction)
+  AlgorithmTrial(Device& device, const Graph& alone, Execution execution,
+                 const std::string& algorithm, Direction direction)
       : graph_(direction == Direction::forward ? alone : alone.extract({0})),
         direction_(direction),
         program_(device, graph_, insisting(std::move(execution), algorithm), gradients()),
@@ -76,7 +76,7 @@ std::vector<float> plain_result(Device& device, const Graph& alone, const Execut
   const std::string plain =
       device.algorithms(alone, alone.nodes[0], execution, direction).back().name;
   try {
-    return Trial(device, alone, execution, plain, direction).result(execution.batch);
+    return AlgorithmTrial(device, alone, execution, plain, direction).result(execution.batch);
   } catch (const Unsupported& failure) {
     device.warn(
         fmt::format("layer '{}': its algorithms' results are unchecked, since {} failed: {}",
@@ -168,7 +168,7 @@ void add_algorithms(const Graph& alone, LayerTiming& layer, Direction direction,
   for (AlgorithmTiming& algorithm : layer.algorithms) {
     if (algorithm.direction != direction || !algorithm.timed()) continue;
     try {
-      const Trial trial(device, alone, execution, algorithm.name, direction);
+      const AlgorithmTrial trial(device, alone, execution, algorithm.name, direction);
       if (layer.is_convolution() && !algorithm.plain) {
         if (!expected) expected = plain_result(device, alone, execution, direction);
         const double error =
