@@ -63,6 +63,8 @@ struct Quality {
   std::string kind{};
 
   std::optional<double> metric{};  ///< By Settings::metric.
+  /// Of an embedding's five nearest among the images, the share that are the original's.
+  std::optional<double> neighbour_agreement{};
 };
 
 /// The median times for one batch, of the original and of what became of it.

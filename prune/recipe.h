@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -70,6 +71,7 @@ struct Methods {
   bool resolution = false;
   bool depth = false;
   bool int8 = false;
+  bool tokens = false;
 };
 
 struct Int8 {
@@ -186,6 +188,9 @@ struct Recipe {
   std::filesystem::path gpu_profile{};
   bool chooses_zoom = false;  ///< Whether the planner does, as `zoom: auto` asks.
   Deployment deployment{};
+  /// By block of a transformer, from 1: the share of its tokens that a merge there leaves. Even if
+  /// it is empty, the last block is trimmed.
+  std::optional<std::map<int, double>> tokens{};
 
   /// A file, or a shipped recipe's name. `settings` are KEY=VALUE overrides with dotted keys.
   static Recipe load(const std::filesystem::path& file,

@@ -8,7 +8,7 @@ test_data: example/test-images-idx3-ubyte.gz
 preprocess: {color: gray, mean: 73, std: 90}
 
 target: {latency: 2, runtime: auto}
-methods: [resolution, depth, prune, spatial, channel, int8]
+methods: [resolution, tokens, depth, prune, spatial, channel, int8]
 int8: {only_for_time: true}
 input: auto
 round_to: 4

@@ -70,7 +70,7 @@ class GraphWriter {
   /// Whether the file's own constant serves for a Literal: it is unchanged, or is worked out from
   /// the size of the input.
   bool is_still_given(const Node& literal) {
-    if (literal.op == literal.source_op) return true;
+    if (!literal.source_op || literal.op == literal.source_op) return literal.source_op.has_value();
     const NodeProto* helper = assembly_.helper_of(source_of(literal).input(0));
     return assembly_.has_open_size() && helper != nullptr && helper->op_type() != "Constant";
   }

@@ -36,7 +36,8 @@ class Speller {
  public:
   Speller(const Graph& graph, const Node& node, const Node* scale, const std::vector<Named>& inputs,
           NodeProto base, Assembly& assembly)
-      : node_(node),
+      : graph_(graph),
+        node_(node),
         scale_(scale),
         in_(graph.shape(node.input())),
         out_(graph.shape(node.output())),
@@ -258,12 +259,15 @@ class Speller {
   }
 
   void operator()(const Rearrange& op) {
+    if (const std::optional<Form> turned = turned_form(op)) {
+      form_ = *turned;
+      return pass_on();
+    }
     const Form wanted{
         {merged({{kImages, images_}}), merged(op.axes[0]), merged(op.axes[1]), merged(op.axes[2])}};
     inputs_[0] = converted(given_, wanted, given_.type, assembly_);
     form_ = Form::channels_first(images_, out_);
-    set_integer(base_, kUnwrittenAttribute, 1);
-    finish("Identity");
+    pass_on();
   }
 
   void operator()(const Crop& op) {
@@ -383,8 +387,30 @@ class Speller {
 
   void operator()(const MatrixProduct&) { finish("MatMul"); }
 
+  void operator()(const Attention& op) {
+    constexpr int kFirstOpset = 23;
+    if (assembly_.opset() < kFirstOpset) {
+      const std::string keys = assembly_.add_step("Transpose", {inputs_[1]}, node_.name);
+      set_integers(assembly_.last(), "perm", {0, 1, 3, 2});
+      step("MatMul", {keys});
+      step("Mul", {number(op.scale)});
+      if (inputs_.size() > 3) step("Add", {inputs_[3]});
+      step("Softmax", {});
+      set_integer(assembly_.last(), "axis", 3);
+      inputs_ = {inputs_[0], inputs_[2]};
+      return finish("MatMul");
+    }
+    // ONNX Runtime does not repeat a mask for each query.
+    if (inputs_.size() > 3)
+      inputs_[3] = assembly_.add_step("Expand", {inputs_[3], integers({in_.h, 1})}, node_.name);
+    set_real(base_, "scale", op.scale);
+    finish("Attention");
+  }
+
   void operator()(const Literal& op) {
     inputs_[0] = floats(".values", op.values.reshaped({1, out_.c, out_.h, out_.w}));
+    form_ = Form::channels_first(images_, out_);
+    if (is_only_broadcast()) return pass_on();
     const std::string images = assembly_.add_step(
         "Slice",
         {assembly_.add_step("Shape", {given_.name}, node_.name), integers({0}), integers({1})},
@@ -411,6 +437,45 @@ class Speller {
   std::string number(float value) { return floats(".number", Tensor({}, value)); }
   std::string integers(const Dims& values) {
     return assembly_.integers(node_.name + ".indices", values);
+  }
+
+  /// The first input is the output, and the file gets no node.
+  void pass_on() {
+    set_integer(base_, kUnwrittenAttribute, 1);
+    finish("Identity");
+  }
+
+  /// If it only exchanges whole axes, the form in which the input already holds the output.
+  std::optional<Form> turned_form(const Rearrange& op) const {
+    std::array<int, 3> places{};
+    for (int axis = 0; axis < 3; ++axis) {
+      const Factors factors = merged(op.axes[axis]);
+      if (factors.empty()) continue;
+      if (factors.size() > 1 || factors[0].axis >= kImages ||
+          factors[0].extent != extents_of(in_)[factors[0].axis])
+        return std::nullopt;
+      places[factors[0].axis] = axis;
+    }
+    Form form = given_.form;
+    for (Factors& axis : form.axes) {
+      for (Factor& factor : axis) {
+        if (factor.axis < kImages) factor.axis = places[factor.axis];
+      }
+    }
+    return form;
+  }
+
+  /// Whether all that reads a constant repeats it for each image by itself.
+  bool is_only_broadcast() const {
+    const auto is_constant = [&](ValueId value) {
+      return graph_.producer(value) >= 0 && graph_.nodes[graph_.producer(value)].is<Literal>();
+    };
+    return !graph_.is_output(node_.output()) &&
+           std::ranges::all_of(graph_.consumers(node_.output()), [&](int index) {
+             const Node& reader = graph_.nodes[index];
+             return (reader.is<Arithmetic>() || reader.is<Eltwise>()) &&
+                    !is_constant(reader.input());
+           });
   }
 
   /// A list that is an attribute before the opset `since`, and from then on the next input.
@@ -571,6 +636,7 @@ class Speller {
     assembly_.add(base_);
   }
 
+  const Graph& graph_;
   const Node& node_;
   const Node* scale_;
   Shape in_;

@@ -1,6 +1,7 @@
 // Operators with weights or windows, matrix products, and norms.
 
 #include <algorithm>
+#include <cmath>
 
 #include "proto/onnx/translation.h"
 
@@ -149,6 +150,30 @@ void matrix_product(Translation& t) {
   t.give(y);
 }
 
+void attention(Translation& t) {
+  require(t.node.input_size() <= 4 && integer_of(t.node, "is_causal", 0) == 0 &&
+              real_of(t.node, "softcap", 0) == 0,
+          "it is causal, capped or has a cache");
+  const Placement placement{{{1}, {2}, {3}}};
+  std::vector<Operand> inputs;
+  for (int i = 0; i < 3; ++i) {
+    require(t.view(i).rank() == 4, "its heads are not apart");
+    require(t.view(i).form.axes[0] == merged({{kImages, t.batch}}),
+            "its first axis is not the batch");
+    inputs.push_back(t.placed(i, placement));
+    require(inputs.back().shape.c == inputs[0].shape.c, "its heads share their keys");
+  }
+  if (t.has_input(3)) {
+    require(is_floating(t.is_value(3) ? t.view(3).type : t.constants.type_of(t.node.input(3))),
+            "its mask is of truths");
+    inputs.push_back(t.placed(3, placement, 4));
+  }
+  const auto depth = static_cast<float>(inputs[0].shape.w);
+  Operand y = t.add(Attention{real_of(t.node, "scale", 1 / std::sqrt(depth))}, inputs);
+  y.form = Form::channels_first(t.batch, y.shape);
+  t.give(y);
+}
+
 void batch_norm(Translation& t) {
   require(integer_of(t.node, "training_mode", 0) == 0, "it is in training mode");
   require(integer_of(t.node, "spatial", 1) == 1, "it has statistics for each pixel");
@@ -227,6 +252,7 @@ Translators layer_translators() {
           {"AveragePool", pooling},
           {"Gemm", dense},
           {"MatMul", matrix_product},
+          {"Attention", attention},
           {"BatchNormalization", batch_norm},
           {"LayerNormalization", layer_norm},
           {"RMSNormalization", layer_norm},

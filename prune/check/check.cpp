@@ -116,7 +116,8 @@ void Checker::require_predicted(const Network& file, const Graph& graph, const G
   constexpr size_t kImages = 8;
   constexpr double kFloatDivergence = 1e-3;
   // A runtime that rounds one number the other way makes all later roundings independent of ours,
-  // and two such errors lie twice as far apart as one does from zero.
+  // and two such errors lie twice as far apart as one does from zero. So it is with the choice of
+  // which tokens to merge.
   constexpr double kMostRoundings = 4;
   images.resize(std::min(images.size(), kImages));
   const auto divergences = [&](const Graph& from, const Network& other) {

@@ -25,7 +25,7 @@ class Checker {
   Checker(const Model& original, const std::string& runtime, Context& context);
 
   /// Loads the model's file, runs it wherever the original runs, holds its answers to those of its
-  /// graph, and measures them on `images`. `unrounded` is what a quantised model was made from.
+  /// graph, and measures them on `images`. `unrounded` is what it was before any int8 and merging.
   Checked check(const Model& model, const Graph* unrounded, const ImageSource& source,
                 const std::vector<int>& images) const;
 

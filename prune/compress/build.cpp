@@ -69,6 +69,13 @@ Rebuilt rounded(const Job& job, const Plan& plan, Effort effort, Rebuilt rebuilt
   return rebuilt;
 }
 
+Rebuilt with_fewer_tokens(Rebuilt rebuilt, const TokenCuts& cuts) {
+  if (cuts == TokenCuts{}) return rebuilt;
+  if (!rebuilt.unrounded) rebuilt.unrounded = rebuilt.graph;
+  rebuilt.graph = with_fewer_tokens(rebuilt.graph, cuts);
+  return rebuilt;
+}
+
 Graph quantise(const Job& job, const Graph& graph, const std::vector<int>& layers) {
   const Calibration calibration = job.fitting(job.recipe.effort);
   const Quantiser quantiser = quantiser_of(job, calibration);

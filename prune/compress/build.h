@@ -7,12 +7,18 @@ namespace prune {
 
 /// The network that a plan gives, in floats.
 Rebuilt in_floats(const Job& job, const Plan& plan, Effort effort, FitStore& store);
-/// That network as it is written: quantised, if the plan says so.
+/// That network quantised, if the plan says so.
 Rebuilt rounded(const Job& job, const Plan& plan, Effort effort, Rebuilt rebuilt);
 
-/// Both, with the recipe's effort.
+/// That network as it is written. Layers are fitted and rounded with all the tokens, since two
+/// networks that merge them differently have no rows in common.
+Rebuilt with_fewer_tokens(Rebuilt rebuilt, const TokenCuts& cuts);
+
+/// All three, with the recipe's effort.
 inline Rebuilt built(const Job& job, const Plan& plan, FitStore& store) {
-  return rounded(job, plan, job.recipe.effort, in_floats(job, plan, job.recipe.effort, store));
+  const Effort effort = job.recipe.effort;
+  return with_fewer_tokens(rounded(job, plan, effort, in_floats(job, plan, effort, store)),
+                           plan.outline.tokens);
 }
 
 /// `graph` came from the job's original. These are the original's layers that are to be int8.

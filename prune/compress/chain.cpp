@@ -124,13 +124,15 @@ void time_for_target(Run& run, const Job& job, const Meter& meter, Log& log) {
 void finetune(Run& run, const Job& job, const Settings& settings, Context& context) {
   const Graph& original = job.original.graph;
   const Graph floats = run.unrounded.value_or(run.model->graph);
-  const Graph student = comparable_with(original, floats);
+  const Graph student = with_fewer_tokens(comparable_with(original, floats), run.tokens);
   const bool is_smaller = student.fed_shape() != original.fed_shape();
   run.trained = distil(is_smaller ? resized(original, student.fed_shape()) : original, student,
                        *job.finetuning, *job.recipe.finetune, finetuning_snapshot(settings),
                        settings.resume, context);
   const Graph trained = with_parameters(floats, parameters_of(run.trained->graph));
-  run.model = with_graph(job.model, run.unrounded ? quantise(job, trained, run.int8) : trained);
+  run.model = with_graph(
+      job.model,
+      with_fewer_tokens(run.int8.empty() ? trained : quantise(job, trained, run.int8), run.tokens));
 }
 
 /// Checks the run's file, and gives the run its quality. Returns why it failed, or nothing.

@@ -21,6 +21,11 @@ Plan without_int8(Plan plan) {
   return plan;
 }
 
+Plan with_all_tokens(Plan plan) {
+  plan.outline.tokens = {};
+  return plan;
+}
+
 }  // namespace
 
 std::string description_of(const Plan& plan, const Original& original) {
@@ -56,7 +61,7 @@ Workshop JobEvaluator::workshop() {
 }
 
 Plan JobEvaluator::completed(const Plan& sizes) {
-  const auto [entry, is_new] = plans_.try_emplace(key_of(without_int8(sizes)));
+  const auto [entry, is_new] = plans_.try_emplace(key_of(without_int8(with_all_tokens(sizes))));
   if (is_new) {
     const Survey none{};
     const Survey& known = changes_layers(sizes, job_.original) ? survey() : none;
@@ -85,10 +90,11 @@ Rebuilt JobEvaluator::fitted(Plan sizes, Effort effort) {
 }
 
 Rebuilt JobEvaluator::whole(const Plan& sizes, Effort effort) {
-  const std::pair key(key_of(sizes), effort);
+  const Plan layers = with_all_tokens(sizes);
+  const std::pair key(key_of(layers), effort);
   if (!networks_.contains(key))
-    networks_[key] = rounded(job_, sizes, effort, fitted(sizes, effort));
-  return networks_.at(key);
+    networks_[key] = rounded(job_, layers, effort, fitted(layers, effort));
+  return with_fewer_tokens(networks_.at(key), sizes.outline.tokens);
 }
 
 double JobEvaluator::remembered(const std::string& key, const std::function<double()>& measure) {
@@ -122,14 +128,14 @@ double JobEvaluator::divergence(const Plan& plan, Build build) {
   if (build == Build::fitted) build = Build::whole;
   const double measured = measured_divergence(sizes, build);
   if (build != Build::unfitted) return measured;
-  // A fit repairs about a third of what the other methods add, and nothing of a plain one's error.
+  // A fit repairs about a third of what the layers and blocks lose, and nothing of the rest.
   constexpr double kLeftByAFit = 2.0 / 3;
-  Plan plain = unchanged_plan(job_.original);
-  plain.outline = sizes.outline;
-  for (const OutlineMethod* method : outline_methods()) {
-    if (!method->is_plain()) method->take({}, plain.outline);
-  }
-  const double lasting = plain.outline.input.known() ? measured_divergence(plain, build) : 0;
+  Plan beyond_repair = unchanged_plan(job_.original);
+  beyond_repair.outline = sizes.outline;
+  beyond_repair.outline.removed.clear();
+  const double lasting = sizes.outline.input.known() || !sizes.outline.tokens.merges.empty()
+                             ? measured_divergence(beyond_repair, build)
+                             : 0;
   return lasting + kLeftByAFit * std::max(measured - lasting, 0.0);
 }
 
@@ -147,9 +153,11 @@ double JobEvaluator::measured_divergence(const Plan& sizes, Build build) {
       const double measured =
           is_trial
               ? shop.judge().divergence_before_refit(
-                    outlined(known != nullptr ? joint_trial(*known, sizes, job_.recipe, original)
-                                              : original.graph,
-                             original, sizes.outline),
+                    with_fewer_tokens(outlined(known != nullptr ? joint_trial(*known, sizes,
+                                                                              job_.recipe, original)
+                                                                : original.graph,
+                                               original, sizes.outline),
+                                      sizes.outline.tokens),
                     sizes.outline.zoom)
               : shop.judge().divergence(built);
       context_.log.note(fmt::format("{}, it diverges by {:.4f}: {}.",

@@ -18,9 +18,11 @@ uint64_t first_fingerprint_of(const Job& job, const std::vector<double>& values)
   fitting.deployment = {};
   fitting.source.format_version = 1;
   const Target target = std::exchange(fitting.target, {}).value_or(Target{});
-  const auto [spatial, channel, narrow, resolution, depth, int8] = fitting.methods;
-  fitting.methods = {
-      .resolution = resolution, .depth = depth, .int8 = int8 && job.outlines.may_quantise()};
+  const auto [spatial, channel, narrow, resolution, depth, int8, tokens] = fitting.methods;
+  fitting.methods = {.resolution = resolution,
+                     .depth = depth,
+                     .int8 = int8 && job.outlines.may_quantise(),
+                     .tokens = tokens};
   if (!job.outlines.may_quantise()) fitting.int8 = {};
   const int round_to = std::exchange(fitting.round_to, Recipe().round_to);
   std::string settings =

@@ -80,6 +80,7 @@ struct Run : Outcome {
   std::vector<FrontierPoint> frontier{};  ///< From the slowest.
   std::string runtime{};  ///< Where `timing` was taken, unless that was with the layers' times.
   std::string runtime_precision{};
+  TokenCuts tokens{};
   // Of a quantised model.
   std::vector<int> int8{};  ///< The original's layers.
   std::optional<Graph> unrounded{};

@@ -17,7 +17,7 @@ struct Measure {
   bool lower_is_better = false;
 };
 
-inline constexpr std::array<Measure, 16> kMeasures{{
+inline constexpr std::array<Measure, 17> kMeasures{{
     {&Quality::metric, "metric", "Your metric", 4},
     {&Quality::top1, "top1", "Top-1 %", 2},
     {&Quality::top5, "top5", "Top-5 %", 2},
@@ -31,6 +31,7 @@ inline constexpr std::array<Measure, 16> kMeasures{{
     {&Quality::tag_agreement, "tag_agreement", "Tag agreement %", 2},
     {&Quality::cosine, "cosine", "Cosine", 4},
     {&Quality::kl, "kl", "KL divergence", 5, true},
+    {&Quality::neighbour_agreement, "neighbour_agreement", "Neighbours kept %", 2},
     {&Quality::variance_explained, "variance_explained", "Variance explained %", 2},
     {&Quality::output_error, "output_error", "Output error", 6, true},
     {&Quality::psnr, "psnr", "PSNR dB", 1},

@@ -2,6 +2,7 @@
 // ‖ĝ - ŵ‖² = 2 - 2 cos.
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 #include <numeric>
 
@@ -26,6 +27,22 @@ double dot_of(std::span<const float> a, std::span<const float> b) {
   return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
 }
 
+constexpr size_t kNeighbours = 5;
+
+/// The other unit vectors that are nearest to one, in ascending order of their indices.
+std::vector<int> neighbours_of(int own, const std::vector<std::vector<float>>& all) {
+  std::vector<std::pair<double, int>> by_distance;
+  for (int other = 0; other < std::ssize(all); ++other) {
+    if (other != own) by_distance.emplace_back(-dot_of(all[own], all[other]), other);
+  }
+  std::ranges::nth_element(by_distance, by_distance.begin() + kNeighbours);
+  std::vector<int> nearest;
+  for (const auto& [distance, other] : std::span(by_distance).first(kNeighbours))
+    nearest.push_back(other);
+  std::ranges::sort(nearest);
+  return nearest;
+}
+
 class EmbeddingTally final : public Tally {
  public:
   void add(const Tested& image) override {
@@ -35,6 +52,11 @@ class EmbeddingTally final : public Tally {
     directions_.add({direction_of(image.wanted),
                      direction_of(image.given),
                      {1, 1, static_cast<int>(image.shape.size())}});
+    // Comparing every pair must stay cheap.
+    constexpr size_t kMostNumbers = 1 << 19;
+    if (wanted_.size() * image.wanted.size() > kMostNumbers) return;
+    wanted_.push_back(direction_of(image.wanted));
+    given_.push_back(direction_of(image.given));
   }
 
   void report(Quality& quality) const override {
@@ -47,9 +69,24 @@ class EmbeddingTally final : public Tally {
     quality.comparison =
         "its mean cosine with the original's embedding is " +
         mean_text(*quality.cosine, directions_.relative_error_margin() / 2, quality.images);
+    if (wanted_.size() < 4 * kNeighbours) return;
+    quality.neighbour_agreement = neighbour_agreement();
+    quality.comparison += fmt::format(", and an image keeps {:.0f}% of its {} nearest neighbours",
+                                      *quality.neighbour_agreement, kNeighbours);
   }
 
  private:
+  double neighbour_agreement() const {
+    std::vector<int> kept;
+    for (int image = 0; image < std::ssize(wanted_); ++image)
+      std::ranges::set_intersection(neighbours_of(image, wanted_), neighbours_of(image, given_),
+                                    std::back_inserter(kept));
+    return 100.0 * static_cast<double>(kept.size()) /
+           static_cast<double>(kNeighbours * wanted_.size());
+  }
+
+  std::vector<std::vector<float>> wanted_;
+  std::vector<std::vector<float>> given_;
   Residuals raw_;
   Residuals directions_;
 };
@@ -100,8 +137,25 @@ bool has_unit_length(const Sampled& output) {
   return output.shape().area() == 1 && size > 1;
 }
 
+/// Whether it is a token, or a mean of tokens, as a LayerNorm left it.
+bool is_normalised(const Graph& graph, ValueId value) {
+  const int index = graph.producer(value);
+  if (index < 0) return false;
+  const Node& node = graph.nodes[index];
+  const bool only_picks =
+      node.is<Slice>() || node.is<Rearrange>() || node.is<Flatten>() || node.is<Pooling>();
+  return only_picks ? is_normalised(graph, node.input()) : node.is<Norm>();
+}
+
+bool resembles_embeddings(const Sampled& output) {
+  const bool is_named =
+      output.graph.values[output.value].outer_name().find("embed") != std::string::npos;
+  return has_unit_length(output) ||
+         (output.shape().area() == 1 && (is_named || is_normalised(output.graph, output.value)));
+}
+
 }  // namespace
 
-const Recogniser kEmbeddings{Meaning::embeddings, claim_embeddings, has_unit_length};
+const Recogniser kEmbeddings{Meaning::embeddings, claim_embeddings, resembles_embeddings};
 
 }  // namespace prune

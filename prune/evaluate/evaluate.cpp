@@ -23,6 +23,38 @@ std::vector<float> enlarged(std::span<const float> maps, Shape from, const Shape
   return result;
 }
 
+/// Two files may give the same tensor, which their graphs hold with its axes in other places. This
+/// gives where each of the second's numbers lies among the first's. It is empty if that is not so.
+std::vector<int64_t> order_between(const Value& own, const Value& other) {
+  if (own.shape == other.shape || own.shape.size() != other.shape.size() || !own.form ||
+      !other.form)
+    return {};
+  const auto offsets = [](const Value& value) {
+    Factors factors = value.form->flat();
+    std::erase_if(factors, [](const Factor& factor) { return factor.axis >= kImages; });
+    return offsets_of(factors, {value.shape.area(), value.shape.w, 1});
+  };
+  const auto per_image = [](const Form& form) {
+    Dims dims = form.dims();
+    if (const int axis = form.axis_along(kImages); axis >= 0) dims[axis] /= form.images();
+    return dims;
+  };
+  if (per_image(*own.form) != per_image(*other.form)) return {};
+  const std::vector<int64_t> from = offsets(own);
+  const std::vector<int64_t> to = offsets(other);
+  std::vector<int64_t> order(from.size());
+  for (size_t i = 0; i < from.size(); ++i) order[to[i]] = from[i];
+  return order;
+}
+
+std::vector<float> reordered(std::span<const float> images, const std::vector<int64_t>& order) {
+  std::vector<float> result;
+  for (size_t first = 0; first < images.size(); first += order.size()) {
+    for (const int64_t offset : order) result.push_back(images[first + offset]);
+  }
+  return result;
+}
+
 /// One network of a test.
 class Scorer {
  public:
@@ -61,7 +93,11 @@ class Scorer {
         refuse(
             "the network's outputs overflow or are not numbers; check the weights and the "
             "preprocessing");
-      if (answer.shape != judged(k).shape) own = enlarged(own, answer.shape, judged(k).shape);
+      if (const std::vector<int64_t> order = order_for(answer, judged(k)); !order.empty()) {
+        own = reordered(own, order);
+      } else if (answer.shape != judged(k).shape) {
+        own = enlarged(own, answer.shape, judged(k).shape);
+      }
       for (size_t slot = 0; slot < indices.size(); ++slot)
         tally(k, slot, indices[slot], labels_fit);
     }
@@ -99,9 +135,14 @@ class Scorer {
     return (is_own ? *this : baseline_).answers_.all[k];
   }
 
+  std::vector<int64_t> order_for(const Answer& own, const Answer& wanted) const {
+    if (own.shape == wanted.shape || own.values.size() > 1) return {};
+    return order_between(graph_.values[own.values[0]], baseline_.graph_.values[wanted.values[0]]);
+  }
+
   void require_like_baseline() const {
     const auto fit = [&](const Answer& own, const Answer& wanted) {
-      return own.shape == wanted.shape || has_own_anchors() ||
+      return own.shape == wanted.shape || has_own_anchors() || !order_for(own, wanted).empty() ||
              (own.shape.c == wanted.shape.c && !has_baselines_input());
     };
     if (!std::ranges::equal(answers_.all, baseline_.answers_.all, fit))

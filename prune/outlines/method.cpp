@@ -3,7 +3,7 @@
 namespace prune {
 
 std::vector<const OutlineMethod*> outline_methods() {
-  return {&resolution_method(), &depth_method(), &int8_method()};
+  return {&resolution_method(), &depth_method(), &tokens_method(), &int8_method()};
 }
 
 Ladder OutlineMethod::ladder_at(const Outline& given) const {

@@ -40,6 +40,7 @@ class OutlineMethod {
   virtual std::string name() const = 0;
   /// Whether users have it without us. It then has an entrant that is sure of the final.
   virtual bool is_plain() const { return false; }
+  /// Whether it applies after the layers are fitted, so that no fit makes up for it.
   virtual bool follows_layers() const { return false; }
 
   /// Adds what the recipe gives to `outlines`, and returns the choices that it leaves. The log is
@@ -68,6 +69,7 @@ class OutlineMethod {
 
 const OutlineMethod& resolution_method();
 const OutlineMethod& depth_method();
+const OutlineMethod& tokens_method();
 const OutlineMethod& int8_method();
 
 /// In the order in which they apply.

@@ -37,8 +37,7 @@ Shape with_shorter_side(const Shape& full, int side, int step) {
 
 void require_resizable(const Graph& graph, const Shape& input) {
   const Graph small = resized(graph, input);
-  // Ultralytics' classifiers reshape their maps only for attention, which suits any size.
-  if (task_of(graph) == "classify") return;
+
   if (!has_anchors(graph)) return require_plain_maps(graph, small);
   if (!has_anchors(small))
     refuse("at {}, its outputs no longer have the layout '{}'", to_string(input),
@@ -68,11 +67,18 @@ std::string obstacle_to_zoom(const Graph& graph, const Recipe& recipe) {
   return std::ranges::any_of(graph.outputs, is_map) ? "an output is a map of the whole image" : "";
 }
 
+/// The side of the patches that the first layer cuts the image into, or 1.
+int patch_side(const Graph& graph) {
+  const auto first = std::ranges::find_if(graph.nodes, &Node::has_filters);
+  const auto* op = first == graph.nodes.end() ? nullptr : first->as<Convolution>();
+  return op != nullptr && op->window.x.size == op->window.x.stride ? op->window.x.stride : 1;
+}
+
 /// From the largest, to a quarter of each side.
-std::vector<Shape> proportional_inputs(const Shape& full) {
+std::vector<Shape> proportional_inputs(const Shape& full, int patch) {
   const int side = std::min(full.h, full.w);
   // Steps of a power of two include every size that all the strides divide.
-  const int step = static_cast<int>(std::bit_floor(std::max(side / 24U, 1U)));
+  const int step = std::max(static_cast<int>(std::bit_floor(side / 24U)) / patch, 1) * patch;
   std::vector<Shape> inputs;
   for (int size = (side - 1) / step * step; 4 * size >= side; size -= step)
     inputs.push_back(with_shorter_side(full, size, step));
@@ -158,7 +164,7 @@ std::vector<Outline> lower_resolutions(Outlines& outlines, const Rules& rules,
                            full.w % kCoarsestStride == 0 && images.letterboxed_at(full);
   for (const Shape& input : !is_writable  ? std::vector<Shape>()
                             : may_reshape ? letterbox_inputs(full, images)
-                                          : proportional_inputs(full)) {
+                                          : proportional_inputs(full, patch_side(graph))) {
     try {
       require_resizable(graph, input);
       if (loses_sizes(graph, input, outlines.given))

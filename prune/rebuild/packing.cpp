@@ -23,8 +23,11 @@ BasicMatrix<T> unpacked(const Json& json) {
 }  // namespace
 
 void to_json(Json& json, const Outline& outline) {
-  const auto& [input, keeps_input, removed, zoom, int8, symmetric, placement] = outline;
+  const auto& [input, keeps_input, removed, zoom, int8, symmetric, placement, tokens] = outline;
   json = {{input.c, input.h, input.w}, keeps_input, removed, zoom, int8, symmetric, placement};
+  if (tokens == TokenCuts{}) return;
+  json.push_back(tokens.trims);
+  for (const auto& [sum, share] : tokens.merges) json.push_back({sum, share});
 }
 
 void from_json(const Json& json, Outline& outline) {
@@ -36,6 +39,10 @@ void from_json(const Json& json, Outline& outline) {
              json.at(4),
              json.at(5),
              json.at(6)};
+  constexpr size_t kTokens = 7;
+  outline.tokens.trims = json.size() > kTokens && json[kTokens].get<bool>();
+  for (size_t k = kTokens + 1; k < json.size(); ++k)
+    outline.tokens.merges.push_back({json[k].at(0), json[k].at(1)});
 }
 
 void to_json(Json& json, const Rung& rung) {

@@ -20,7 +20,7 @@ class FitStore {
 struct Rebuilt {
   Graph graph;
   std::vector<std::optional<FitErrors>> errors;  ///< By node of the original.
-  std::optional<Graph> unrounded{};              ///< What a quantised `graph` was made from.
+  std::optional<Graph> unrounded{};              ///< What `graph` was before any int8 and merging.
   std::vector<int> spared{};  ///< The plan's int8 layers that were left in floats after all.
 };
 

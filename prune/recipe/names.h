@@ -26,7 +26,8 @@ inline const std::vector<std::string> kAlignmentNames{"corner", "centre"};
 inline const std::vector<std::pair<std::string, bool Methods::*>> kMethodNames{
     {"spatial", &Methods::spatial}, {"channel", &Methods::channel},
     {"prune", &Methods::prune},     {"resolution", &Methods::resolution},
-    {"depth", &Methods::depth},     {"int8", &Methods::int8}};
+    {"depth", &Methods::depth},     {"int8", &Methods::int8},
+    {"tokens", &Methods::tokens}};
 
 inline const std::vector<std::string> kRecipeKeys{
     "format_version", "model",      "weights",    "data",     "test_data",   "input_shape",
@@ -34,6 +35,6 @@ inline const std::vector<std::string> kRecipeKeys{
     "swaps",          "relu_aware", "fold",       "round_to", "calibration", "seed",
     "layers",         "finetune",   "outputs",    "timing",   "resolution",  "input",
     "remove",         "zoom",       "detections", "labels",   "int8",        "precision",
-    "gpu_profile",    "effort",     "classes"};
+    "gpu_profile",    "effort",     "classes",    "tokens"};
 
 }  // namespace prune

@@ -1,4 +1,6 @@
 
+#include <charconv>
+
 #include "proto/text.h"
 #include "prune/recipe/field.h"
 #include "prune/recipe/names.h"
@@ -213,6 +215,18 @@ std::optional<Finetuning> to_finetuning(const Field& block) {
   return settings;
 }
 
+std::map<int, double> to_token_shares(const Field& map) {
+  std::map<int, double> shares;
+  for (const auto& [key, share] : map.entries()) {
+    int block = 0;
+    const char* end = key.data() + key.size();
+    if (std::from_chars(key.data(), end, block).ptr != end ||
+        !shares.emplace(block, share.number()).second)
+      share.fail("expected each block's number once, with a share, as in {4: 0.7, 8: 0.4}");
+  }
+  return shares;
+}
+
 LayerRule to_rule(const std::string& pattern, const Field& field) {
   LayerRule rule{.pattern = pattern, .where = field.where()};
   if (field.is_scalar()) {
@@ -262,6 +276,7 @@ Recipe Recipe::load(const Path& file, const std::vector<std::string>& settings) 
   recipe.chooses_zoom = !recipe.zoom && (root["zoom"] || format_version == 1);
   if (root["input"]) recipe.input = static_cast<Input>(root["input"].one_of(kInputNames));
   for (const Field& block : root["remove"].items()) recipe.remove.push_back(block.text());
+  if (root["tokens"]) recipe.tokens = to_token_shares(root["tokens"]);
   if (root["select"])
     recipe.select = static_cast<Selection>(root["select"].one_of(kSelectionNames));
   if (root["refit"]) recipe.refit = static_cast<Refit>(root["refit"].one_of(kRefitNames));

@@ -207,6 +207,11 @@ class RecipeWriter {
       out_ << "zoom" << "auto";
     }
     if (recipe.input != Input::keep) named("input", kInputNames, recipe.input);
+    if (recipe.tokens) {
+      out_ << "tokens" << YAML::Flow << YAML::BeginMap;
+      for (const auto& [block, share] : *recipe.tokens) out_ << block << shortest(share);
+      out_ << YAML::EndMap;
+    }
     if (recipe.remove.empty()) return;
     out_ << "remove" << YAML::BeginSeq;
     for (const std::string& block : recipe.remove) quoted(block);

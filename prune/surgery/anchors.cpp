@@ -49,7 +49,11 @@ bool follow(Form& form, const Shape& was, const Shape& now) {
 
 std::vector<int> AnchorTracker::kept(ValueId value, int axis) const {
   const auto found = kept_.find({value, axis});
-  return found != kept_.end() ? found->second : first_indices(extent(after_, value, axis));
+  if (found != kept_.end()) return found->second;
+  std::vector<int> places = first_indices(extent(after_, value, axis));
+  const int lost = extent(before_, value, axis) - extent(after_, value, axis);
+  for (int& place : places) place += is_transformer_ ? lost : 0;
+  return places;
 }
 
 void AnchorTracker::adapt_rearrange(Node& node) {
@@ -89,7 +93,7 @@ void AnchorTracker::adapt_literal(Node& literal, ValueId beside) {
         values.dims()[axis] != extent(after_, beside, axis))
       values = values.gather(axis, kept(beside, axis));
   }
-  if (values.dims() != was && low >= 0 && low < high && high < 1.25F)
+  if (!is_transformer_ && values.dims() != was && low >= 0 && low < high && high < 1.25F)
     rescale_fractions(values, before_.fed_shape(), after_.fed_shape());
   infer_node_shapes(after_, literal);
 }
@@ -112,6 +116,8 @@ void AnchorTracker::adapt(int index) {
     }
   }
   infer_node_shapes(after_, node);
+  // A transformer joins maps to roll them, which leaves no place where it was.
+  if (is_transformer_ && node.is<Concat>() && before_.shape(node.output()).h > 1) return;
   for (int axis = 0; axis < 3; ++axis) {
     std::vector<int> places;
     int first = 0;

@@ -11,8 +11,10 @@ namespace prune {
 /// those.
 class AnchorTracker {
  public:
-  /// `after` is being made from `before`, a node at a time. It refers to both.
-  AnchorTracker(const Graph& before, Graph& after) : before_(before), after_(after) {}
+  /// `after` is being made from `before`, a node at a time. It refers to both. A transformer's
+  /// smaller map is the bottom right instead, since the masks of shifted windows are there.
+  AnchorTracker(const Graph& before, Graph& after, bool is_transformer = false)
+      : before_(before), after_(after), is_transformer_(is_transformer) {}
 
   /// Adapts a node whose inputs have their new shapes, and infers its own. Throws InputError.
   void adapt(int index);
@@ -37,7 +39,8 @@ class AnchorTracker {
 
   const Graph& before_;
   Graph& after_;
-  std::map<std::pair<ValueId, int>, std::vector<int>> kept_;  ///< Unless they are the first ones.
+  bool is_transformer_;
+  std::map<std::pair<ValueId, int>, std::vector<int>> kept_;  ///< Unless they are at the edge.
 };
 
 }  // namespace prune

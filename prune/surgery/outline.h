@@ -2,10 +2,11 @@
 
 #include "prune/surgery/integer_part.h"
 #include "prune/surgery/original.h"
+#include "prune/surgery/tokens.h"
 
 namespace prune {
 
-/// What a plan decides for the network as a whole: its resolution, its depth and its precision.
+/// What a plan decides for the network as a whole: its resolution, depth, precision and tokens.
 struct Outline {
   Shape input{};               ///< The one that the layers get. Unknown for the original's.
   bool keeps_input = true;     ///< Whether the model shrinks the original's input to that itself.
@@ -14,6 +15,7 @@ struct Outline {
   std::vector<int> int8{};  ///< The original's layers that run in int8, ascending.
   bool symmetric = false;   ///< Whether their inputs are rounded to signed levels around zero.
   Placement placement = Placement::onnx_runtime;
+  TokenCuts tokens{};
 
   bool operator==(const Outline&) const = default;
 };

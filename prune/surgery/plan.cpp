@@ -45,10 +45,10 @@ Graph skeleton(const Original& original, const Plan& plan) {
   randomise_parameters(result, 1);
   const Outline& outline = plan.outline;
   result = as_written(outlined(std::move(result), original, outline), original, outline);
-  return outline.int8.empty()
-             ? result
-             : quantised_for_timing(result, pieces_in(result, original.graph, outline.int8),
-                                    outline.placement, outline.symmetric);
+  if (!outline.int8.empty())
+    result = quantised_for_timing(result, pieces_in(result, original.graph, outline.int8),
+                                  outline.placement, outline.symmetric);
+  return with_fewer_tokens(result, outline.tokens);
 }
 
 }  // namespace prune

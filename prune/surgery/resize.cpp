@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "prune/surgery/anchors.h"
+#include "prune/surgery/attention.h"
 #include "prune/surgery/names.h"
 #include "runtime/error.h"
+#include "runtime/graph/resampling.h"
 #include "runtime/graph/shapes.h"
 
 namespace prune {
@@ -47,6 +50,59 @@ std::string tie_of(const Graph& graph, const Node& node, const Shape& was, const
   }
 
   return "";
+}
+
+bool is_transformer(const Graph& graph) {
+  return graph.detection_layout.empty() && has_attention(graph);
+}
+
+/// Makes each bound count from its nearer edge, as those of a class token and of a roll do.
+void anchor_to_edges(Slice& op, const Shape& was, const Shape& now) {
+  for (const int axis : {kRows, kColumns}) {
+    const int extent = extents_of(was)[axis];
+    if (extent == extents_of(now)[axis] || op.axes[axis].parts > 1) continue;
+    for (int* bound : {&op.axes[axis].begin, &op.axes[axis].end}) {
+      if (*bound < extent && 2 * *bound > extent) *bound -= extent;
+    }
+  }
+}
+
+/// If the node adds a position embedding to the grid of patches, or to a list that ends with that
+/// grid, resamples it for the smaller one. The tokens before the grid keep theirs.
+void resample_positions(const Graph& before, Graph& after, int index) {
+  const auto earlier = std::views::reverse(std::span(before.nodes).first(index));
+  const auto patches = std::ranges::find_if(earlier, [&](const Node& node) {
+    return node.is<Convolution>() && before.shape(node.output()).h > 1;
+  });
+  if (patches == earlier.end() || !before.nodes[index].is<Eltwise>()) return;
+  const Shape& grid = before.shape(patches->output());
+  const Shape& coarse = after.shape(patches->output());
+  for (const ValueId input : before.nodes[index].inputs) {
+    const Shape& was = before.shape(input);
+    const int producer = after.producer(input);
+    if (producer < 0 || !after.nodes[producer].is<Literal>() || was.c != grid.c ||
+        (was != grid && (was.h > 1 || was.w < grid.area())))
+      continue;
+    const Resize op{.mode = Resize::Mode::cubic,
+                    .size = {coarse.h, coarse.w},
+                    .cubic_coefficient = -0.5F,
+                    .excludes_outside = true,
+                    .antialias = true};
+    const AxisMap rows = resizing_map(op, kRows, grid.h, coarse.h);
+    const AxisMap columns = resizing_map(op, kColumns, grid.w, coarse.w);
+    const int64_t leading = was.area() - grid.area();
+    const int64_t length = leading + coarse.area();
+    Tensor& values = std::get<Literal>(after.nodes[producer].op).values;
+    Tensor fewer(was == grid ? Dims{was.c, coarse.h, coarse.w} : Dims{was.c, 1, length});
+    for (int c = 0; c < was.c; ++c) {
+      const auto from = values.values().subspan(c * was.area(), was.area());
+      const auto to = fewer.mutable_values().subspan(c * length, length);
+      std::ranges::copy(from.first(leading), to.begin());
+      resample(from.subspan(leading), {1, grid.h, grid.w}, rows, columns, to.subspan(leading));
+    }
+    values = fewer;
+    infer_node_shapes(after, after.nodes[producer]);
+  }
 }
 
 /// Whether the model gives an output's rows and columns as they are.
@@ -124,7 +180,8 @@ Graph resized(const Graph& graph, const Shape& input) {
   if (graph.fed > 1) refuse("the model has several inputs, whose sizes may be tied");
   Graph result = graph;
   result.values[graph.inputs.front()].shape = input;
-  AnchorTracker anchors(graph, result);
+  const bool has_tokens = is_transformer(graph);
+  AnchorTracker anchors(graph, result, has_tokens);
   for (int index = 0; index < std::ssize(graph.nodes); ++index) {
     Node& node = result.nodes[index];
     const auto changed = std::ranges::find_if(
@@ -136,8 +193,13 @@ Graph resized(const Graph& graph, const Shape& input) {
         refuse("layer '{}' ties the input's size: {}", node.name, tie);
       continue;
     }
-    if (const std::string tie = tie_of(graph, node, was, result.shape(*changed)); !tie.empty())
+    if (auto* slice = std::get_if<Slice>(&node.op); slice != nullptr && has_tokens) {
+      anchor_to_edges(*slice, was, result.shape(*changed));
+    } else if (const std::string tie = tie_of(graph, node, was, result.shape(*changed));
+               !tie.empty()) {
       refuse("layer '{}' ties the input's size: {}", node.name, tie);
+    }
+    if (has_tokens) resample_positions(graph, result, index);
     if (auto* pooling = std::get_if<Pooling>(&node.op); pooling && covers_its_input(*pooling, was))
       *pooling = {pooling->kind, {}, true};
     if (auto* resize = std::get_if<Resize>(&node.op); resize && resize->size[0] > 0)
@@ -153,7 +215,8 @@ Graph resized(const Graph& graph, const Shape& input) {
 }
 
 void require_plain_maps(const Graph& graph, const Graph& small) {
-  for (const Node& node : graph.nodes) {
+  const bool has_tokens = is_transformer(graph);
+  for (const Node& node : has_tokens ? std::span<const Node>() : graph.nodes) {
     if (node.is<Rearrange>() && graph.shape(node.input()) != small.shape(node.input()))
       refuse("layer '{}' ties the input's size: it reshapes a map of {}", node.name,
              to_string(graph.shape(node.input())));
@@ -162,8 +225,10 @@ void require_plain_maps(const Graph& graph, const Graph& small) {
              to_string(graph.shape(node.output())));
   }
   for (const ValueId output : graph.outputs) {
-    if (graph.shape(output) != small.shape(output) && !is_given_as_map(graph.values[output]))
-      refuse_reshaped(graph.values[output]);
+    if (graph.shape(output) == small.shape(output)) continue;
+    if (has_tokens && graph.shape(output).h == 1)
+      refuse("'{}' ties the input's size: it is a list of tokens", graph.values[output].name);
+    if (!is_given_as_map(graph.values[output])) refuse_reshaped(graph.values[output]);
   }
 }
 

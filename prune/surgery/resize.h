@@ -14,7 +14,8 @@ Graph resized(const Graph& graph, const Shape& input);
 Graph in_place_of(const Graph& original, Graph graph, double zoom = 1);
 
 /// Throws InputError, naming the layer, unless `small`, which is `graph` resized, only ever treats
-/// its maps as maps. Only then does an answer at one size stand for that at another.
+/// its maps as maps, or as a transformer's tokens. Only then does an answer at one size stand for
+/// that at another.
 void require_plain_maps(const Graph& graph, const Graph& small);
 
 /// Whether `graph`, resized for `input`, is no longer the same function of every other size.

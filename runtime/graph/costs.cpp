@@ -41,7 +41,7 @@ Costs costs_of(const Graph& graph) {
     if (is_runnable(graph, node)) continue;
     ++costs.layers_not_run;
     if (node.is<Opaque>() ? node.as<Opaque>()->may_multiply
-                          : node.has_filters() || node.is<MatrixProduct>())
+                          : node.has_filters() || node.is<MatrixProduct>() || node.is<Attention>())
       is_counted = false;
   }
   if (is_counted) costs.total_macs = costs.covered_macs;

@@ -340,6 +340,14 @@ struct MatrixProduct {
   static const Definition kDefinition;
 };
 
+/// softmax(scale · Q Kᵀ + B) V in each channel, where a row is a token. Its inputs are Q, K, V and
+/// perhaps B, in which an axis of 1 is repeated.
+struct Attention {
+  float scale = 1;
+  bool operator==(const Attention&) const = default;
+  static const Definition kDefinition;
+};
+
 /// The same numbers for every image, such as anchors. Its input only says how many images there
 /// are.
 struct Literal {
@@ -391,7 +399,7 @@ struct Opaque {
 using Operator = std::variant<Convolution, Dense, Pooling, Activation, PRelu, BatchNorm, Scale, Lrn,
                               Dropout, Eltwise, Concat, Flatten, Softmax, Deconvolution, Gate, Pad,
                               Slice, Crop, Resize, Pick, Rearrange, Function, Arithmetic, Reduce,
-                              Norm, MatrixProduct, Literal, Quantise, Borrowed, Opaque>;
+                              Norm, MatrixProduct, Literal, Quantise, Borrowed, Opaque, Attention>;
 
 /// Joins lambdas into one visitor for std::visit.
 template <class... Lambdas>

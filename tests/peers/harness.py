@@ -32,9 +32,9 @@ class InFolder(unittest.TestCase):
         self.assertIn(done.returncode, statuses, done.stderr)
         return done.stderr
 
-    def save_model(self, graph: str, **weights: Any) -> None:
+    def save_model(self, graph: str, opset: int = 17, **weights: Any) -> None:
         """Writes net.onnx from ONNX's text form."""
-        model = onnx.parser.parse_model('<ir_version: 8, opset_import: ["": 17]> net ' + graph)
+        model = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["": {opset}]> net {graph}')
         for name, values in weights.items():
             array = np.asarray(values)
             array = array.astype("f4") if array.dtype == "f8" else array

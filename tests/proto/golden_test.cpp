@@ -46,9 +46,9 @@ class Golden : public ::testing::Test {
 TEST_F(Golden, UsesEveryOperator) {
   std::set<size_t> used;
   for (const Node& node : graph_.nodes) used.insert(node.op.index());
-  for (const Operator& op : std::vector<Operator>{Pad{}, Resize{}, Pick{}, Rearrange{}, Function{},
-                                                  Arithmetic{}, Reduce{}, Norm{}, MatrixProduct{},
-                                                  Literal{}, Quantise{}, Borrowed{}, Opaque{}})
+  for (const Operator& op : std::vector<Operator>{
+           Pad{}, Resize{}, Pick{}, Rearrange{}, Function{}, Arithmetic{}, Reduce{}, Norm{},
+           MatrixProduct{}, Literal{}, Quantise{}, Borrowed{}, Opaque{}, Attention{}})
     EXPECT_TRUE(used.insert(op.index()).second) << "Caffe has no " << type_name(op);
   EXPECT_EQ(used.size(), std::variant_size_v<Operator>);
 }

@@ -152,6 +152,14 @@ std::vector<std::pair<std::string, Graph>> tensor_operator_graphs() {
     return graph.append("op", MatrixProduct{},
                         {x, graph.append("tanh", Activation{Activation::Kind::tanh}, {turned})});
   });
+  for (const bool is_masked : {false, true}) {
+    around([&](Graph& graph, ValueId x) {
+      std::vector inputs{graph.append("queries", Pick{kRows, {2, 0}}, {x}),
+                         graph.append("keys", Activation{Activation::Kind::tanh}, {x}), x};
+      if (is_masked) inputs.push_back(graph.append("mask", Slice{{{{0, 1}, {0, 1}, {1, 4}}}}, {x}));
+      return graph.append("op", Attention{0.6F}, inputs);
+    });
+  }
   around([&](Graph& graph, ValueId x) {
     const ValueId grid = graph.append("grid", Literal{Tensor({1, 3, 4}, random_values(12))}, {x});
     return graph.append("op", Arithmetic{Arithmetic::Kind::multiply}, {grid, x});

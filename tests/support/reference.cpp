@@ -328,6 +328,22 @@ struct Element {
     return sum;
   }
 
+  double operator()(const Attention& op) const {
+    double sum = 0;
+    double total = 0;
+    for (int key = 0; key < inputs[1].shape.h; ++key) {
+      double score = 0;
+      for (int k = 0; k < in.shape.w; ++k) score += op.scale * in(c, y, k) * inputs[1](c, key, k);
+      if (inputs.size() > 3) {
+        const Shape& mask = inputs[3].shape;
+        score += inputs[3](c % mask.c, y % mask.h, key % mask.w);
+      }
+      total += std::exp(score);
+      sum += std::exp(score) * inputs[2](c, key, x);
+    }
+    return sum / total;
+  }
+
   double operator()(const Literal& op) const {
     const Dims& dims = op.values.dims();
     return op.values.data()[(c * dims[1] + y) * dims[2] + x];

@@ -41,6 +41,7 @@ class Quality:
     keypoint_similarity: float | None
     tag_agreement: float | None
     cosine: float | None  # From -1 to 1.
+    neighbour_agreement: float | None
     variance_explained: float | None
     output_error: float | None
     metric: float | None  # Your own.

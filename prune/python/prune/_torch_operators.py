@@ -209,6 +209,10 @@ def group_norm(a: Attributes, x: Tensor, scale: Tensor, bias: Tensor) -> Tensor:
     )
 
 
+def attention(a: Attributes, q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None = None) -> Tensor:
+    return torch.nn.functional.scaled_dot_product_attention(q, k, v, mask, scale=a.get("scale"))
+
+
 def clip(a: Attributes, x: Tensor, low: Tensor | None = None, high: Tensor | None = None) -> Tensor:
     x = x.clamp(min=a.get("min", -math.inf) if low is None else low.item())
     return x.clamp(max=a.get("max", math.inf) if high is None else high.item())
@@ -365,6 +369,7 @@ OPERATORS: dict[str, Operator] = {
     "InstanceNormalization": group_norm,
     "LayerNormalization": layer_norm,
     "LeakyRelu": lambda a, x: functional.leaky_relu(x, a.get("alpha", 0.01)),
+    "Attention": attention,
     "LogSoftmax": softmax(torch.log_softmax),
     "LRN": lambda a, x: functional.local_response_norm(
         x, a["size"], a.get("alpha", 1e-4), a.get("beta", 0.75), a.get("bias", 1.0)
@@ -405,6 +410,9 @@ def obstacle_in(kind: str, a: Attributes, outputs: list[str]) -> str | None:
         and ("output_shape" in a or a.get("auto_pad", "").startswith("SAME")),
         "a crop": a.get("coordinate_transformation_mode") == "tf_crop_and_resize",
         "a kept aspect ratio": a.get("keep_aspect_ratio_policy", "stretch") != "stretch",
+        "a cap, a causal mask or joined heads": any(
+            a.get(name) for name in ("softcap", "is_causal", "q_num_heads")
+        ),
         "blocks": bool(a.get("block_size")),
     }
     return next((f"{kind} with {what}" for what, is_there in lacking.items() if is_there), None)
