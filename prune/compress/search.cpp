@@ -35,12 +35,11 @@ Search::Search(const Job& job, const Meter& meter, Checkpoints& checkpoints, Con
     ladders_.push_back(method->ladder_at(job.outlines.given));
 }
 
-void Search::measure_ladders(bool plain) {
-  if (!measured_.insert(plain).second) return;
+void Search::measure_ladders(const std::function<bool(const OutlineMethod&)>& is_wanted) {
   for (size_t k = 0; k < ladders_.size(); ++k) {
     const OutlineMethod& method = *outline_methods()[k];
     const auto choices = job_.outlines.choices.find(method.name());
-    if (method.is_plain() == plain && choices != job_.outlines.choices.end())
+    if (is_wanted(method) && choices != job_.outlines.choices.end() && measured_.insert(k).second)
       std::ranges::move(method.rungs(choices->second, evaluator_.workshop()),
                         std::back_inserter(ladders_[k].rungs));
   }
@@ -78,7 +77,7 @@ PlanAt Search::plans_of(const Mixing& mixing) {
 
 /// A smaller input with all of int8, which begins with int8 alone; and a smaller input alone.
 std::vector<Entrant> Search::plain_entrants() {
-  measure_ladders(true);
+  measure_ladders(&OutlineMethod::is_plain);
   Mixing both{{}, false};
   Mixing alone{{}, false};
   for (size_t k = 0; k < ladders_.size(); ++k) {
@@ -100,12 +99,23 @@ std::vector<Entrant> Search::plain_entrants() {
   return entrants;
 }
 
+bool Search::tokens_are_enough(double promise) {
+  if (!job_.outlines.choices.contains(tokens_method().name())) return false;
+  measure_ladders(&OutlineMethod::follows_layers);
+  const Mixing open{std::vector<std::optional<int>>(ladders_.size()), false};
+  return plans_of(open)(promise, false).expected_factor >= promise;
+}
+
 std::vector<Entrant> Search::mixtures(const Race& race, const std::vector<Standing>& plain) {
   const auto is_enough = [&](const Standing& one) { return race.is_met_by(one.factor); };
   if (job_.recipe.effort == Effort::quick && std::ranges::any_of(plain, is_enough)) return {};
-  measure_ladders(false);
-  const bool has_layers =
-      std::ranges::any_of(job_.dials, [](const Dial& dial) { return dial.choices.size() > 1; });
+  const double promise =
+      race.target * (plain.empty() ? 1 : *plain[0].plan.expected_factor / plain[0].factor);
+  const bool needs_fits = job_.recipe.effort == Effort::thorough || !tokens_are_enough(promise);
+  if (needs_fits) measure_ladders([](const OutlineMethod&) { return true; });
+  const bool has_layers = needs_fits && std::ranges::any_of(job_.dials, [](const Dial& dial) {
+                            return dial.choices.size() > 1;
+                          });
   const Mixing open{std::vector<std::optional<int>>(ladders_.size()), has_layers};
   std::vector<Mixing> mixings{open};
   for (size_t k = 0; k < ladders_.size(); ++k) {
@@ -124,8 +134,6 @@ std::vector<Entrant> Search::mixtures(const Race& race, const std::vector<Standi
       }
     }
   }
-  const double promise =
-      race.target * (plain.empty() ? 1 : *plain[0].plan.expected_factor / plain[0].factor);
   // Each round moves the plan, by less.
   constexpr int kProbings = 2;
   for (int round = 0; round < kProbings && has_layers; ++round) {

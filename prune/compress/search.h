@@ -36,9 +36,12 @@ class Search {
 
  private:
   Race race_for(double factor);
-  void measure_ladders(bool plain);
+  void measure_ladders(const std::function<bool(const OutlineMethod&)>& is_wanted);
   PlanAt plans_of(const Mixing& mixing);
   std::vector<Entrant> plain_entrants();
+  /// A transformer bears fewer tokens far better than fewer channels or blocks, and surveying those
+  /// takes several times as long as all else.
+  bool tokens_are_enough(double promise);
   std::vector<Entrant> mixtures(const Race& race, const std::vector<Standing>& plain);
   /// With its ranks planned again for the widths that it takes.
   Plan exactly(const Mixing& mixing, double promise);
@@ -50,7 +53,7 @@ class Search {
   Context& context_;
   JobEvaluator evaluator_;
   std::vector<Ladder> ladders_;  ///< By method for the whole network.
-  std::set<bool> measured_;      ///< Whether those of the plain methods are, and the others.
+  std::set<size_t> measured_;    ///< Those that have all their rungs.
 };
 
 }  // namespace prune

@@ -11,6 +11,7 @@
 #include <dlfcn.h>
 #include <openvino/c/openvino.h>
 
+#include <algorithm>
 #include <cstring>
 
 #include "prune/latency/elements.h"
@@ -196,6 +197,22 @@ class OpenVino final : public OnnxReadingRuntime {
 
   /// It compiles each model, which takes far longer than to time it.
   int most_timed_widths() const override { return 6; }
+
+  /// It takes a layer for int8 only after a quantiser, so bytes are rounded once more. Other nodes
+  /// get no quantisers of their own there, and cost what they do in floats.
+  Prepared prepare_among_integers(const Graph& graph, int batch) override {
+    if (std::ranges::none_of(graph.nodes, &Node::is_linear)) {
+      const auto node = std::ranges::find_if_not(graph.nodes, &Node::is<Quantise>);
+      return prepare(graph.extract({static_cast<int>(node - graph.nodes.begin())}), batch);
+    }
+    Graph twice = graph;
+    const auto first = std::ranges::find_if(twice.nodes, &Node::is<Quantise>);
+    Node earlier = *first;
+    earlier.name += "_before";
+    first->inputs = earlier.outputs = {twice.add_value(earlier.name, graph.shape(first->input()))};
+    twice.nodes.insert(first, std::move(earlier));
+    return OnnxReadingRuntime::prepare_among_integers(twice, batch);
+  }
 
  private:
   Timed timer(const std::string& bytes, const std::vector<Dims>& inputs) override {

@@ -125,7 +125,9 @@ class Profiler {
 };
 
 Path cache_file(const Path& folder, const Platform& platform) {
-  Random hash = Random(0).fork(PRUNE_VERSION);
+  // It rises with any change to how layers are timed.
+  constexpr int kMethod = 2;
+  Random hash = Random(0).fork(PRUNE_VERSION).fork(kMethod);
   for (const auto& [key, value] : labels_of(platform)) hash = hash.fork(key).fork(value);
   return folder / fmt::format("latency-{:016x}.json", hash.next());
 }
