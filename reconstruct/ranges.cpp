@@ -41,9 +41,10 @@ void WeightedHistogram::add(std::span<const float> values, std::span<const float
   }
 }
 
-LevelRange WeightedHistogram::best_range(bool symmetric) const {
+LevelRange WeightedHistogram::best_range(bool symmetric, bool keeps_rare) const {
   // A value that did not matter in these images may in others.
   constexpr double kLeastShare = 1e-3;
+  const double rare = keeps_rare ? 1e-5 : 0;
   double count = 0;
   double weight = 0;
   for (size_t bin = 0; bin < kBins; ++bin) {
@@ -57,9 +58,9 @@ LevelRange WeightedHistogram::best_range(bool symmetric) const {
     const auto far_end = std::bit_cast<float>(((bin + 1) << kDroppedBits) - 1);
     if (sums_[size_t{2} * bin] == 0 || !std::isnormal(far_end)) continue;
     const double own = sums_[size_t{2} * bin];
-    bins.push_back(
-        {std::bit_cast<float>((2 * bin + 1) << (kDroppedBits - 1)), far_end,
-         is_weighted ? sums_[size_t{2} * bin + 1] + kLeastShare * own * weight / count : own});
+    const double doubted = std::max(kLeastShare * own, std::min(own, rare * count));
+    bins.push_back({std::bit_cast<float>((2 * bin + 1) << (kDroppedBits - 1)), far_end,
+                    is_weighted ? sums_[size_t{2} * bin + 1] + doubted * weight / count : own});
     best = {std::min(best.low, far_end), std::max(best.high, far_end), 0};
   }
   if (bins.empty()) return {symmetric ? -1.0F : 0.0F, 1, 0};

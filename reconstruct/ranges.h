@@ -22,7 +22,10 @@ class WeightedHistogram {
   std::span<double> sums() { return sums_; }
 
   /// The one with the least error. It clips the values that are rare or do not matter.
-  LevelRange best_range(bool symmetric) const;
+  ///
+  /// A transformer has a few huge values that saturate what follows. Their gradients are then tiny,
+  /// and clipping them is ruinous. With `keeps_rare`, such values matter as much as the mean one.
+  LevelRange best_range(bool symmetric, bool keeps_rare = false) const;
 
  private:
   static constexpr size_t kBins = 1 << 13;

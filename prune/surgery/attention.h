@@ -22,4 +22,9 @@ std::vector<AttentionBlock> find_attention(const Graph& graph);
 /// Whether it has attention of any kind, also within windows or on maps.
 bool has_attention(const Graph& graph);
 
+/// Whether it has attention, and is no detector with anchors.
+inline bool is_transformer(const Graph& graph) {
+  return graph.detection_layout.empty() && has_attention(graph);
+}
+
 }  // namespace prune

@@ -52,10 +52,6 @@ std::string tie_of(const Graph& graph, const Node& node, const Shape& was, const
   return "";
 }
 
-bool is_transformer(const Graph& graph) {
-  return graph.detection_layout.empty() && has_attention(graph);
-}
-
 /// Makes each bound count from its nearer edge, as those of a class token and of a roll do.
 void anchor_to_edges(Slice& op, const Shape& was, const Shape& now) {
   for (const int axis : {kRows, kColumns}) {

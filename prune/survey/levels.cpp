@@ -9,6 +9,7 @@
 
 #include "prune/calibrate/activations.h"
 #include "prune/evaluate/answers.h"
+#include "prune/surgery/attention.h"
 #include "prune/surgery/equalise.h"
 #include "prune/survey/gradients.h"
 #include "reconstruct/ranges.h"
@@ -107,7 +108,7 @@ LevelSurvey measured_levels(const Calibration& few, Graph graph, const std::vect
     const bool is_alone = std::ranges::count_if(part.measured, [&, own = value](ValueId other) {
                             return part.leaders[other] == own;
                           }) == 1;
-    LevelRange range = histogram.best_range(own_rounding.symmetric);
+    LevelRange range = histogram.best_range(own_rounding.symmetric, is_transformer(graph));
     if (is_alone) range = within_bounds(range, graph, value);
     levels[value] = levels_over(range, own_rounding);
     // Independent errors e add ½ Σ (g e)² to an image's divergence.

@@ -71,6 +71,20 @@ TEST(Rounding, AFitTakesUpAShiftOfItsInputsInItsBias) {
   EXPECT_LT(fit.errors.final, 1e-4);
 }
 
+TEST(Ranges, KeepAFewHugeValuesWhoseGradientsHaveVanished) {
+  std::vector<float> values(150000);
+  std::vector<float> gradients(values.size(), 1);
+  for (size_t i = 0; i < values.size(); ++i) values[i] = static_cast<float>(i % 100) / 5;
+  for (size_t i = 0; i < 3; ++i) {
+    values[i] = 180 + 15 * static_cast<float>(i);
+    gradients[i] = 0;
+  }
+  WeightedHistogram histogram;
+  histogram.add(values, gradients);
+  EXPECT_LT(histogram.best_range(false).high, 150);
+  EXPECT_GT(histogram.best_range(false, true).high, 150);
+}
+
 TEST(Ranges, ClipWhatIsRareOrDoesNotMatter) {
   std::vector<float> values(100000);
   for (size_t i = 0; i < values.size(); ++i) values[i] = -4 + 6 * static_cast<float>(i) / 1e5F;
