@@ -39,3 +39,8 @@ install(FILES cli/prune.bash DESTINATION share/bash-completion/completions RENAM
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/recipes DESTINATION share/prune)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs DESTINATION share/doc/prune)
 install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/CHANGELOG.md DESTINATION share/doc/prune)
+# The program links to the system's libraries, and has only these compiled in.
+foreach(package libcli11-dev nlohmann-json3-dev)
+  install(FILES /usr/share/doc/${package}/copyright DESTINATION share/doc/prune/notices
+    RENAME ${package}.txt OPTIONAL)
+endforeach()

@@ -1,7 +1,9 @@
 # Sourced by the other scripts.
 
-# Installs those of the named Debian packages that are missing.
+# Installs those of the named Debian packages that are missing. With PRUNE_NEVER_INSTALL set, as it
+# is under pip, it only names them and fails. A conda environment has its own packages.
 need_packages() {
+  [[ -z ${CONDA_PREFIX:-} || ! -d $CONDA_PREFIX/include/onnx ]] || return 0
   if ! command -v dpkg-query >/dev/null; then
     echo "This system has no apt. Going on as if it had the equivalents of: $*" >&2
     return
@@ -12,6 +14,10 @@ need_packages() {
     [[ $'\n'$installed == *$'\n'"$package installed"* ]] || missing+=("$package")
   done
   ((${#missing[@]})) || return 0
+  if [[ -n ${PRUNE_NEVER_INSTALL:-} ]]; then
+    echo "Building prune needs more packages. Run: sudo apt-get install ${missing[*]}" >&2
+    return 1
+  fi
   if ((EUID != 0)); then
     if ! command -v sudo >/dev/null; then
       echo "There is no sudo. As root, run: apt-get install ${missing[*]}" >&2

@@ -8,12 +8,10 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from headers import fetch_headers
+from notices import add_notices
 from scikit_build_core import build
-from scikit_build_core.build import (
-    build_sdist,
-    get_requires_for_build_sdist,
-    get_requires_for_build_wheel,
-)
+from scikit_build_core.build import build_sdist, get_requires_for_build_sdist
 
 __all__ = [
     "build_sdist",
@@ -23,17 +21,38 @@ __all__ = [
 ]
 
 
+JBIG = "libjbig.so.0"
+
+
+def run(*command: object, **environment: str) -> None:
+    subprocess.run(list(map(str, command)), check=True, env=os.environ | environment)
+
+
+def get_requires_for_build_wheel(config_settings: Any = None) -> list[str]:
+    """pip asks this first, so what the system lacks is named before anything long begins."""
+    if subprocess.run(["bash", "scripts/build", "--prepare"], check=False).returncode != 0:
+        sys.exit(1)
+    # For its headers.
+    return [*build.get_requires_for_build_wheel(config_settings), "openvino==2026.5.1"]
+
+
 def build_wheel(
     wheel_directory: str, config_settings: Any = None, metadata_directory: str | None = None
 ) -> str:
-    # The script makes an environment of its own, which pip's isolation would empty.
-    outside = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
-    subprocess.run(["bash", "scripts/build", "--prepare"], env=outside, check=True)
-    with tempfile.TemporaryDirectory() as folder:
-        bare = Path(folder, build.build_wheel(folder, config_settings, metadata_directory))
-        repaired = Path(folder, "repaired")
-        command = [sys.executable, "-m", "auditwheel", "repair", "--wheel-dir", repaired, bare]
-        subprocess.run(list(map(str, command)), check=True)
-        (wheel,) = repaired.iterdir()
+    fetch_headers()
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        bare = folder / build.build_wheel(name, config_settings, metadata_directory)
+        stand_in = ["scripts/packaging/no_jbig.c", f"-Wl,-soname,{JBIG}", "-o", folder / JBIG]
+        run(os.environ.get("CC", "cc"), "-shared", "-fPIC", *stand_in)
+        libraries = os.pathsep.join(filter(None, [name, os.environ.get("LD_LIBRARY_PATH")]))
+        repair = [sys.executable, "-m", "auditwheel", "repair", "-w", folder / "repaired", bare]
+        run(*repair, LD_LIBRARY_PATH=libraries)
+        (wheel,) = (folder / "repaired").iterdir()
+        run(sys.executable, "-m", "wheel", "unpack", "-d", folder / "unpacked", wheel)
+        (unpacked,) = (folder / "unpacked").iterdir()
+        add_notices(unpacked, own={JBIG})
+        run(sys.executable, "-m", "wheel", "pack", "-d", folder / "packed", unpacked)
+        (wheel,) = (folder / "packed").iterdir()
         Path(wheel_directory, wheel.name).write_bytes(wheel.read_bytes())
         return wheel.name
