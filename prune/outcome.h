@@ -65,6 +65,9 @@ struct Quality {
   std::optional<double> metric{};  ///< By Settings::metric.
   /// Of an embedding's five nearest among the images, the share that are the original's.
   std::optional<double> neighbour_agreement{};
+  /// Of a classifier: the points of top-1 that it would lose if the original's probabilities were
+  /// the truth. It needs no labels, so it is not blind on images that were learnt by heart.
+  std::optional<Estimate> foreseen_loss{};
 };
 
 /// The median times for one batch, of the original and of what became of it.

@@ -58,6 +58,7 @@ struct CompressOptions : TimingOptions {
   bool dry_run = false;
   std::filesystem::path gpu_profile;  ///< The GPU to plan for: a file, or a shipped one's name.
   bool allow_command = false;  ///< Whether to run a program that only the recipe's file names.
+  std::filesystem::path validation_data;
 };
 
 struct SweepOptions : CompressOptions {

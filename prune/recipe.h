@@ -51,6 +51,7 @@ struct Target {
   double timeout = 600;                ///< In seconds, for each time that it is run.
   /// Recipe::load clears this for a command that only the file names. It is then refused.
   bool allow_command = true;
+  double minutes = 0;  ///< With `max_drop`: when the search ends with the best so far. 0 for never.
 
   bool counts_time() const { return kind == Kind::latency || kind == Kind::max_drop; }
 };
@@ -119,6 +120,9 @@ struct Finetuning {
   int images = 0;  ///< 0 for all.
   bool labels = true;
   bool augment = true;
+  // Either takes the place of `epochs`, unless it is 0. A plan has the steps that minutes came to.
+  double minutes = 0;
+  int steps = 0;
 };
 
 /// The data for one input of a model that has several.
@@ -154,6 +158,13 @@ struct ModelSource {
   /// for all.
   std::vector<std::string> classes{};
 
+  /// The images that judge a bound on the loss of accuracy.
+  std::filesystem::path validation_data{};
+  std::vector<InputData> validation_data_by_input{};
+
+  bool has_validation_data() const {
+    return !validation_data.empty() || !validation_data_by_input.empty();
+  }
   bool has_data() const { return !data.empty() || !data_by_input.empty(); }
   bool has_test_data() const { return !test_data.empty() || !test_data_by_input.empty(); }
 };
@@ -191,6 +202,8 @@ struct Recipe {
   /// By block of a transformer, from 1: the share of its tokens that a merge there leaves. Even if
   /// it is empty, the last block is trimmed.
   std::optional<std::map<int, double>> tokens{};
+  /// The points that the model may lose, whatever chose it. A target of `max_drop` sets it.
+  std::optional<double> bound{};
 
   /// A file, or a shipped recipe's name. `settings` are KEY=VALUE overrides with dotted keys.
   static Recipe load(const std::filesystem::path& file,

@@ -60,6 +60,8 @@ struct Settings {
   /// Your own measure of a model, in which higher is better. The outcome has it for both models,
   /// and a target of `max_drop` counts in its units.
   std::function<double(const Model&)> metric{};
+  /// To judge `max_drop` on. The model should never have been trained on them.
+  std::optional<Images> validation_images{};
 };
 
 }  // namespace prune

@@ -147,12 +147,19 @@ std::string Assembly::narrow_integers(const std::string& stem, int type, const D
 
 void Assembly::drop_unwritten() {
   std::map<std::string, std::string> real_names;
+  std::set<std::string> dequantised;
+  std::set<std::string> outputs;
+  for (const auto& output : model_.graph().output()) outputs.insert(output.name());
   google::protobuf::RepeatedPtrField<NodeProto> nodes;
   for (NodeProto& node : *model_.mutable_graph()->mutable_node()) {
-    for (std::string& name : *node.mutable_input()) {
-      if (real_names.contains(name)) name = real_names.at(name);
+    for (const std::string& name : names_read_by(node)) {
+      if (real_names.contains(name)) rename_input(node, name, real_names.at(name));
     }
-    if (find_attribute(node, kUnwrittenAttribute) != nullptr) {
+    if (node.op_type() == "DequantizeLinear") dequantised.insert(node.output(0));
+    // Reading a quantised file leaves one in place of each DequantizeLinear.
+    const bool is_left_over = node.op_type() == "Identity" && dequantised.contains(node.input(0)) &&
+                              !outputs.contains(node.output(0));
+    if (is_left_over || find_attribute(node, kUnwrittenAttribute) != nullptr) {
       real_names[node.output(0)] = node.input(0);
     } else {
       nodes.Add()->Swap(&node);

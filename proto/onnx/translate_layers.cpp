@@ -151,9 +151,12 @@ void matrix_product(Translation& t) {
 }
 
 void attention(Translation& t) {
-  require(t.node.input_size() <= 4 && integer_of(t.node, "is_causal", 0) == 0 &&
-              real_of(t.node, "softcap", 0) == 0,
-          "it is causal, capped or has a cache");
+  const auto is_plain = [](const schema::AttributeProto& one) {
+    return one.name() == "scale" ||
+           (one.i() == 0 && one.f() == 0 && !one.name().ends_with("window_size"));
+  };
+  require(t.node.input_size() <= 4 && std::ranges::all_of(t.node.attribute(), is_plain),
+          "it has more than a scale and a mask");
   const Placement placement{{{1}, {2}, {3}}};
   std::vector<Operand> inputs;
   for (int i = 0; i < 3; ++i) {
@@ -167,6 +170,7 @@ void attention(Translation& t) {
     require(is_floating(t.is_value(3) ? t.view(3).type : t.constants.type_of(t.node.input(3))),
             "its mask is of truths");
     inputs.push_back(t.placed(3, placement, 4));
+    require(inputs[3].shape.w == inputs[1].shape.h, "its mask is shorter than its keys");
   }
   const auto depth = static_cast<float>(inputs[0].shape.w);
   Operand y = t.add(Attention{real_of(t.node, "scale", 1 / std::sqrt(depth))}, inputs);

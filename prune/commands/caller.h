@@ -16,6 +16,7 @@ struct Caller {
   std::string_view baseline;
   std::vector<InputData> data;
   std::vector<InputData> test_data;
+  std::vector<InputData> validation_data;
   std::optional<Preprocess> preprocess;
 
   Delivery delivery;  ///< What the command gives back.

@@ -69,6 +69,7 @@ Flags flags_of(CompressOptions& options) {
        {"out", &options.out, "The folder for the results (default: out)"},
        {"set", &options.set, "Override a recipe key, such as target.macs=3", "KEY=VALUE"},
        {"dry-run", &options.dry_run, "Print the plan with its time and memory, and write no model"},
+       {"validation-data", &options.validation_data, "Fresh images, which judge max_drop"},
        {"allow-command", &options.allow_command,
         "Run the timing program that the recipe's file names"},
        {"resume", &options.resume, "Go on from where an interrupted run left off"},

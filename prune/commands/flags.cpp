@@ -123,6 +123,14 @@ Recipe recipe_of(const CompressOptions& options) {
   if (!source.has_test_data() && is_description(source.data) && has_split(source.data, Split::val))
     source.test_data = source.data;
 
+  if (!options.validation_data.empty()) {
+    source.validation_data = options.validation_data;
+    source.validation_data_by_input.clear();
+  }
+  if (options.caller != nullptr && !options.caller->validation_data.empty()) {
+    source.validation_data.clear();
+    source.validation_data_by_input = options.caller->validation_data;
+  }
   if (recipe.target && options.allow_command) recipe.target->allow_command = true;
   recipe.seed = options.seed.value_or(recipe.seed);
   if (recipe.target && options.batch > 0) recipe.target->batch = options.batch;

@@ -21,12 +21,22 @@ Job open_job(const Recipe& recipe, const CompressOptions& options, const ModelSo
   call.reads({recipe.name, recipe.gpu_profile, recipe.target ? recipe.target->table : Path()});
   const Model model = call.load(source, Weights::required);
   std::optional<Model> given;
-  if (!baseline.model.empty()) given = call.load_baseline(baseline.model, baseline.weights, model);
+  if (!baseline.model.empty() || (options.caller != nullptr && !options.caller->baseline.empty()))
+    given = call.load_baseline(baseline.model, baseline.weights, model);
   const Model& feeder = given ? feeder_of(model, *given) : model;
   const Images images = call.open(source, Invocation::Purpose::calibrating, feeder);
   std::optional<Images> test_images;
   if (source.has_test_data()) test_images = call.open(source, Invocation::Purpose::testing, feeder);
-  return job_of(model, given, images, test_images, recipe, execution, call.context);
+  std::optional<Images> validation_images;
+  if (source.has_validation_data()) {
+    ModelSource validation = source;
+    validation.test_data = source.validation_data;
+    validation.test_data_by_input = source.validation_data_by_input;
+    validation.labels.clear();
+    validation_images = call.open(validation, Invocation::Purpose::testing, feeder);
+  }
+  return job_of(model, given, {images, test_images, validation_images}, recipe, execution,
+                call.context);
 }
 
 Result run_recipe(const Recipe& recipe, const CompressOptions& options,
@@ -71,6 +81,12 @@ Result run_recipe(const Recipe& recipe, const CompressOptions& options,
     discard_checkpoints(call.settings, run.trained.has_value());
     return result;
   });
+}
+
+Result judge_trained(const FinetuneOptions& options) {
+  Recipe recipe = recipe_of(options);
+  recipe.finetune.reset();
+  return run_recipe(recipe, options, {options.baseline, options.baseline_weights});
 }
 
 Result compress(const CompressOptions& options) { return run_recipe(recipe_of(options), options); }

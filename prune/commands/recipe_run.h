@@ -14,4 +14,7 @@ Job open_job(const Recipe& recipe, const CompressOptions& options, const ModelSo
 Result run_recipe(const Recipe& recipe, const CompressOptions& options,
                   const ModelSource& baseline = {});
 
+/// Checks, judges and times a model that the user has trained on, against its baseline.
+Result judge_trained(const FinetuneOptions& options);
+
 }  // namespace prune

@@ -103,6 +103,10 @@ void ResultFolder::make_room() {
 void ResultFolder::stage(const ResultFiles& files) {
   if (delivery_ != nullptr) delivery_->files = files;
   if (!files_) return;
+  if (has_room_) {
+    files_.reset();
+    files_ = std::make_unique<OutputFolder>(folder_, names_, inputs_);
+  }
   if (files.model)
     log_.warn_all(save_model(*files.model, files.model->format(), files_->staged(files.stem)));
   for (const auto& [name, plan] : files.plans)
@@ -119,7 +123,7 @@ Result ResultFolder::commit(const std::function<Documents()>& make, const std::s
   json["subject"] = subject_;
   Result result{verbose || report.brief.empty() ? report.text : report.brief, json_text(json)};
   if (!files_) return result;
-  write_file(files_->staged(kPageFile), report.html);
+  write_file(files_->staged(kPageFile), as_utf8(report.html));
   write_file(files_->staged(kReportFile), result.json);
   files_->commit();
   files_ = std::make_unique<OutputFolder>(folder_, std::vector<std::string>{kReportFile, kPageFile},

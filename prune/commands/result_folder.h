@@ -46,7 +46,8 @@ class ResultFolder {
   void stage(const ResultFiles& files);
 
   /// Writes the staged files with the report that `make` gives, which may quote the log. A later
-  /// call replaces only the report. The text ends by saying that `what` was written.
+  /// call replaces only the report, unless files were staged again. The text ends by saying that
+  /// `what` was written.
   Result commit(const std::function<Documents()>& make, const std::string& what,
                 bool verbose = true);
 

@@ -72,14 +72,13 @@ Rebuilt rounded(const Job& job, const Plan& plan, Effort effort, Rebuilt rebuilt
 Rebuilt with_fewer_tokens(Rebuilt rebuilt, const TokenCuts& cuts) {
   if (cuts == TokenCuts{}) return rebuilt;
   if (!rebuilt.unrounded) rebuilt.unrounded = rebuilt.graph;
-  rebuilt.graph = with_fewer_tokens(rebuilt.graph, cuts);
+  rebuilt.graph = with_fewer_tokens(rebuilt.unmerged.emplace(std::move(rebuilt.graph)), cuts);
   return rebuilt;
 }
 
-Graph quantise(const Job& job, const Graph& graph, const std::vector<int>& layers) {
+Graph rounded_again(const Job& job, const Graph& quantised, Graph trained) {
   const Calibration calibration = job.fitting(job.recipe.effort);
-  const Quantiser quantiser = quantiser_of(job, calibration);
-  return quantiser.rounded(quantiser.survey(graph, pieces_in(graph, job.original.graph, layers)));
+  return quantiser_of(job, calibration).rounded_again(quantised, std::move(trained));
 }
 
 }  // namespace prune

@@ -21,7 +21,7 @@ inline Rebuilt built(const Job& job, const Plan& plan, FitStore& store) {
                            plan.outline.tokens);
 }
 
-/// `graph` came from the job's original. These are the original's layers that are to be int8.
-Graph quantise(const Job& job, const Graph& graph, const std::vector<int>& layers);
+/// `trained` is `quantised` with weights that have left their levels.
+Graph rounded_again(const Job& job, const Graph& quantised, Graph trained);
 
 }  // namespace prune

@@ -6,6 +6,7 @@
 #include "prune/compress/checkpoints.h"
 #include "prune/compress/illustrations.h"
 #include "prune/compress/max_drop.h"
+#include "prune/compress/recovery.h"
 #include "prune/compress/timing_memory.h"
 #include "prune/compress/verdict.h"
 #include "prune/evaluate/answers.h"
@@ -27,7 +28,7 @@ TimingRequest report_timing(const Job& job) {
 }
 
 Meter meter_for(const Job& job, const Settings& settings, Context& context) {
-  if (!job.calibration) return {};
+  if (!job.calibration && job.finetuning) return {};
   return context.once([&] { return meter_for(job, settings.cache, context); });
 }
 
@@ -55,6 +56,8 @@ std::vector<Planned> plans_for(const std::vector<double>& factors, const Job& jo
 
 Run run_of(Planned& planned, const Job& job, const Meter& meter, Context& context) {
   Run run = run_with(planned.plan, std::move(*planned.rebuilt), job, meter, context);
+  run.plan.effort = planned.effort.value_or(run.plan.effort);
+  run.bound = planned.bound;
   for (LayerOutcome& layer : run.layers) {
     if (!planned.sensitivities.empty()) layer.sensitivity = planned.sensitivities[layer.node];
   }
@@ -64,8 +67,6 @@ Run run_of(Planned& planned, const Job& job, const Meter& meter, Context& contex
 Planned chosen(const Job& job, const Meter& meter, const Settings& settings, Context& context) {
   const std::vector<double> values{job.target().value};
   Checkpoints checkpoints(job, values, settings, context);
-  if (job.target().kind == Target::Kind::max_drop)
-    return fastest_within_drop(job, meter, checkpoints, context);
   Planned planned = std::move(plans_for(values, job, meter, checkpoints, context).front());
   if (!planned.rebuilt) planned.rebuilt = built(job, planned.plan, checkpoints);
   return planned;
@@ -120,21 +121,6 @@ void time_for_target(Run& run, const Job& job, const Meter& meter, Log& log) {
   run.batch = meter.clock->platform().batch;
 }
 
-/// Finetuning comes before int8.
-void finetune(Run& run, const Job& job, const Settings& settings, Context& context) {
-  const Graph& original = job.original.graph;
-  const Graph floats = run.unrounded.value_or(run.model->graph);
-  const Graph student = with_fewer_tokens(comparable_with(original, floats), run.tokens);
-  const bool is_smaller = student.fed_shape() != original.fed_shape();
-  run.trained = distil(is_smaller ? resized(original, student.fed_shape()) : original, student,
-                       *job.finetuning, *job.recipe.finetune, finetuning_snapshot(settings),
-                       settings.resume, context);
-  const Graph trained = with_parameters(floats, parameters_of(run.trained->graph));
-  run.model = with_graph(
-      job.model,
-      with_fewer_tokens(run.int8.empty() ? trained : quantise(job, trained, run.int8), run.tokens));
-}
-
 /// Checks the run's file, and gives the run its quality. Returns why it failed, or nothing.
 std::string fault_in_file(Run& run, const Job& job, std::optional<Checker>& checker,
                           Context& context) {
@@ -180,15 +166,34 @@ Run first_to_pass(Planned& planned, const Job& job, const Meter& meter,
     context.log.warn(
         fmt::format("the best plan's file failed the check, so the next best is taken ({}): {}",
                     description_of(taken.plan, job.original), fault));
-    planned = {std::move(taken.plan), std::move(taken.rebuilt), taken.factor, taken.divergence,
-               std::move(planned.others)};
+    planned = {std::move(taken.plan), std::move(taken.rebuilt),  taken.factor,
+               taken.divergence,      std::move(planned.others), {},
+               taken.effort};
   }
 }
 
-Run compressed(const Job& job, const Meter& meter, const Settings& settings,
+/// Gives `keep` a model that a search may yet better. Returns whether its file passed the check.
+bool keep_so_far(Planned planned, const Job& job, const Meter& meter, const RunTaker& keep,
+                 std::optional<Checker>& checker, Context& context) {
+  Run run = run_of(planned, job, meter, context);
+  if (const std::string fault = fault_in_file(run, job, checker, context); !fault.empty()) {
+    context.log.warn("a model is passed over, since its file failed the check: " + fault);
+    return false;
+  }
+  run.plan.finetune.reset();
+  if (keep) context.once([&] { keep(run); });
+  return true;
+}
+
+Run compressed(const Job& job, const Meter& meter, const Settings& settings, const RunTaker& keep,
                std::optional<Checker>& checker, Context& context) {
+  const auto keep_best = [&](const Planned& best) {
+    return keep_so_far(best, job, meter, keep, checker, context);
+  };
   try {
-    Planned planned = chosen(job, meter, settings, context);
+    Planned planned = job.target().kind == Target::Kind::max_drop
+                          ? fastest_within_drop(job, meter, settings, context, keep_best)
+                          : chosen(job, meter, settings, context);
     Run run = first_to_pass(planned, job, meter, checker, context);
     run.frontier = frontier_of(planned, job, meter, context);
     return run;
@@ -200,7 +205,7 @@ Run compressed(const Job& job, const Meter& meter, const Settings& settings,
   }
   Job plain = job;
   plain.outlines = {.given = job.outlines.given, .fixes_size = job.outlines.fixes_size};
-  return compressed(plain, meter, {}, checker, context);
+  return compressed(plain, meter, {}, keep, checker, context);
 }
 
 /// `unfinetuned` is the network that the plan gave.
@@ -262,17 +267,23 @@ Run run_job(const Job& job, const Settings& settings, Context& context, const Ru
       give_up(fault);
   };
 
-  Run run = job.calibration ? compressed(job, meter, settings, checker, context)
-                            : run_with(folded(job.model->graph), job, context);
+  Run run = job.calibration ? compressed(job, meter, settings, keep, checker, context)
+                            : run_with(job.finetuning ? folded(job.model->graph) : job.model->graph,
+                                       job, context);
   if (!job.calibration) require_pass(run);
   const Model unfinetuned = run.model;
   if (job.finetuning) {
     run.before_finetuning = run.quality;
     checker.reset();
-    finetune(run, job, settings, context);
+    recover(run, job, settings, context);
+    run.bound.reset();
     require_pass(run);
   }
   checker.reset();
+  if (job.recipe.bound && context.agreed([&] { return !run.bound; })) {
+    const BoundJudge judge(job, context);
+    context.once([&] { run.bound = judge.of(run.model->graph); });
+  }
   context.once([&] {
     assess(run, unfinetuned->graph, job, context);
     if (keep) keep(run);
@@ -350,8 +361,9 @@ Outcome compress(const Model& model, const Images& images, const Recipe& recipe,
   context.log.warn_all(model->warnings);
   const Model known = with_outputs(*model, recipe.source);
   if (!known->recognised.empty()) context.log.note(known->recognised);
-  const Job job = job_of(known, std::nullopt, images, settings.test_images, recipe,
-                         deployed_execution(context.planned_device(), 1), context);
+  const Job job =
+      job_of(known, std::nullopt, {images, settings.test_images, settings.validation_images},
+             recipe, deployed_execution(context.planned_device(), 1), context);
   return run_job(job, settings, context);
 }
 

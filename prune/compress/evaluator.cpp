@@ -160,7 +160,7 @@ double JobEvaluator::measured_divergence(const Plan& sizes, Build build) {
                                       sizes.outline.tokens),
                     sizes.outline.zoom)
               : shop.judge().divergence(built);
-      context_.log.note(fmt::format("{}, it diverges by {:.4f}: {}.",
+      context_.log.note(fmt::format("{}, its trial error is {:.4f}: {}.",
                                     is_trial                ? "Unfitted"
                                     : build == Build::rough ? "Roughly fitted"
                                                             : "Fitted",

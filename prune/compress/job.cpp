@@ -53,7 +53,13 @@ void prefer_images_with_objects(std::vector<int>& images, const Job& job, Contex
 
 /// Returns the checksums of the images that it is fitted to.
 std::set<std::string> add_calibration(Job& job, bool augments, Context& context) {
-  const int count = std::min(job.recipe.images, job.images->size());
+  // Without validation images, a bound is judged on those that calibration leaves.
+  constexpr int kMostReserved = 400;
+  const int reserved =
+      job.recipe.bound && !job.recipe.source.has_validation_data() && !context.metric
+          ? std::min(job.images->size() / 5, kMostReserved)
+          : 0;
+  const int count = std::min(job.recipe.images, job.images->size() - reserved);
   job.memory = estimate_memory(job.recipe, job.original.graph, job.dials,
                                int64_t{count} * (augments ? kMostVariants : 1),
                                !job.outlines.choices.empty() || job.target().counts_time());
@@ -89,7 +95,8 @@ std::set<std::string> add_calibration(Job& job, bool augments, Context& context)
 }
 
 /// Images that the weights were fitted to flatter them. A stray duplicate does not.
-void draw_test_images(TestSet& test, const std::set<std::string>& fitted, Context& context) {
+void draw_test_images(TestSet& test, const char* role, const std::set<std::string>& fitted,
+                      Context& context) {
   Drawn drawn = draw_images(*test.source, test.source->size(), context);
   const int64_t seen = std::ranges::count_if(
       drawn.indices, [&](int image) { return fitted.contains(drawn.checksums.at(image)); });
@@ -97,8 +104,8 @@ void draw_test_images(TestSet& test, const std::set<std::string>& fitted, Contex
   if (100 * seen <= std::ssize(test.images)) return;
   test.origin = TestSet::Origin::partly_fitted;
   context.log.warn(
-      fmt::format("the model is fitted to {} of the {} test images, so it will do worse on others",
-                  seen, test.images.size()));
+      fmt::format("the model is fitted to {} of the {} {} images, so it will do worse on others",
+                  seen, test.images.size(), role));
 }
 
 void settle_execution(Job& job, Context& context) {
@@ -127,10 +134,12 @@ void glance_at(const Graph& graph, const TestSet& test, bool is_trained, Context
 
 }  // namespace
 
-Job job_of(const Model& given, const std::optional<Model>& given_baseline, const Images& images,
-           const std::optional<Images>& test_images, const Recipe& recipe, Execution execution,
+Job job_of(const Model& given, const std::optional<Model>& given_baseline,
+           const JobImages& all_images, const Recipe& recipe, Execution execution,
            Context& context) {
-  if (given->graph.is_quantised())
+  const Images& images = all_images.data;
+  const std::optional<Images>& test_images = all_images.test;
+  if (given->graph.is_quantised() && (!given_baseline || recipe.finetune))
     refuse("{}: it is already quantised: give the float model that it was made from",
            given->name());
   Recipe whole = checked(recipe);
@@ -154,6 +163,9 @@ Job job_of(const Model& given, const std::optional<Model>& given_baseline, const
   source.test_data = test_images ? (*test_images)->path : Path();
   source.data_by_input = input_data_of(images);
   source.test_data_by_input = test_images ? input_data_of(*test_images) : std::vector<InputData>();
+  source.validation_data = all_images.validation ? (*all_images.validation)->path : Path();
+  source.validation_data_by_input =
+      all_images.validation ? input_data_of(*all_images.validation) : std::vector<InputData>();
   source.preprocess = images->preprocess;
   source.labels = test_images.value_or(images)->labels;
   settle_execution(job, context);
@@ -182,13 +194,24 @@ Job job_of(const Model& given, const std::optional<Model>& given_baseline, const
     for (const int image : job.finetuning->training)
       fitted.insert(job.finetuning->checksums.at(image));
   }
+  if (all_images.validation) {
+    TestSet& validation = job.validation.emplace();
+    validation.source = as_inputs(*all_images.validation, feeder, context);
+    draw_test_images(validation, "validation", fitted, context);
+    naming("the validation images", [&] {
+      require_known_labels(job.original.graph, *validation.source, validation.images);
+    });
+  }
   TestSet& test = job.test;
   if (test_images) {
-    draw_test_images(test, fitted, context);
+    draw_test_images(test, "test", fitted, context);
     naming(source.test_data.empty() ? "the test images" : source.test_data.string(),
            [&] { require_known_labels(job.original.graph, *test.source, test.images); });
   } else if (job.finetuning) {
     test = {TestSet::Origin::finetuning, job.images, job.finetuning->held_out};
+  } else if (!job.calibration) {
+    test = {TestSet::Origin::partly_fitted, job.images,
+            draw_images(*job.images, job.recipe.images, context).indices};
   } else {
     test = {TestSet::Origin::calibration, job.images, job.calibration->held_out};
   }

@@ -39,6 +39,7 @@ struct Job {
   std::optional<Calibration> calibration{};  ///< None if the model is only finetuned.
   std::optional<DistillationData> finetuning{};
   TestSet test{};
+  std::optional<TestSet> validation{};
   std::optional<double> original_metric{};
 
   /// What its fits are made from.
@@ -48,10 +49,16 @@ struct Job {
   }
 };
 
+struct JobImages {
+  Images data;
+  std::optional<Images> test{};
+  std::optional<Images> validation{};
+};
+
 /// Refuses all bad input, and starts nothing long. With a baseline, the model is taken as that
 /// one's compressed form, and is only finetuned. `execution` is for Context::planned_device.
-Job job_of(const Model& given, const std::optional<Model>& given_baseline, const Images& images,
-           const std::optional<Images>& test_images, const Recipe& recipe, Execution execution,
+Job job_of(const Model& given, const std::optional<Model>& given_baseline,
+           const JobImages& all_images, const Recipe& recipe, Execution execution,
            Context& context);
 
 /// By the user's own metric, if there is one.

@@ -3,97 +3,155 @@
 #include <fmt/core.h>
 
 #include <cmath>
-#include <set>
 
 #include "prune/compress/build.h"
-#include "prune/evaluate/confidence.h"
-#include "prune/evaluate/evaluate.h"
-#include "prune/race/root_finder.h"
-#include "runtime/error.h"
 
 namespace prune {
 namespace {
 
-/// A drop of a point or two needs more images than calibration holds out.
-std::vector<int> unfitted_images(const Calibration& calibration, Context& context) {
-  constexpr int kMostMore = 2000;
-  std::vector<int> images =
-      draw_images(calibration.source, calibration.images() + kMostMore, context).indices;
-  const std::set<int> fitted(calibration.fitted.begin(), calibration.fitted.end());
-  std::erase_if(images, [&](int image) { return fitted.contains(image); });
-  if (images.size() < 500)
-    context.log.warn(
-        fmt::format("the drop is judged on only {} images that calibration left over; give more, "
-                    "or lower calibration.images",
-                    images.size()));
-  return images;
-}
-
-double points_lost(const Graph& graph, const Job& job, const TestSet& test, Context& context) {
-  if (const std::optional<double> metric = metric_of(graph, job, context)) {
-    context.log.note(
-        fmt::format("It loses {:.4g} by your metric.", *job.original_metric - *metric));
-    return *job.original_metric - *metric;
+/// Makes the log throw OutOfTime once `is_over` says so, for as long as it lives.
+class Deadline {
+ public:
+  Deadline(Log& log, std::function<bool()> is_over) : log_(log) {
+    log_.is_out_of_time = std::move(is_over);
   }
-  const std::vector<Quality> both = qualities_of({&graph}, job, test, context);
-  const std::optional<Estimate> lost = drop_of(both[1], both[0].near_chance.empty());
-  if (!lost)
-    refuse("{}: target.max_drop has nothing to count: the original finds nothing in these images",
-           job.recipe.name);
-  context.log.note(fmt::format("It loses {:.2f} points of {} on {} images.", lost->value,
-                               lost->name, test.images.size()));
-  return lost->value;
-}
+  ~Deadline() { log_.is_out_of_time = nullptr; }
+  Deadline(const Deadline&) = delete;
+  Deadline& operator=(const Deadline&) = delete;
 
-}  // namespace
+ private:
+  Log& log_;
+};
 
-Planned fastest_within_drop(const Job& job, const Meter& meter, Checkpoints& checkpoints,
-                            Context& context) {
-  constexpr int kMostRaces = 6;
-  const Graph& original = job.original.graph;
-  const TestSet test{
-      TestSet::Origin::calibration, job.images,
-      context.metric ? std::vector<int>() : unfitted_images(*job.calibration, context)};
-  Search search(job, meter, checkpoints, context);
-  // A drop is too noisy to steer by, so all that the finder learns is which side a factor is on.
-  RootFinder finder;
-  finder.tell(1, 0.5);
-  finder.tell(context.agreed([&] { return meter.best_reachable; }), 2);
-  std::optional<Planned> best;
-  std::vector<Finisher> others;
-  const auto add_other = [&](Planned& loser) {
-    others.push_back({{loser.plan, loser.factor, loser.divergence},
-                      std::move(*loser.rebuilt),
-                      job.recipe.effort});
-  };
-  for (int race = 0; race < kMostRaces && !finder.is_within(1.06); ++race) {
-    const double factor = finder.next();
-    context.log.note(fmt::format("Trying {:.2f}x.", factor));
+/// Climbs from a safe speed, so that something passes early, and then halves the gap to a failure.
+class Climb {
+ public:
+  Climb(const Job& job, const Meter& meter, const Settings& settings, Context& context,
+        const std::function<bool(const Planned&)>& keep)
+      : job_(job), meter_(meter), settings_(settings), context_(context), keep_(keep) {}
+
+  Planned run() && {
+    constexpr double kFirstStride = 1.5;
+    constexpr double kLaterStride = 1.15;
+    try {
+      // Quick builds find the region, and better ones then have what time is left.
+      const bool is_hurried = job_.target().minutes > 0 && job_.recipe.effort != Effort::quick;
+      if (is_hurried) climb(Effort::quick, kFirstStride);
+      climb(job_.recipe.effort, is_hurried ? kLaterStride : kFirstStride);
+    } catch (const OutOfTime&) {
+      context_.log.note("The time is up.");
+      others_.clear();  // There is none to measure them in.
+      if (!best_) return only_folded("no model held the bound in the time given");
+    }
+    if (best_) {
+      best_->others = std::move(others_);
+      return *std::move(best_);
+    }
+    return only_folded(
+        others_.empty() ? "these methods and holds allow no faster model"
+                        : fmt::format("every compressed model lost more than {:g} points, or may "
+                                      "have for all that these images show",
+                                      job_.target().value));
+  }
+
+ private:
+  Planned only_folded(const std::string& cause) {
+    context_.log.warn(cause + ", so this one is only folded");
+    const Graph& original = job_.original.graph;
+    return {.plan = unchanged_plan(job_.original),
+            .rebuilt = unfitted(original, original),
+            .others = std::move(others_)};
+  }
+
+  double seconds_left() const {
+    return job_.target().minutes > 0
+               ? 60 * job_.target().minutes - context_.stopwatch.seconds() - seconds_to_finish_
+               : INFINITY;
+  }
+
+  void climb(Effort effort, double stride) {
+    constexpr int kMostRaces = 7;
+    constexpr double kNearEnough = 1.06;
+    Job job = job_;
+    job.recipe.effort = effort;
+    Checkpoints checkpoints(job, {job.target().value}, settings_, context_);
+    Search search(job, meter_, checkpoints, context_);
+    double passed = best_ ? best_->factor : 1;
+    double failed = context_.agreed([&] { return meter_.best_reachable; });
+    double factor = best_ ? stride * passed : std::max(search.safe_factor(), stride);
+    for (int race = 0; race < kMostRaces && failed > kNearEnough * passed; ++race) {
+      if (factor >= failed) factor = std::sqrt(passed * failed);
+      Planned planned = judged(search, job, checkpoints, factor);
+      const double reached = planned.factor;
+      const bool passes = take(std::move(planned));
+      if (passes) passed = std::max(passed, reached);
+      if (!passes || kNearEnough * reached < factor) failed = factor;
+      factor = std::min(stride * passed, std::sqrt(passed * failed));
+    }
+  }
+
+  Planned judged(Search& search, const Job& job, Checkpoints& checkpoints, double factor) {
+    if (context_.agreed([&] { return seconds_left() <= 0; })) throw OutOfTime();
+    context_.log.note(fmt::format(
+        "Trying {:.2f}x.{}{}", factor,
+        best_ ? fmt::format(" The best so far is {:.2f}x.", best_->factor) : "",
+        std::isinf(seconds_left()) ? "" : fmt::format(" {:.0f} s are left.", seconds_left())));
+    // The members of a team would not all stop at the same step.
+    const Deadline deadline(context_.log,
+                            [&] { return context_.team->size() == 1 && seconds_left() <= 0; });
     Planned planned = search.winner(factor);
     if (!planned.rebuilt) planned.rebuilt = built(job, planned.plan, checkpoints);
+    planned.effort = job.recipe.effort;
     // The frontier is then drawn by the drop.
-    planned.divergence =
-        context.agreed([&] { return points_lost(planned.rebuilt->graph, job, test, context); });
-    const bool passes = planned.divergence <= job.target().value;
-    finder.tell(factor, passes ? 0.5 : 2);
-    if (passes && (!best || planned.factor > best->factor)) {
-      if (best) add_other(*best);
-      best = std::move(planned);
+    planned.divergence = context_.agreed([&] {
+      const Bound& bound = planned.bound.emplace(judge_.of(planned.rebuilt->graph));
+      context_.log.note(bound_text(bound));
+      return bound.points + bound.margin;
+    });
+    return planned;
+  }
+
+  /// Returns whether it passes.
+  bool take(Planned planned) {
+    planned.others.clear();
+    bool passes = planned.divergence <= job_.target().value;
+    if (passes && (!best_ || planned.factor > best_->factor)) {
+      // The run ends with the same check, and then a timing.
+      constexpr double kSecondsOfTiming = 5;
+      const Stopwatch stopwatch;
+      passes = keep_(planned);
+      seconds_to_finish_ = stopwatch.seconds() + kSecondsOfTiming;
+      if (!passes) return false;
+      if (best_) add_other(*best_);
+      best_ = std::move(planned);
     } else {
       add_other(planned);
     }
+    return passes;
   }
-  if (!best) {
-    context.log.warn(
-        others.empty()
-            ? "these methods and holds allow no faster model, so this one is only folded"
-            : fmt::format(
-                  "every compressed model lost more than {:g} points, so this one is only folded",
-                  job.target().value));
-    best = {unchanged_plan(job.original), unfitted(original, original)};
+
+  void add_other(const Planned& loser) {
+    others_.push_back({{loser.plan, loser.factor, loser.divergence},
+                       loser.rebuilt.value(),
+                       loser.effort.value()});
   }
-  best->others = std::move(others);
-  return *std::move(best);
+
+  const Job& job_;
+  const Meter& meter_;
+  const Settings& settings_;
+  Context& context_;
+  const std::function<bool(const Planned&)>& keep_;
+  BoundJudge judge_{job_, context_};
+  std::optional<Planned> best_;
+  std::vector<Finisher> others_;
+  double seconds_to_finish_ = 0;
+};
+
+}  // namespace
+
+Planned fastest_within_drop(const Job& job, const Meter& meter, const Settings& settings,
+                            Context& context, const std::function<bool(const Planned&)>& keep) {
+  return Climb(job, meter, settings, context, keep).run();
 }
 
 }  // namespace prune

@@ -4,9 +4,9 @@
 
 namespace prune {
 
-/// The fastest model that loses no more than the target's points, as drop_of counts them. It is
-/// built.
-Planned fastest_within_drop(const Job& job, const Meter& meter, Checkpoints& checkpoints,
-                            Context& context);
+/// The fastest model that holds the recipe's bound, of those found in the target's minutes. It is
+/// built. `keep` is given each that is the best so far, and returns whether its file is sound.
+Planned fastest_within_drop(const Job& job, const Meter& meter, const Settings& settings,
+                            Context& context, const std::function<bool(const Planned&)>& keep);
 
 }  // namespace prune

@@ -40,10 +40,14 @@ std::unique_ptr<Runtime> runtime_behind(const LatencyTable& table, Execution exe
   }
 }
 
+bool has_int8(const Job& job) {
+  return job.outlines.may_quantise() || job.model->graph.is_quantised();
+}
+
 /// For a command, the one whose table stands in for it.
 std::unique_ptr<Runtime> runtime_for(const Job& job, Device& device, Log& log) {
   std::string name = job.target().runtime;
-  if (name.empty()) name = job.outlines.may_quantise() ? "auto" : "native";
+  if (name.empty()) name = has_int8(job) ? "auto" : "native";
   if (name != "auto" && name != "command") return open_runtime(name, device, job.execution);
   try {
     if (job.model.format() == Format::onnx && !device.is_gpu())
@@ -85,7 +89,7 @@ void measure_here(Meter& meter, const Job& job, const PiecesOf& pieces, const Pa
       (target.runtime == "auto" || (target.runtime.empty() && job.outlines.may_quantise())))
     context.log.note(
         fmt::format("Time is measured in the runtime '{}'.", runtime->platform().runtime));
-  if (!job.recipe.target) return;
+  if (!job.recipe.target || !job.calibration) return;
   const bool with_int8 = job.outlines.may_quantise() && runtime && runtime->runs_int8();
   meter.prices =
       target.counts_time()
@@ -127,10 +131,10 @@ Meter meter_for(const Job& job, const Path& cache, Context& context) {
       context.log.warn(
           "the latency table is from another machine or other settings, so the speed-up is its "
           "prediction and is not checked here");
-  } else if (recipe.target || job.outlines.may_quantise() || !target.runtime.empty()) {
+  } else if (recipe.target || has_int8(job) || !target.runtime.empty()) {
     measure_here(meter, job, pieces, cache, context);
   }
-  if (!recipe.target) return meter;
+  if (!recipe.target || !job.calibration) return meter;
   if (target.counts_time() && job.outlines.may_quantise() && !meter.prices.int8_cost) {
     const char* cause = target.table.empty()
                             ? "no runtime here has integer kernels: 'pip install onnxruntime'"

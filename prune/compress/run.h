@@ -1,5 +1,6 @@
 #pragma once
 
+#include "prune/compress/bound.h"
 #include "prune/compress/illustrations.h"
 #include "prune/compress/meter.h"
 #include "prune/explain/diagnosis.h"
@@ -80,7 +81,9 @@ struct Run : Outcome {
   std::vector<FrontierPoint> frontier{};  ///< From the slowest.
   std::string runtime{};  ///< Where `timing` was taken, unless that was with the layers' times.
   std::string runtime_precision{};
+  std::optional<Bound> bound{};
   TokenCuts tokens{};
+  std::optional<Graph> unmerged{};  ///< The model before its tokens were cut, if they were.
   // Of a quantised model.
   std::vector<int> int8{};  ///< The original's layers.
   std::optional<Graph> unrounded{};

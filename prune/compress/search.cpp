@@ -165,6 +165,7 @@ Race Search::race_for(double factor) {
     return mixtures(goal, plain);
   };
   race.heats = heats_for(job_.recipe.effort, job_.original.graph);
+  race.is_exact = job_.target().kind != Target::Kind::max_drop;
   return race;
 }
 
@@ -218,6 +219,15 @@ Planned Search::winner(double factor) {
         layer_sensitivities(evaluator_.survey().dials, best.plan, job_.original);
   evaluator_.forget_networks();
   return planned;
+}
+
+double Search::safe_factor() {
+  constexpr double kNoiseOfTiming = 1.08;
+  const Race race = race_for(1);
+  if (race.plain.empty()) return 1;
+  const Plan plan = race.plain.front().plan_at(1e-3, true);
+  return (race.is_timed ? evaluator_.speed_up(plan, Build::unfitted, 0) : *plan.expected_factor) /
+         kNoiseOfTiming;
 }
 
 void Search::add_slower(Planned& planned) {

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "prune/compress/bound.h"
 #include "prune/compress/evaluator.h"
 #include "prune/survey/layer_sensitivity.h"
 
@@ -21,6 +22,8 @@ struct Planned {
   double divergence = 0;
   std::vector<Finisher> others{};                 ///< The next best first.
   std::vector<LayerSensitivity> sensitivities{};  ///< By node. Empty if no layer was surveyed.
+  std::optional<Effort> effort{};  ///< With which it was built, if that is not the recipe's.
+  std::optional<Bound> bound{};    ///< If it was judged. Only the team's leader has it.
 };
 
 /// Enters a job's methods in races. It refers to its arguments.
@@ -31,6 +34,8 @@ class Search {
   /// The plan that looks best with nothing fitted. Without a target, the factor does not matter.
   Plan favourite(double factor);
   Planned winner(double factor);
+  /// A little less than what int8 alone gives, at next to no loss. 1 if there is no int8.
+  double safe_factor();
   /// Builds the plain answer that is next slower than a winner, to show what its speed has cost.
   void add_slower(Planned& planned);
 

@@ -10,23 +10,25 @@ namespace {
 
 using Reached = std::pair<Verdict::Target, double>;
 
-Reached against_target(const Run& run, const std::optional<Estimate>& drop) {
+/// The bound's own images may show that it is broken, and so may the test's.
+Reached against_bound(const Run& run, const Bound& bound, const std::optional<Estimate>& drop) {
   using enum Verdict::Target;
-  if (!run.target) return {none, 0};
+  if (!bound.holds()) return {missed, bound.points + bound.margin};
+  if (bound.basis == Bound::Basis::metric) return {met, bound.points};
+  const Estimate lost = drop.value_or(Estimate());
+  const bool is_fresh = run.tested_on == TestSet::Origin::test_data;
+  return {lost.value <= bound.allowed || !is_fresh ? met
+          : lost.low <= bound.allowed              ? within_noise
+                                                   : missed,
+          lost.value};
+}
+
+Reached against_target(const Run& run) {
+  using enum Verdict::Target;
+  if (!run.target || run.target->target.kind == Target::Kind::max_drop) return {none, 0};
   const auto& [target, expected_factor, expected_divergence, held_out_divergence, timing] =
       *run.target;
   const Costs costs = run.costs();
-  if (target.kind == Target::Kind::max_drop && run.quality.metric) {
-    const double lost = *run.original_quality.metric - *run.quality.metric;
-    return {lost <= target.value ? met : missed, lost};
-  }
-  if (target.kind == Target::Kind::max_drop) {
-    const Estimate lost = drop.value_or(Estimate());
-    return {lost.value <= target.value ? met
-            : lost.low <= target.value ? within_noise
-                                       : missed,
-            lost.value};
-  }
   if (target.kind == Target::Kind::latency && !timing)
     return {predicted, expected_factor.value_or(1)};
   const auto member =
@@ -48,8 +50,7 @@ Verdict::Next next_after(const Verdict& verdict, const Run& run) {
   const bool asked_for_time = run.target && run.target->target.counts_time();
   if (verdict.damaged) return ask_less;
   if (verdict.speed == Speed::too_noisy) return time_again;
-  if (verdict.target == Verdict::Target::missed)
-    return run.target->target.kind == Target::Kind::max_drop ? test_more : run_again;
+  if (verdict.target == Verdict::Target::missed) return verdict.is_of_bound ? test_more : run_again;
   if (verdict.is_no_faster() && !asked_for_time) return ask_for_time;
   if (run.original_costs.layers_not_run > 0) return test_whole;
   if (has_few_images(run.quality) || run.tested_on != TestSet::Origin::test_data) return test_more;
@@ -61,8 +62,14 @@ Verdict::Next next_after(const Verdict& verdict, const Run& run) {
 Verdict verdict_of(const Run& run) {
   const std::optional<Estimate> drop =
       drop_of(run.quality, run.original_quality.near_chance.empty());
-  const auto [target, reached] = against_target(run, drop);
+  const auto [target, reached] = against_target(run);
   Verdict verdict{speed_of(run.timing), target, reached, drop, !run.quality.damage.empty(), {}};
+  if (run.bound) {
+    const Reached bounded = against_bound(run, *run.bound, drop);
+    verdict.is_of_bound =
+        target == Verdict::Target::none || bounded.first == Verdict::Target::missed;
+    if (verdict.is_of_bound) std::tie(verdict.target, verdict.reached) = bounded;
+  }
   verdict.next = next_after(verdict, run);
   return verdict;
 }
@@ -93,12 +100,11 @@ void warn_of(const Run& run, const std::string& name, Log& log) {
         "the target was applied only to the layers that can be run, so the whole model may be far "
         "from it");
   if (verdict.target != Verdict::Target::missed) return;
-  const Target& target = run.target->target;
-  log.alarm(target.kind == Target::Kind::max_drop
-                ? fmt::format("{} loses {:.2f} points, more than the {:g} allowed", name,
-                              verdict.reached, target.value)
+  log.alarm(verdict.is_of_bound
+                ? fmt::format("{} may lose {:.2f} points, more than the {:g} allowed", name,
+                              verdict.reached, run.bound->allowed)
                 : fmt::format("{} reaches {:.2f}x, short of the {:g}x asked for", name,
-                              verdict.reached, target.value));
+                              verdict.reached, run.target->target.value));
 }
 
 }  // namespace prune

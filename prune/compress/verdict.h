@@ -34,6 +34,7 @@ struct Verdict {
   std::optional<Estimate> drop;
   bool damaged;
   Next next;
+  bool is_of_bound = false;  ///< Whether `target` and `reached` speak of the bound on the loss.
 
   bool is_no_faster() const { return speed == Speed::slower || speed == Speed::same; }
   /// Whether the model should not be used, or is not what was asked for.

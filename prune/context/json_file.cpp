@@ -29,6 +29,8 @@ void read_json_file(const Path& file, const char* what, int newest_version,
   }
 }
 
+std::string as_utf8(const std::string& text) { return Json::parse(json_text(text)); }
+
 std::string json_text(const Json& json) {
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }

@@ -17,4 +17,7 @@ void read_json_file(const Path& file, const char* what, int newest_version,
 /// Bytes that are not UTF-8 become U+FFFD.
 std::string json_text(const Json& json);
 
+/// With a replacement character for each byte that is not UTF-8, as a layer's name may have.
+std::string as_utf8(const std::string& text);
+
 }  // namespace prune

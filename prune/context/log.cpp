@@ -14,6 +14,7 @@ void Log::tell(const Progress& progress) {
 
 void Log::stop_if_cancelled() const {
   if (cancelled_ || (is_cancelled && is_cancelled())) throw Cancelled();
+  if (is_out_of_time && is_out_of_time()) throw OutOfTime();
 }
 
 void Log::warn(const std::string& text) {

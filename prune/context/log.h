@@ -16,6 +16,9 @@ struct StageTotal {
   double flops = 0;
 };
 
+/// Ends a search whose time is up. It unwinds as a cancelled run does.
+class OutOfTime : public Cancelled {};
+
 /// Passes a run's news to its listener, if it has one, and keeps the warnings and the stages'
 /// times.
 class Log {
@@ -39,6 +42,8 @@ class Log {
   std::function<double()> flops = [] { return 0.0; };
   /// Settings::is_cancelled.
   std::function<bool()> is_cancelled{};
+  /// Once it gives true, `stop_if_cancelled` throws OutOfTime.
+  std::function<bool()> is_out_of_time{};
 
  private:
   friend class Stage;

@@ -53,6 +53,13 @@ class ScoresTally final : public Tally {
       changed_ += likeliest(image.given, at, positions_) != wanted ? 1 : 0;
     }
     if (is_guessed_) residuals_.add(image.compared());
+    const double total = log_sum_exp(image.wanted, 0, 1);
+    const auto chance_of_choice = [&](std::span<const float> scores) {
+      return std::exp(image.wanted[likeliest(scores, 0, 1)] - total);
+    };
+    const double regret = chance_of_choice(image.wanted) - chance_of_choice(image.given);
+    regrets_ += regret;
+    squared_regrets_ += regret * regret;
   }
 
   void report(Quality& quality) const override {
@@ -77,6 +84,11 @@ class ScoresTally final : public Tally {
     constexpr double kLeastAgreement = 90;
     constexpr int kFewestRare = 10;
     quality.agreement = quality.likeness->value;
+    // As if one more image had half a regret, since none in a sample does not mean none at all.
+    const double foreseen = 100 * regrets_ / quality.images;
+    const double margin = 100 * kZ95 * std::sqrt(squared_regrets_ + 0.25) / quality.images;
+    quality.foreseen_loss = {"top-1", foreseen, std::max(foreseen - margin, 0.0),
+                             foreseen + margin};
     quality.comparison = "it agrees with the original on " + percent_text(*quality.likeness);
     // A model that always gave the commonest class would differ on these.
     const int rare = quality.images - std::ranges::max(std::views::values(wins_));
@@ -98,6 +110,8 @@ class ScoresTally final : public Tally {
   std::map<int64_t, int> wins_;  ///< By class, in the original.
   int64_t positions_ = 1;
   double changed_ = 0;
+  double regrets_ = 0;
+  double squared_regrets_ = 0;
   double sum_ = 0;
   double squares_ = 0;
 };

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 #include <set>
 
 #include "proto/caffe/snapshots.h"
@@ -13,6 +14,8 @@
 #include "prune/evaluate/answers.h"
 #include "prune/evaluate/evaluate.h"
 #include "prune/finetune/augment.h"
+#include "prune/finetune/course.h"
+#include "prune/finetune/features.h"
 #include "prune/finetune/image_order.h"
 #include "prune/finetune/rate_trial.h"
 #include "runtime/error.h"
@@ -25,28 +28,35 @@ namespace {
 constexpr double kTemperature = 4;
 constexpr double kMixedShare = 0.5;
 constexpr double kLabelWeight = 0.05;
+constexpr int kTests = 10;
 
 /// The teacher sees exactly the student's images, so any distortion of them is a fair lesson.
 class Distillation final : public Task {
  public:
-  Distillation(const Graph& teacher, const Graph& student, const DistillationData& data,
-               const Finetuning& settings, bool labelled, Context& context)
-      : teacher_(teacher),
-        student_(student),
+  Distillation(const Lesson& lesson, const DistillationData& data, const Finetuning& settings,
+               bool labelled, Context& context)
+      : teacher_(lesson.teacher),
+        student_(lesson.student),
         data_(data),
-        images_(inputs_for(teacher, data.source)),
+        images_(inputs_for(teacher_, data.source)),
         settings_(settings),
         labelled_(labelled),
         context_(context),
-        wanted_(answers_of(teacher)),
-        given_(answers_of(student)),
+        wanted_(answers_of(teacher_)),
+        given_(answers_of(student_)),
+        features_(lesson.shares_values && !teacher_.has_first_defaults
+                      ? FeatureLoss(teacher_, student_)
+                      : FeatureLoss()),
         random_(Random(context.seed).fork("finetune")),
         order_(data.training, true, random_.fork("order")),
         share_(context.team->share(settings.batch).second),
         teaching_(context.device->compile(
-            teacher, {teacher.fed_inputs(), wanted_.values, {std::max(share_, 1)}})) {}
+            teacher_,
+            {teacher_.fed_inputs(), with_features(wanted_.values), {std::max(share_, 1)}})) {
+    if (!features_.values().empty()) weigh_features();
+  }
 
-  std::vector<ValueId> outputs() const override { return given_.values; }
+  std::vector<ValueId> outputs() const override { return with_features(given_.values); }
 
   Batch batch(int64_t number, int first, int count) const override {
     const Shape shape = images_.shape();
@@ -77,7 +87,10 @@ class Distillation final : public Task {
   }
 
   double loss(Program& program, const Batch& batch) override {
-    return compare(program, batch, 1.0 / settings_.batch, true);
+    const double weight = 1.0 / settings_.batch;
+    const double of_answers = compare(program, batch, weight, Purpose::learning);
+    return of_answers +
+           features_.learn(*teaching_, program, static_cast<int>(batch.labels.size()), weight);
   }
 
   CurvePoint test(const Graph& graph, int iteration) {
@@ -93,13 +106,43 @@ class Distillation final : public Task {
       }
       feed(*program, graph, batch.images);
       program->run();
-      point.loss +=
-          compare(*program, batch, 1.0 / static_cast<double>(data_.held_out.size()), false);
+      point.loss += compare(*program, batch, 1.0 / static_cast<double>(data_.held_out.size()),
+                            Purpose::testing);
     }
     return point;
   }
 
  private:
+  enum class Purpose { learning, weighing, testing };
+
+  std::vector<ValueId> with_features(std::vector<ValueId> values) const {
+    std::ranges::copy(features_.values(), std::back_inserter(values));
+    return values;
+  }
+
+  /// So that at first they count as much as the answers do.
+  void weigh_features() {
+    constexpr int kImages = 32;
+    const int share = std::max(share_, 1);
+    const auto program = context_.device->compile(
+        student_, {student_.fed_inputs(), with_features(given_.values), {share}});
+    BatchReader reader(
+        images_,
+        {data_.training.begin(),
+         data_.training.begin() + std::min<int64_t>(kImages, std::ssize(data_.training))},
+        share);
+    double total = 0;
+    for (int number = 0; number < reader.batches(); ++number) {
+      const Batch batch{reader.read(number),
+                        decltype(Batch::labels)(reader.indices(number).size())};
+      feed(*program, student_, batch.images);
+      program->run();
+      total += compare(*program, batch, 1, Purpose::weighing);
+      features_.observe(*teaching_, *program, static_cast<int>(batch.labels.size()));
+    }
+    features_.fit(total);
+  }
+
   /// Two pictures laid over each other would hide each other's objects, so this makes mosaics.
   void load_for_places(int index, Random& random, std::span<float> target) const {
     std::vector<float> image(target.size());
@@ -109,7 +152,7 @@ class Distillation final : public Task {
     add_jittered(image, images_.shape(), 1, random, target);
   }
 
-  double compare(Program& program, const Batch& batch, double weight, bool learning) {
+  double compare(Program& program, const Batch& batch, double weight, Purpose purpose) {
     feed(*teaching_, teacher_, batch.images);
     teaching_->run();
     double total = 0;
@@ -125,13 +168,15 @@ class Distillation final : public Task {
           return std::span(all).subspan(i * size, size);
         };
         total += wanted_.all[k].kind->loss({of(wanted), of(given), shape},
-                                           learning ? kTemperature : 1, weight, of(gradient));
+                                           purpose == Purpose::testing ? 1 : kTemperature, weight,
+                                           of(gradient));
         if (wanted_.all[k].values.front() != wanted_.classes) continue;
         for (const auto& [label, share] : batch.labels[i])
           total += wanted_.all[k].kind->label_loss(of(given), label, kLabelWeight * share * weight,
                                                    of(gradient));
       }
-      if (learning) write_answer_gradient(program, student_, given_.all[k], gradient);
+      if (purpose == Purpose::learning)
+        write_answer_gradient(program, student_, given_.all[k], gradient);
     }
     return total;
   }
@@ -145,6 +190,7 @@ class Distillation final : public Task {
   Context& context_;
   Answers wanted_;
   Answers given_;
+  FeatureLoss features_;
   Random random_;
   ImageOrder order_;
   int share_;
@@ -179,17 +225,47 @@ bool has_useful_labels(const Graph& teacher, const Graph& student, const Distill
          std::all_of(data.training.begin(), data.training.end(), is_class);
 }
 
+/// Of the layers that reach an answer only through one that passes no gradient.
+void warn_of_cut_layers(const Graph& student, const std::vector<ValueId>& outputs, Log& log) {
+  std::set<ValueId> reached(outputs.begin(), outputs.end());
+  std::vector<std::string> cut;
+  std::string cause;
+  const std::vector<int> run = student.schedule(student.fed_inputs(), outputs);
+  for (const int index : std::views::reverse(run)) {
+    const Node& node = student.nodes[index];
+    if (!reached.contains(node.output())) {
+      if (node.learns()) cut.push_back(node.name);
+    } else if (node.is<Borrowed>()) {
+      cause = fmt::format("'{}' ({})", node.name, type_name(node.op));
+    } else {
+      reached.insert(node.inputs.begin(), node.inputs.end());
+    }
+  }
+  if (!cut.empty())
+    log.warn(fmt::format("no gradient passes {}, so {} of the layers are not trained: '{}'{}",
+                         cause, cut.size(), cut.back(),
+                         cut.size() > 1 ? fmt::format(" to '{}'", cut.front()) : ""));
+}
+
 /// Trains to the end, and gives the held-out loss.
-double loss_after(Trainer& trainer, Distillation& task, Context& context) {
+double loss_after(Trainer& trainer, Distillation& task, Pace& pace, Context& context) {
   const int steps = trainer.settings().schedule.iterations;
   Stage stage(context.log, "Trial", steps);
   try {
-    for (; trainer.iteration() < steps; stage.advance()) trainer.step();
+    for (; trainer.iteration() < steps; stage.advance()) {
+      const Stopwatch stopwatch;
+      trainer.step();
+      if (trainer.iteration() > 1) pace.add_step(stopwatch.seconds());
+    }
   } catch (const Diverged&) {
     return kRuinedLoss;
   }
-  return context.agreed(
-      [&] { return std::fmin(task.test(trainer.graph(), steps).loss, kRuinedLoss); });
+  return context.agreed([&] {
+    const Stopwatch stopwatch;
+    const double loss = task.test(trainer.graph(), steps).loss;
+    pace.seconds_of_test = stopwatch.seconds();
+    return std::fmin(loss, kRuinedLoss);
+  });
 }
 
 }  // namespace
@@ -213,53 +289,69 @@ DistillationData::DistillationData(const ImageSource& image_source, const Finetu
   training.erase(first_held, training.end());
 }
 
-Trained distil(const Graph& teacher, const Graph& student, const DistillationData& data,
-               const Finetuning& settings, const Path& snapshot, bool resume, Context& context) {
-  constexpr int kTests = 10;
-  const bool labelled = has_useful_labels(teacher, student, data, context) && settings.labels;
+Trained distil(const Lesson& lesson, const DistillationData& data, const Finetuning& settings,
+               const Path& snapshot, bool resume, Context& context) {
+  const Stopwatch stopwatch;
+  const Graph& student = lesson.student;
+  const bool labelled =
+      has_useful_labels(lesson.teacher, student, data, context) && settings.labels;
   context.log.note(fmt::format("Finetuning on {} images{}, with {} held out.", data.training.size(),
                                labelled ? " and their labels" : ", without labels",
                                data.held_out.size()));
-  const int iterations = static_cast<int>(std::clamp(
-      std::ceil(settings.epochs * static_cast<double>(data.training.size()) / settings.batch), 1.0,
-      1e9));
-  Distillation task(teacher, student, data, settings, labelled, context);
+  Distillation task(lesson, data, settings, labelled, context);
+  warn_of_cut_layers(student, task.outputs(), context.log);
   const auto trainer_for = [&](double rate, int steps) {
     const UpdateRule adam{UpdateRule::Method::adam, 0.9F, 0.99F, 1e-6F};
     return Trainer(
         *context.device, *context.team, with_relative_rates(student), task,
         {adam, {Schedule::Policy::cosine, rate, steps}, settings.batch, 1, -1, true, context.seed});
   };
-  const auto fingerprint_at = [&](double rate) {
-    return fingerprint_of(
-        fmt::format("{} {} {} {} {} {} {} {}", iterations, settings.batch, rate, settings.augment,
-                    labelled, data.training.size(), context.seed, fingerprint_of("", teacher)),
-        student);
+  const uint64_t of_teacher = fingerprint_of("", lesson.teacher);
+  const uint64_t of_student = fingerprint_of("", student);
+  const bool is_timed = settings.minutes > 0;
+  const auto fingerprint_at = [&](const Course& course) {
+    const std::string text =
+        fmt::format("{} {} {} {} {} {} {} {}", course.steps, settings.batch, course.rate,
+                    settings.augment, labelled, data.training.size(), context.seed, of_teacher);
+    // The snapshot of a timed run is sought among hundreds of courses, which must be quick.
+    return is_timed
+               ? Random(of_student).fork(fmt::format("{} {}", text, settings.minutes)).next() | 1U
+               : fingerprint_of(text, student);
   };
   caffe::RollingSnapshot store(snapshot);
   resume = resume && !snapshot.empty();
-  double rate = settings.rate;
-  if (rate == 0 && resume) {
-    rate = context.agreed([&] {
-      const auto earlier = std::ranges::find(kTrialRates, store.fingerprint(), fingerprint_at);
-      return earlier == kTrialRates.end() ? 0 : *earlier;
-    });
+  Course course = given_course(settings, data.training.size());
+  if (resume) {
+    const uint64_t earlier = context.agreed([&] { return store.fingerprint(); });
+    for (const Course& open : courses_within(course)) {
+      if (fingerprint_at(open) == earlier) course = open;
+    }
   }
-  if (rate == 0)
-    rate = best_rate(
-        [&](double tried) {
-          Trainer trial = trainer_for(tried, trial_steps(iterations));
-          return loss_after(trial, task, context);
-        },
-        iterations, context.log);
-  Trainer trainer = trainer_for(rate, iterations);
+  // The speed is measured by a few steps, and then better by the trials.
+  Pace pace;
+  const auto trial = [&](double rate, int steps) {
+    Trainer trainer = trainer_for(rate, steps);
+    return loss_after(trainer, task, pace, context);
+  };
+  const auto steps_left = [&] {
+    return context.agreed(
+        [&] { return pace.steps_within(60 * settings.minutes - stopwatch.seconds(), kTests + 1); });
+  };
+  if (course.steps == 0) trial(kTrialRates.back(), 3);
+  if (course.rate == 0) {
+    const int expected = course.steps > 0 ? course.steps : steps_left();
+    course.rate = best_rate([&](double rate) { return trial(rate, trial_steps(expected)); },
+                            expected, context.log);
+  }
+  if (course.steps == 0) course.steps = steps_left();
+  Trainer trainer = trainer_for(course.rate, course.steps);
   Trained trained = run_training(
       trainer,
-      {.fingerprint = fingerprint_at(rate),
+      {.fingerprint = fingerprint_at(course),
        .images = data.fingerprint,
        .resume = resume,
        .test = [&](const Graph& graph, int iteration) { return task.test(graph, iteration); },
-       .test_interval = (iterations + kTests - 1) / kTests,
+       .test_interval = (course.steps + kTests - 1) / kTests,
        .keep_best = true,
        .snapshot_seconds = snapshot.empty() ? 0.0 : 30.0},
       store, context);

@@ -21,10 +21,17 @@ struct DistillationData {
   std::map<int, std::string> checksums;  ///< Of each one's values.
 };
 
-/// Trains `student` to answer as `teacher` does, and to labels where there are any. What it returns
-/// is no worse on the held-out images than what it was given. `snapshot` may be empty, to keep
-/// none.
-Trained distil(const Graph& teacher, const Graph& student, const DistillationData& data,
-               const Finetuning& settings, const Path& snapshot, bool resume, Context& context);
+/// It refers to both.
+struct Lesson {
+  const Graph& teacher;
+  const Graph& student;
+  bool shares_values = false;  ///< Whether the student came from the teacher, by surgery.
+};
+
+/// Trains the student to answer as the teacher does, and to labels where there are any. What it
+/// returns is no worse on the held-out images than what it was given. `snapshot` may be empty, to
+/// keep none.
+Trained distil(const Lesson& lesson, const DistillationData& data, const Finetuning& settings,
+               const Path& snapshot, bool resume, Context& context);
 
 }  // namespace prune

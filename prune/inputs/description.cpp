@@ -8,6 +8,7 @@
 #include "proto/text.h"
 #include "prune/recipe/field.h"
 #include "runtime/error.h"
+#include "runtime/sequences.h"
 
 namespace prune {
 namespace {

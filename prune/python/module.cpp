@@ -10,6 +10,7 @@
 #include "proto/data/arrays.h"
 #include "prune/commands/caller.h"
 #include "prune/commands/declared_flags.h"
+#include "prune/commands/recipe_run.h"
 #include "prune/recipe/names.h"
 #include "prune/recipe/yaml.h"
 #include "runtime/timing/stopwatch.h"
@@ -125,6 +126,7 @@ Caller caller_of(const py::object& inputs) {
   caller.baseline = inputs.attr("baseline").cast<std::string_view>();
   caller.data = data_of(inputs.attr("data"));
   caller.test_data = data_of(inputs.attr("test_data"));
+  caller.validation_data = data_of(inputs.attr("validation_data"));
   if (const auto steps = inputs.attr("steps").cast<std::string>(); !steps.empty())
     caller.preprocess = parse_preprocess(steps);
   return caller;
@@ -194,6 +196,7 @@ PYBIND11_MODULE(_native, module) {
       .value("stopped", Progress::Kind::stopped);
   bind_delivery(module);
   bind_command(module, "compress", compress);
+  bind_command(module, "judge_trained", judge_trained);
   bind_command(module, "info", info);
   bind_command(module, "test", test);
   bind_command(module, "time", prune::time);

@@ -72,7 +72,7 @@ class Racer {
            (!race_.is_met_by(done.front().factor) || one.divergence < done.front().divergence));
       if (!may_win) continue;
       const Contender first = done.emplace_back(built(one, open.size() > 1));
-      if (race_.is_timed && !is_in_band(first.factor)) {
+      if (race_.is_timed && race_.is_exact && !is_in_band(first.factor)) {
         // The finished network does not run as its shape did, so that is allowed for.
         learn_from(first);
         const Contender again = settled(one, one.factor / first.factor);
@@ -186,7 +186,7 @@ class Racer {
     if (!race_.is_timed) return one;
     const auto attempt = [&](int k) { return evaluator_.speed_up(one.plan, Build::whole, k); };
     one.factor = attempt(0);
-    if (is_in_band(one.factor)) return one;
+    if (is_in_band(one.factor) || !race_.is_exact) return one;
     // Another build costs far more than making sure.
     std::array factors{one.factor, attempt(1), attempt(2)};
     std::ranges::sort(factors);

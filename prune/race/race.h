@@ -55,6 +55,8 @@ struct Race {
   /// All the others, given where the plain ones came to.
   std::function<std::vector<Entrant>(const std::vector<Standing>&)> mixtures{};
   std::vector<Heat> heats{};
+  /// Whether a network that turns out a little off the target is built again.
+  bool is_exact = true;
 
   bool is_met_by(double factor) const { return factor >= target * (1 - 1e-9); }
 };

@@ -20,6 +20,32 @@ int weight_levels(const Graph& graph, const Node& layer, const Int8& settings,
   return is_safe && !widens ? kSafeLevels : kByteLevels;
 }
 
+/// `start`, with these layers of `reference` rounded so as to follow that.
+Graph with_rounded_weights(const Quantiser& quantiser, const Graph& reference,
+                           const std::vector<int>& layers, WithQuantisers start) {
+  constexpr double kMacsOfImages = 4e11;
+  constexpr double kMacsOfVariants = 1.5e12;
+  constexpr int64_t kFewestImages = 256;
+  constexpr int64_t kMostHeldOut = 48;
+
+  std::vector<int> levels(reference.nodes.size());
+  for (const int index : layers) {
+    const Node& layer = reference.nodes[index];
+    levels[index] = weight_levels(reference, layer, quantiser.settings, quantiser.processor);
+    if (!is_refittable(reference, layer))
+      round_unfitted(start.graph, start.graph.nodes[start.graph.producer(layer.output())],
+                     levels[index]);
+  }
+  const Calibration few =
+      quantiser.calibration
+          .with_fewer(std::max(kFewestImages, images_within(kMacsOfImages, reference)),
+                      kMostHeldOut)
+          .with_variants_within(kMacsOfVariants, reference);
+  Graph result = refit_quantised(few, reference, std::move(start), levels, quantiser.cache_bytes);
+  round_biases(result);
+  return result;
+}
+
 }  // namespace
 
 LevelSurvey Quantiser::survey(const Graph& graph, const std::vector<int>& layers) const {
@@ -31,28 +57,19 @@ LevelSurvey Quantiser::survey(const Graph& graph, const std::vector<int>& layers
 }
 
 Graph Quantiser::rounded(const LevelSurvey& survey) const {
-  constexpr double kMacsOfImages = 4e11;
-  constexpr double kMacsOfVariants = 1.5e12;
-  constexpr int64_t kFewestImages = 256;
-  constexpr int64_t kMostHeldOut = 48;
+  return with_rounded_weights(*this, survey.graph, survey.layers,
+                              with_quantisers(survey.graph, survey.part, survey.levels));
+}
 
-  const Graph& floats = survey.graph;
-  WithQuantisers start = with_quantisers(floats, survey.part, survey.levels);
-  std::vector<int> levels(floats.nodes.size());
-  for (const int index : survey.layers) {
-    const Node& layer = floats.nodes[index];
-    levels[index] = weight_levels(floats, layer, settings, processor);
-    if (!is_refittable(floats, layer))
-      round_unfitted(start.graph, start.graph.nodes[start.graph.producer(layer.output())],
-                     levels[index]);
+Graph Quantiser::rounded_again(const Graph& quantised, Graph trained) const {
+  std::vector<int> layers;
+  for (int index = 0; index < std::ssize(quantised.nodes); ++index) {
+    if (!quantised.nodes[index].is_int8()) continue;
+    layers.push_back(index);
+    trained.nodes[index].parameters[0].scales.clear();
   }
-  const Calibration few =
-      calibration
-          .with_fewer(std::max(kFewestImages, images_within(kMacsOfImages, floats)), kMostHeldOut)
-          .with_variants_within(kMacsOfVariants, floats);
-  Graph result = refit_quantised(few, floats, std::move(start), levels, cache_bytes);
-  round_biases(result);
-  return result;
+  return with_rounded_weights(*this, trained, layers,
+                              {trained, first_indices(static_cast<int>(trained.values.size()))});
 }
 
 }  // namespace prune

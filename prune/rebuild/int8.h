@@ -19,6 +19,9 @@ struct Quantiser {
   LevelSurvey survey(const Graph& graph, const std::vector<int>& layers) const;
   /// The surveyed network, with its layers in int8.
   Graph rounded(const LevelSurvey& survey) const;
+  /// `trained` is `quantised` with weights that have left their levels. Its activations keep
+  /// theirs.
+  Graph rounded_again(const Graph& quantised, Graph trained) const;
 };
 
 }  // namespace prune

@@ -21,7 +21,8 @@ struct Rebuilt {
   Graph graph;
   std::vector<std::optional<FitErrors>> errors;  ///< By node of the original.
   std::optional<Graph> unrounded{};              ///< What `graph` was before any int8 and merging.
-  std::vector<int> spared{};  ///< The plan's int8 layers that were left in floats after all.
+  std::vector<int> spared{};        ///< The plan's int8 layers that were left in floats after all.
+  std::optional<Graph> unmerged{};  ///< What it was before only the merging.
 };
 
 /// `graph` as what became of `original`, with no layer fitted.

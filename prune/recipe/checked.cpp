@@ -26,12 +26,20 @@ Recipe checked(Recipe recipe) {
     require("resolution", recipe.resolution->height, 1);
     require("resolution", recipe.resolution->width, 0);
   }
+  if (recipe.bound) require("bound", *recipe.bound, 0, 100);
   if (recipe.zoom) require("zoom", *recipe.zoom, 1, 2);
   if (recipe.target && recipe.target->runtime.empty())
     recipe.target->runtime = recipe.deployment.runtime;
   if (const auto& target = recipe.target) {
     const bool drops = target->kind == Target::Kind::max_drop;
     require("the target", target->value, drops ? 0 : 1, drops ? 100 : INFINITY);
+    if (drops) recipe.bound = target->value;
+    require("target.minutes", target->minutes, 0);
+    if (target->minutes > 0 && !drops)
+      refuse(
+          "{}: target.minutes goes with max_drop alone. To spend less on another target, lower "
+          "'effort'",
+          recipe.name);
     require("target.batch", target->batch, 0, kMaxBatch);
     if (!target->table.empty() && !target->counts_time())
       refuse("{}: target.table goes with latency or max_drop", recipe.name);
@@ -66,6 +74,8 @@ Recipe checked(Recipe recipe) {
     require("finetune.rate", finetune->rate, 0, INFINITY);
     require("finetune.batch", finetune->batch, 1, kMaxBatch);
     require("finetune.images", finetune->images, 0);
+    require("finetune.minutes", finetune->minutes, 0);
+    require("finetune.steps", finetune->steps, 0);
   }
   if (!recipe.refit)
     recipe.refit = recipe.target || !recipe.remove.empty() ? Refit::all : Refit::changed;

@@ -35,6 +35,6 @@ inline const std::vector<std::string> kRecipeKeys{
     "swaps",          "relu_aware", "fold",       "round_to", "calibration", "seed",
     "layers",         "finetune",   "outputs",    "timing",   "resolution",  "input",
     "remove",         "zoom",       "detections", "labels",   "int8",        "precision",
-    "gpu_profile",    "effort",     "classes",    "tokens"};
+    "gpu_profile",    "effort",     "classes",    "tokens",   "bound",       "validation_data"};
 
 }  // namespace prune

@@ -103,7 +103,8 @@ ModelSource to_source(const Field& root, int format_version) {
   }
   for (const auto& [key, path, by_input] :
        {std::tuple{"data", &source.data, &source.data_by_input},
-        {"test_data", &source.test_data, &source.test_data_by_input}}) {
+        {"test_data", &source.test_data, &source.test_data_by_input},
+        {"validation_data", &source.validation_data, &source.validation_data_by_input}}) {
     if (!root[key]) continue;
     if (root[key].is_map()) {
       *by_input = to_input_data(root[key]);
@@ -140,10 +141,27 @@ Deployment to_deployment(const Field& block) {
                              : Processor::any};
 }
 
+double to_points(const Field& field) {
+  if (!(field.number() >= 0 && field.number() < 100))
+    field.fail("expected points from 0 to below 100");
+  return field.number();
+}
+
+double to_minutes(const Field& field) {
+  if (field && !(field.number() > 0)) field.fail("it must be above 0");
+  return field ? field.number() : 0;
+}
+
+/// Whether a target has both a latency and a drop. One that is set replaces one in the file.
+bool has_both_kinds(const Field& block) {
+  return block.is_map() && block["latency"] && block["max_drop"] &&
+         block["latency"].was_set() == block["max_drop"].was_set();
+}
+
 std::optional<Target> to_target(const Field& block) {
   if (block.is_scalar()) return Target{Target::Kind::macs, block.factor()};
   block.allow({"macs", "parameters", "latency", "max_drop", "runtime", "batch", "table", "command",
-               "pattern", "timeout", "processor"});
+               "pattern", "timeout", "processor", "minutes"});
   const auto says_where = [](const auto& entry) {
     return entry.first == "runtime" || entry.first == "processor";
   };
@@ -156,13 +174,14 @@ std::optional<Target> to_target(const Field& block) {
   for (size_t kind = 0; kind < kTargetNames.size(); ++kind) {
     const Field value = block[kTargetNames[kind]];
     if (!value || (is_replaced && !value.was_set())) continue;
+    if (kTargetNames[kind] == "max_drop" && has_both_kinds(block)) continue;
     ++kinds;
     target.kind = static_cast<Target::Kind>(kind);
-    target.value = target.kind == Target::Kind::max_drop ? value.number() : value.factor();
-    if (target.kind == Target::Kind::max_drop && !(target.value >= 0 && target.value < 100))
-      value.fail("expected points from 0 to below 100");
+    target.value = target.kind == Target::Kind::max_drop ? to_points(value) : value.factor();
   }
-  if (kinds != 1) block.fail("give exactly one of macs, parameters, latency and max_drop");
+  if (kinds != 1)
+    block.fail("give exactly one of macs, parameters, latency and max_drop, or the last two");
+  target.minutes = to_minutes(block["minutes"]);
   if (block["runtime"]) target.runtime = lower_case(block["runtime"].text());
   if (block["batch"]) target.batch = block["batch"].integer(1);
   if (target.batch > kMaxBatch) block["batch"].fail("it is too large");
@@ -197,10 +216,17 @@ Methods to_methods(const Field& list) {
   return methods;
 }
 
+/// A short run gains more by many steps than by steady ones.
+constexpr int kBatchInHaste = 8;
+
 std::optional<Finetuning> to_finetuning(const Field& block) {
   Finetuning settings;
   if (block.is_scalar()) return block.flag() ? std::optional(settings) : std::nullopt;
-  block.allow({"epochs", "batch", "rate", "images", "labels", "augment"});
+  block.allow({"epochs", "batch", "rate", "images", "labels", "augment", "minutes", "steps"});
+  settings.minutes = to_minutes(block["minutes"]);
+  if (block["steps"]) settings.steps = block["steps"].integer(1);
+  if (block["minutes"] && block["steps"]) block.fail("give minutes or steps, not both");
+  if (block["minutes"]) settings.batch = kBatchInHaste;
   for (const auto& [key, number] :
        {std::pair{"epochs", &settings.epochs}, {"rate", &settings.rate}}) {
     if (!block[key] || (number == &settings.rate && is_auto(block[key]))) continue;
@@ -289,7 +315,12 @@ Recipe Recipe::load(const Path& file, const std::vector<std::string>& settings) 
   }
   if (root["round_to"]) recipe.round_to = root["round_to"].integer(1);
   if (root["seed"]) recipe.seed = root["seed"].unsigned_integer();
+  if (recipe.effort == Effort::thorough) recipe.finetune = {.epochs = 4, .batch = kBatchInHaste};
   if (root["finetune"]) recipe.finetune = to_finetuning(root["finetune"]);
+  if (root["bound"]) recipe.bound = to_points(root["bound"]);
+  if (recipe.target && recipe.target->kind == Target::Kind::latency &&
+      has_both_kinds(root["target"]))
+    recipe.bound = to_points(root["target"]["max_drop"]);
   const Field calibration = root["calibration"];
   calibration.allow({"images", "positions", "augment"});
   if (!is_auto(calibration["augment"])) recipe.augment = calibration["augment"].flag();
@@ -310,7 +341,8 @@ int format_version_of(const Path& file) { return to_format_version(Field::load(f
 std::vector<std::string> settings_for_another_model(const Path& recipe) {
   const Field root = Field::load(locate_named(recipe, "recipes", ".yaml", "recipe"), {});
   if (!root["model"]) return {};
-  std::vector<std::string> settings{"weights=", "data=", "test_data=", "input_shape=", "labels="};
+  std::vector<std::string> settings{
+      "weights=", "data=", "test_data=", "input_shape=", "labels=", "validation_data="};
   // The shipped recipes, and copies of them, describe the example until they are given a model.
   const Field steps = root["preprocess"];
   if (root["model"].text().ends_with("example/vgg16.prototxt") &&

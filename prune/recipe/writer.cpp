@@ -31,6 +31,8 @@ class RecipeWriter {
     out_ << YAML::BeginMap << "format_version" << recipe.source.format_version;
     source(recipe.source);
     target(recipe.target, recipe.deployment);
+    if (recipe.bound && !(recipe.target && recipe.target->kind == Target::Kind::max_drop))
+      out_ << "bound" << shortest(*recipe.bound);
     methods(recipe.methods);
     if (recipe.effort != Effort::normal) named("effort", kEffortNames, recipe.effort);
     outline(recipe);
@@ -50,6 +52,7 @@ class RecipeWriter {
          << recipe.relu_aware << "fold" << recipe.fold << "seed" << recipe.seed;
     if (!recipe.timing) out_ << "timing" << false;
     if (recipe.finetune) finetuning(*recipe.finetune);
+    if (!recipe.finetune && recipe.effort == Effort::thorough) out_ << "finetune" << false;
     out_ << "calibration" << YAML::Flow << YAML::BeginMap << "images" << recipe.images;
     size("positions", recipe.positions);
     if (recipe.augment) out_ << "augment" << *recipe.augment;
@@ -119,6 +122,8 @@ class RecipeWriter {
     data_by_input("data", source.data_by_input);
     path("test_data", source.test_data);
     data_by_input("test_data", source.test_data_by_input);
+    path("validation_data", source.validation_data);
+    data_by_input("validation_data", source.validation_data_by_input);
     if (source.input_shape.known()) out_ << "input_shape" << to_string(source.input_shape);
     if (source.outputs != Meaning::unknown) named("outputs", kMeaningNames, source.outputs);
     if (!source.outputs_by_name.empty()) {
@@ -175,6 +180,7 @@ class RecipeWriter {
     if (deployment.processor != Processor::any)
       named("processor", kProcessorNames, deployment.processor);
     size("batch", target.batch);
+    if (target.minutes > 0) out_ << "minutes" << shortest(target.minutes);
     path("table", target.table);
     if (!target.command.empty()) {
       out_ << "command" << YAML::BeginSeq;
@@ -232,6 +238,8 @@ class RecipeWriter {
          << (settings.rate > 0 ? shortest(settings.rate) : "auto") << "labels" << settings.labels
          << "augment" << settings.augment;
     size("images", settings.images);
+    size("steps", settings.steps);
+    if (settings.minutes > 0) out_ << "minutes" << shortest(settings.minutes);
     out_ << YAML::EndMap;
   }
 

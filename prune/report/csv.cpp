@@ -2,13 +2,15 @@
 
 #include <fmt/core.h>
 
+#include "prune/context/json_file.h"
+
 namespace prune {
 namespace {
 
 /// A leading apostrophe keeps a spreadsheet from taking the text for a formula.
 std::string text_cell(const std::string& text) {
   std::string cell = text.find_first_of("=+-@\t\r") == 0 ? "\"'" : "\"";
-  for (const char letter : text) cell.append(letter == '"' ? 2 : 1, letter);
+  for (const char letter : as_utf8(text)) cell.append(letter == '"' ? 2 : 1, letter);
   return cell + "\"";
 }
 

@@ -74,6 +74,9 @@ std::string marks(const Series& series, const char* colour, const Axis& across, 
     dots +=
         fmt::format(R"(<circle cx="{:.1f}" cy="{:.1f}" r="3" fill="{}"><title>{}</title></circle>)",
                     across.pixel(point.x), up.pixel(point.y), colour, escape_html(point.note));
+    if (point.interval)
+      dots += fmt::format(R"(<path d="M{:.1f} {:.1f}V{:.1f}" stroke="{}"/>)", across.pixel(point.x),
+                          up.pixel((*point.interval)[0]), up.pixel((*point.interval)[1]), colour);
     if (!point.label.empty())
       dots += text_at(across.pixel(point.x) + 6, up.pixel(point.y) - 5, "start", point.label);
   }
@@ -101,9 +104,11 @@ std::string Plot::svg() const {
     for (const Point& point : one.points) {
       xs.push_back(point.x);
       ys.push_back(point.y);
+      if (point.interval) ys.insert(ys.end(), point.interval->begin(), point.interval->end());
     }
   }
   if (xs.empty()) return "";
+  ys.insert(ys.end(), shown_ys.begin(), shown_ys.end());
   const Axis across(xs, logarithmic, kLeft, right);
   const Axis up(ys, logarithmic, kBottom, kTop);
   std::string body =

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -9,8 +10,9 @@ namespace prune {
 struct Point {
   double x;
   double y;
-  std::string note{};   ///< Shown when the pointer rests on it.
-  std::string label{};  ///< Written beside it.
+  std::string note{};                               ///< Shown when the pointer rests on it.
+  std::string label{};                              ///< Written beside it.
+  std::optional<std::array<double, 2>> interval{};  ///< Of y.
 };
 
 struct Series {
@@ -29,6 +31,8 @@ struct Plot {
   bool logarithmic = false;
   int width = 460;
   bool from_zero = true;  ///< Whether y starts there, unless it is logarithmic.
+
+  std::vector<double> shown_ys{};  ///< The axis covers these too.
 
   /// Points that are not finite, or not positive on logarithmic axes, are left out.
   std::string svg() const;

@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
+#include "prune/context/numbers.h"
 #include "prune/evaluate/confidence.h"
 #include "prune/report/plot.h"
 #include "prune/report/tables.h"
@@ -19,9 +22,17 @@ void add_accuracy_against_speed(const Run& run, Page& page) {
                             const std::optional<Timing>& timing, const std::string& name) {
     const double fewer = static_cast<double>(run.original_costs.covered_macs) /
                          static_cast<double>(costs.covered_macs);
-    return Point{
-        is_timed && timing ? timing->speed_up() : fewer,
-        own ? (quality.*figure).value_or(Estimate{.value = 100}).value : quality.divergence, name};
+    Point point{is_timed && timing ? timing->speed_up() : fewer, quality.divergence, name};
+    const std::optional<Estimate>& estimate = quality.*figure;
+    if (own) point.y = estimate ? estimate->value : 100;
+    // Both models saw the same images, so what is uncertain is the loss.
+    if (is_labelled && quality.loss) {
+      const double whole = point.y + quality.loss->value;
+      point.interval = {whole - quality.loss->high, whole - quality.loss->low};
+    } else if (!is_labelled && estimate) {
+      point.interval = {estimate->low, estimate->high};
+    }
+    return point;
   };
   Plot plot{"Accuracy against speed",
             across,
@@ -33,6 +44,15 @@ void add_accuracy_against_speed(const Run& run, Page& page) {
               Series::Style::dots,
               {point_of(run.costs(), run.quality, run.timing, "this model")}}}};
   plot.from_zero = false;
+  // A narrower axis would make a cliff of a loss that is only noise.
+  constexpr double kFewestPoints = 5;
+  const double top = plot.series[0].points[0].y;
+  if (own) plot.shown_ys = {std::max(top - kFewestPoints, 0.0)};
+  if (own && run.bound && run.bound->basis != Bound::Basis::metric) {
+    const double least = top - run.bound->allowed;
+    plot.series.push_back(
+        {"bound", Series::Style::line, {{1, least}, {plot.series[1].points[0].x, least}}});
+  }
   if (!run.frontier.empty()) plot.series.push_back({"frontier", Series::Style::dots});
   std::string key;
   for (size_t i = 0; i < run.frontier.size(); ++i) {
@@ -61,17 +81,16 @@ void add_layer_shares(const Run& run, const Diagnosis* diagnosis, Page& page) {
                         {}});
   }
   if (layers.empty()) return;
-  for (size_t k = 0; k < 2; ++k) {
-    double whole = 0;
-    for (const BarPair& layer : layers) whole += layer.values[k];
-    for (BarPair& layer : layers)
-      layer.texts[k] = layer.values[k] > 0 ? share_text(layer.values[k], whole) : "none";
+  for (BarPair& layer : layers) {
+    std::ranges::transform(layer.values, layer.texts.begin(), [&](double value) {
+      return value <= 0             ? "none"
+             : diagnosis != nullptr ? milliseconds_text(value) + " ms"
+                                    : with_commas(static_cast<int64_t>(value));
+    });
   }
   page.heading(diagnosis != nullptr ? "Where the time goes" : "Where the arithmetic is");
-  page.paragraph(
-      fmt::format("The layers with the most {0}. A bar's length is the layer's {0}, and its figure "
-                  "is its share of its own model.",
-                  diagnosis != nullptr ? "time in our own runtime" : "MACs"));
+  page.paragraph(fmt::format("The layers with the most {}.",
+                             diagnosis != nullptr ? "time in our own runtime" : "MACs"));
   page.add_html(bar_pairs_html(std::move(layers), {"before", "after"}));
 }
 
@@ -87,7 +106,7 @@ void add_sensitivities(const Run& run, Page& page) {
   page.heading("Which layers are sensitive");
   page.paragraph(
       "How far the model's answers are expected to move from the original's when one layer "
-      "changes, as a divergence. The planner spares the layers with long grey bars.");
+      "changes, as a trial error. The planner spares the layers with long grey bars.");
   page.add_html(bar_pairs_html(std::move(layers),
                                {"before: if its width were halved", "after: at the sizes chosen"}));
 }

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <array>
+#include <cmath>
 
 #include "prune/compress/verdict.h"
 #include "prune/evaluate/estimates.h"
@@ -52,6 +53,16 @@ std::string metric_text(const Run& run) {
                      *run.quality.metric, *run.original_quality.metric);
 }
 
+std::string recovery_text(const Run& run, const Verdict& verdict) {
+  constexpr double kWorthwhilePoints = 2;
+  if (run.trained || run.calibration_images == 0 ||
+      !(verdict.damaged || (verdict.drop && verdict.drop->value > kWorthwhilePoints)))
+    return "";
+  return fmt::format(
+      "Training may win some of the loss back: add 'finetune: {{minutes: {:.0f}}}'.\n",
+      std::ceil(3 * run.compress_seconds / 60));
+}
+
 std::string prediction_text(const Run& run) {
   if (!run.prediction) return "";
   const size_t count = run.prediction->worse_placed.size();
@@ -59,6 +70,16 @@ std::string prediction_text(const Run& run) {
       "For the {}, cuDNN predicts a worse engine than the original's for {} of its layers. This is "
       "a prediction: nothing ran on that GPU.\n",
       run.prediction->gpu, count == 0 ? "none" : std::to_string(count));
+}
+
+Json bound_json(const Bound& bound) {
+  constexpr std::array kBases{"metric", "validation-images", "unfitted-images", "views"};
+  return {{"allowed", bound.allowed},
+          {"points", bound.points},
+          {"margin", bound.margin},
+          {"holds", bound.holds()},
+          {"basis", kBases[static_cast<int>(bound.basis)]},
+          {"images", bound.images}};
 }
 
 const char* next_text(Verdict::Next next) {
@@ -129,11 +150,13 @@ std::string verdict_text(const Run& run) {
     speed +=
         ".\nIt has only the classes that you chose, and holds only for images like those that you "
         "gave";
-  return fmt::format(
-      "{}{}.\n{}\nIts file has {}, and the original's {}.\n{}Next: {}.",
-      verdict.damaged ? "The model is badly damaged.\n" : "", speed, accuracy_text(run),
-      bytes_text(run.file_bytes), bytes_text(run.original_file_bytes),
-      metric_text(run) + target_text(verdict) + prediction_text(run), next_text(verdict.next));
+  return fmt::format("{}{}.\n{}\nIts file has {}, and the original's {}.\n{}Next: {}.",
+                     verdict.damaged ? "The model is badly damaged.\n" : "", speed,
+                     accuracy_text(run), bytes_text(run.file_bytes),
+                     bytes_text(run.original_file_bytes),
+                     metric_text(run) + (run.bound ? bound_text(*run.bound) + "\n" : "") +
+                         target_text(verdict) + prediction_text(run) + recovery_text(run, verdict),
+                     next_text(verdict.next));
 }
 
 Json verdict_json(const Run& run) {
@@ -149,6 +172,7 @@ Json verdict_json(const Run& run) {
           {"images", run.quality.images},
           {"drop", drop ? Json(drop->value) : Json()},
           {"drop_interval", drop ? Json{drop->low, drop->high} : Json()},
+          {"bound", run.bound ? bound_json(*run.bound) : Json()},
           {"damaged", verdict.damaged},
           {"file_bytes", run.file_bytes},
           {"target", kTargets[static_cast<int>(verdict.target)]},

@@ -3,6 +3,7 @@
 #include "runtime/cpu/caffe_style.h"
 #include "runtime/cpu/cpu_device.h"
 #include "runtime/graph/costs.h"
+#include "tests/prune/staircase_runtime.h"
 #include "tests/prune/workbench.h"
 #include "tests/support/graphs.h"
 #include "tests/support/reference.h"
@@ -11,37 +12,6 @@ namespace prune::testing {
 namespace {
 
 using ::testing::HasSubstr;
-
-/// A runtime with no clock: widths fill blocks of 4, and each layer has a cost of starting.
-class StaircaseRuntime final : public Runtime {
- public:
-  explicit StaircaseRuntime(double start_ms) : start_ms_(start_ms) {}
-  Platform platform() const override { return {{}, "staircase", std::to_string(start_ms_), 1}; }
-  int channel_multiple() const override { return 4; }
-  bool fuses_relu() const override { return true; }
-  Prepared prepare(const Graph& graph, int) override {
-    ++prepared;
-    return {[ms = ms_of(graph)](int repeats) { return repeats * ms; }};
-  }
-
-  double ms_of(const Graph& graph) const {
-    double ms = 0;
-    for (const Node& node : graph.nodes) {
-      if (!node.is<Convolution>()) continue;
-      const auto blocks = [](int width) { return width <= 3 ? 1 : (width + 3) / 4; };
-      const Shape& output = graph.shape(node.output());
-      ms += start_ms_ + 1e-3 * static_cast<double>(output.area()) *
-                            node.as<Convolution>()->window.taps() *
-                            blocks(graph.shape(node.input()).c) * blocks(output.c);
-    }
-    return ms;
-  }
-
-  int prepared = 0;
-
- private:
-  double start_ms_;
-};
 
 class Latency : public Workbench {
  protected:
@@ -54,10 +24,7 @@ class Latency : public Workbench {
   }
 
   std::string table_of(Runtime& runtime, const Graph& graph) const {
-    Context context;
-    return latency_table_text(profile_runtime(runtime, original_of(graph, true),
-                                              std::bind_front(pieces_of, Methods()), false,
-                                              at("cache"), false, context));
+    return testing::table_of(runtime, graph, at("cache"));
   }
 };
 

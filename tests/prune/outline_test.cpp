@@ -7,6 +7,7 @@
 #include "prune/survey/sensitivity.h"
 #include "runtime/graph/costs.h"
 #include "runtime/graph/shapes.h"
+#include "tests/prune/staircase_runtime.h"
 #include "tests/prune/workbench.h"
 #include "tests/support/graphs.h"
 
@@ -144,7 +145,10 @@ TEST_F(Outlined, QuickEffortSurveysNoLayerWhereThePlainAnswerIsEnough) {
 
 TEST_F(Outlined, EveryKindOfTargetMayUseThem) {
   silence("one");
-  for (const std::string target : {"parameters: 1.4", "latency: 1.1", "max_drop: 0"}) {
+  StaircaseRuntime runtime(0.01);
+  folder_.write("table.json", table_of(runtime, load("net")));
+  for (const std::string target :
+       {"parameters: 1.4", "latency: 1.1, table: table.json", "max_drop: 0, table: table.json"}) {
     run("methods: [depth]\nlayers: {'t*': hold}\ntarget: {" + target + "}");
     EXPECT_LT(load("out/pruned").find("one_a"), 0) << target;
   }

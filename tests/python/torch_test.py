@@ -1,8 +1,10 @@
 import copy
+import io
 import unittest
 import warnings
 
 import numpy as np
+from PIL import Image
 from samples import IMAGES, QUICK, InFolder, outputs_of
 
 import prune
@@ -46,6 +48,80 @@ class Torch(InFolder):
             result.original_quality.metric, given.eval()(images).mean().item(), 5
         )
         self.assertIsNotNone(result.quality.top1)
+
+    def test_trained_weights_go_back_into_the_graph(self):
+        images = torch.from_numpy(IMAGES)
+        for keys in QUICK, {"recipe": "int8.yaml", "timing": False, "progress": False}:
+            result = prune.compress(module(), loader(), **keys)
+            trained = result.to_torch()
+            optimiser = torch.optim.Adam(trained.parameters(), 1e-2)
+            for batch, labels in loader():
+                optimiser.zero_grad()
+                nn.functional.cross_entropy(trained(batch), labels).backward()
+                optimiser.step()
+            tuned = result.from_torch(trained)
+            self.assertTrue(tuned.report["check"]["passed"])
+            self.assertEqual(
+                *(sorted(node.op_type for node in one.model.graph.node) for one in (result, tuned))
+            )
+            wanted = trained(images).detach().numpy()
+            before, after = (outputs_of(one.model, IMAGES)[0] - wanted for one in (result, tuned))
+            self.assertLess(np.abs(after).mean(), np.abs(before).mean() / 20)
+        trained.extra = nn.Linear(2, 2)
+        with self.assertRaisesRegex(ValueError, "changed at 'extra.weight'"):
+            result.from_torch(trained)
+        del trained.extra
+        with self.assertRaisesRegex(ValueError, "from_torch"):
+            torch.onnx.export(trained, (images[:1],), io.BytesIO(), dynamo=False)
+
+    def test_to_torch_exports_with_a_free_batch(self):
+        class Tokens(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.body, self.head = module()[:6], nn.Linear(8, 5)
+
+            def forward(self, x):
+                return self.head(self.body(x).reshape(x.shape[0], 4, 8, -1).mean(3))[:, 1]
+
+        result = prune.compress(Tokens(), loader(), **QUICK)
+        self.assertEqual([one.name for one in result.model.graph.output], ["output"])
+        self.assertIn("/body/body.0/Conv", [one["name"] for one in result.report["layers"]])
+        program = torch.onnx.export(
+            result.to_torch().eval(),
+            (torch.from_numpy(IMAGES[:2]),),
+            dynamo=True,
+            dynamic_shapes=(({0: torch.export.Dim("N")},),),
+            verbose=False,
+        )
+        np.testing.assert_allclose(
+            outputs_of(program.model_proto, IMAGES), outputs_of(result.model, IMAGES), atol=1e-5
+        )
+
+    def test_a_models_own_settings_preprocess_its_files(self):
+        given = module()
+        side = IMAGES.shape[-1]
+        given.pretrained_cfg = {
+            "input_size": (3, side, side),
+            "crop_pct": 0.5,
+            "interpolation": "bicubic",
+            "mean": (0.5, 0.4, 0.3),
+            "std": (0.2, 0.3, 0.4),
+        }
+        pictures = np.random.default_rng(0).integers(0, 256, (4, 4 * side, 4 * side, 3), "u1")
+        inputs = []
+        for index, pixels in enumerate(pictures):
+            Image.fromarray(pixels).save(f"{index}.png")
+            small = np.asarray(Image.fromarray(pixels).resize([2 * side] * 2, Image.BICUBIC))
+            middle = small[side // 2 :, side // 2 :][:side, :side]
+            inputs.append(((middle / 255 - (0.5, 0.4, 0.3)) / (0.2, 0.3, 0.4)).transpose(2, 0, 1))
+        other = module()
+        other[8].bias.data[0] += 1
+        other[0].weight.data *= 3
+        figures = [
+            prune.test(given, images, baseline=other, outputs="scores", progress=False).quality.kl
+            for images in (".", np.stack(inputs))
+        ]
+        self.assertAlmostEqual(figures[0] / figures[1], 1, 2)
 
     def test_a_metric_calls_each_model_as_it_would_the_given_one(self):
         class Named(nn.Module):

@@ -1,5 +1,6 @@
 """The commands, as functions."""
 
+import copy
 import json
 import os
 import threading
@@ -8,8 +9,10 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from prune._inputs import ImagesLike, Inputs, ModelLike, is_module, is_path, is_yolo, to_json
+from prune._preprocess import is_processor, of_processor, own_steps
 from prune._progress import ProgressBars
 from prune._results import Accuracy, Compression, Explanation, Info, Timing
+from prune._runtimes import name_runtimes
 from prune.lib import _native
 
 PathLike = str | os.PathLike[str]
@@ -28,6 +31,7 @@ def run(
     progress: bool,
     metric: Callable[[bytes], float] | None = None,
 ) -> tuple[str, dict[str, Any], bool, _native.Delivery]:
+    name_runtimes()
     bars = ProgressBars(progress)
 
     def readable(text: bytes) -> str:
@@ -65,6 +69,16 @@ def names_files(images: object) -> bool:
     return any(map(is_path, images.values())) if isinstance(images, Mapping) else is_path(images)
 
 
+def steps_for(model: object, images: object, preprocess: Any) -> Preprocess:
+    """Files need preprocessing, and a module may say which."""
+    if is_processor(preprocess):
+        return of_processor(preprocess)
+    if preprocess is None and names_files(images) and is_module(model) and not is_yolo(model):
+        return own_steps(model)
+    given: Preprocess = preprocess
+    return given
+
+
 def on_candidates(
     metric: Callable[[Any], float], model: Any, inputs: Inputs
 ) -> Callable[[bytes], float]:
@@ -84,6 +98,7 @@ def compress(
     recipe: PathLike = "auto.yaml",
     *,
     test_images: "ImagesLike | None" = None,
+    validation_images: "ImagesLike | None" = None,
     preprocess: Preprocess = None,
     input_shape: Sequence[int] | None = None,
     metric: Callable[[Any], float] | None = None,
@@ -100,7 +115,9 @@ def compress(
             For a model with several inputs, a dictionary of those by the inputs' names.
         recipe: A file, or a shipped recipe's name. The default asks for twice the speed.
         test_images: What accuracy is reported on. By default, a tenth of `images` is held out.
-        preprocess: As in a recipe. Without it, arrays and batches reach the model as they are.
+        validation_images: What `max_drop` is judged on. The model should never have seen them.
+        preprocess: As in a recipe, or one of Hugging Face's image processors. Without it, arrays
+            and batches reach the model as they are, and files as its own settings say.
         input_shape: (C, H, W), where neither the model nor the images say.
         metric: Takes a model and gives a number, higher being better. `max_drop` counts in its
             units. It is given a module that is called as `model` is, or else an onnx.ModelProto.
@@ -116,6 +133,9 @@ def compress(
         ValueError: For bad input, with the command's own message.
     """
     flags = {key: keys.pop(key) for key in list(keys) if _native.is_only_a_flag(key)}
+    if "validation_data" in keys:
+        validation_images = keys.pop("validation_data")
+    preprocess = steps_for(model, images, preprocess)
     if preprocess is None and not names_files(images):
         keys["preprocess"] = None  # The recipe's steps are for files.
     settings = [*flags.get("set", ()), *recipe_settings(keys)]
@@ -123,9 +143,19 @@ def compress(
     inputs = Inputs(preprocess, input_shape, max_images)
     inputs.add_images("data", images)
     inputs.add_images("test_data", test_images)
+    inputs.add_images("validation_data", validation_images)
     inputs.add_model("model", model)
     score = on_candidates(metric, model, inputs) if metric is not None else None
-    return Compression(*run(_native.compress, inputs, flags, progress, score))
+
+    def judge(trained: bytes) -> Compression:
+        again = copy.copy(inputs)
+        again.model, again.baseline = trained, inputs.model
+        again.flags = inputs.flags | {"model": None, "baseline": inputs.flags.get("model")}
+        # The first result's folder stays as it is.
+        own = flags | {"out": "", "resume": False}
+        return Compression(*run(_native.judge_trained, again, own, progress, score), judge)
+
+    return Compression(*run(_native.compress, inputs, flags, progress, score), judge)
 
 
 def info(model: ModelLike, *, input_shape: Sequence[int] | None = None, **flags: Any) -> Info:
@@ -150,7 +180,7 @@ def test(
 
     The arguments are those of `compress`, and `flags` are those of `prune test`.
     """
-    inputs = Inputs(preprocess, input_shape, max_images)
+    inputs = Inputs(steps_for(model, images, preprocess), input_shape, max_images)
     inputs.add_images("data", images)
     inputs.add_model("model", model)
     inputs.add_model("baseline", baseline)

@@ -72,6 +72,7 @@ class Inputs:
         # Each input's name, its array or path, and its labels.
         self.data: list[tuple[str, Any, list[int]]] = []
         self.test_data: list[tuple[str, Any, list[int]]] = []
+        self.validation_data: list[tuple[str, Any, list[int]]] = []
         self.steps = to_json(dict(preprocess)) if isinstance(preprocess, Mapping) else ""
         self.flags: dict[str, Any] = {
             "preprocess": None if self.steps else preprocess,
@@ -114,8 +115,7 @@ class Inputs:
         arrays = [one for one in self.data or self.test_data if not is_path(one[1])]
         if arrays and self._preprocess is None:
             return {name or "image": values.shape[1:] for name, values, _ in arrays}
-        if "crop" in steps:
-            return {
-                "image": (1 if steps.get("color") == "gray" else 3, steps["crop"], steps["crop"])
-            }
+        sides = [steps["crop"]] * 2 if "crop" in steps else steps.get("resize")
+        if isinstance(sides, Sequence):
+            return {"image": (1 if steps.get("color") == "gray" else 3, *sides)}
         raise ValueError("a torch module does not say what it takes: give input_shape=(C, H, W)")

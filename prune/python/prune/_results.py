@@ -5,6 +5,7 @@ from __future__ import annotations
 import html
 import os
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
@@ -173,8 +174,11 @@ class Explanation(Result):
         return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{page}"></iframe>'
 
 
+@dataclass(frozen=True, repr=False)
 class Compression(Explanation):
     """A compressed model, with what it cost in accuracy and what it gained in speed."""
+
+    _judge: Callable[[bytes], Compression] = field(compare=False)
 
     @cached_property
     def model(self) -> onnx.ModelProto:
@@ -209,3 +213,15 @@ class Compression(Explanation):
         from prune._torch_module import OnnxModule
 
         return OnnxModule(self.model)
+
+    def from_torch(self, module: torch.nn.Module) -> Compression:
+        """A new result, with the weights that the module of `to_torch()` has been trained to.
+
+        Its graph and its int8 are this one's. The file is checked, judged and timed again.
+
+        Raises:
+            ValueError: If the module's structure has changed.
+        """
+        from prune._torch_module import with_weights_of
+
+        return self._judge(with_weights_of(module, self.model).SerializeToString())

@@ -12,6 +12,8 @@ from onnx.reference import ReferenceEvaluator
 from torch import Tensor
 from torch.nn import functional
 
+from prune._torch_lists import as_list
+
 Attributes = dict[str, Any]
 Operator = Callable[..., Any]
 
@@ -210,7 +212,10 @@ def group_norm(a: Attributes, x: Tensor, scale: Tensor, bias: Tensor) -> Tensor:
 
 
 def attention(a: Attributes, q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None = None) -> Tensor:
-    return torch.nn.functional.scaled_dot_product_attention(q, k, v, mask, scale=a.get("scale"))
+    shares_keys = q.shape[1] != k.shape[1]
+    return functional.scaled_dot_product_attention(
+        q, k, v, mask, scale=a.get("scale"), enable_gqa=shares_keys
+    )
 
 
 def clip(a: Attributes, x: Tensor, low: Tensor | None = None, high: Tensor | None = None) -> Tensor:
@@ -270,8 +275,9 @@ def reduction(function: Operator) -> Operator:
 
 def together(values: tuple[Tensor, ...]) -> list[Tensor]:
     """Shapes are made on the CPU, and must join whatever is on another device."""
-    device = next((value.device for value in values if not value.is_cpu), values[0].device)
-    return [value.to(device) for value in values]
+    tensors = [value for value in values if torch.is_tensor(value)]
+    device = next((value.device for value in tensors if not value.is_cpu), tensors[0].device)
+    return [value.to(device) if torch.is_tensor(value) else value for value in values]
 
 
 def plain(function: Operator) -> Operator:
@@ -385,7 +391,7 @@ OPERATORS: dict[str, Operator] = {
     "RMSNormalization": lambda a, x, scale: (
         scale * functional.rms_norm(x, x.shape[a.get("axis", -1) :], eps=a.get("epsilon", 1e-5))
     ),
-    "Shape": lambda a, x: torch.tensor(x.shape[a.get("start", 0) : a.get("end")], dtype=torch.long),
+    "Shape": lambda a, x: as_list(list(x.shape[a.get("start", 0) : a.get("end")])),
     "Slice": slice_of,
     "Softmax": softmax(torch.softmax),
     "SpaceToDepth": space_to_depth,
@@ -410,9 +416,8 @@ def obstacle_in(kind: str, a: Attributes, outputs: list[str]) -> str | None:
         and ("output_shape" in a or a.get("auto_pad", "").startswith("SAME")),
         "a crop": a.get("coordinate_transformation_mode") == "tf_crop_and_resize",
         "a kept aspect ratio": a.get("keep_aspect_ratio_policy", "stretch") != "stretch",
-        "a cap, a causal mask or joined heads": any(
-            a.get(name) for name in ("softcap", "is_causal", "q_num_heads")
-        ),
+        "more than a scale": kind == "Attention"
+        and any(a[name] for name in a.keys() - {"scale", "opset", "outputs"}),
         "blocks": bool(a.get("block_size")),
     }
     return next((f"{kind} with {what}" for what, is_there in lacking.items() if is_there), None)

@@ -30,6 +30,7 @@ _Command = Callable[
 ]
 
 compress: _Command
+judge_trained: _Command
 info: _Command
 test: _Command
 time: _Command
