@@ -2,12 +2,12 @@
 
 #include <unistd.h>
 
+#include "prune/context/checked_gpu.h"
 #include "prune/context/gpu_profile.h"
 #include "prune/context/numbers.h"
 #include "reconstruct/linear_algebra.h"
 #include "runtime/cpu/cpu_device.h"
 #include "runtime/cpu/processor.h"
-#include "runtime/cuda/loader.h"
 #include "runtime/error.h"
 #include "runtime/memory.h"
 #include "runtime/threads.h"
@@ -35,7 +35,7 @@ std::unique_ptr<Device> open_device(const Settings& settings, const Path& gpu_pr
                                                  : static_cast<int>(settings.processors.size()));
   pin_threads(settings.processors);
   if (gpu_profile.empty())
-    return settings.gpu ? cuda::load_module().make_device(*settings.gpu) : cpu::make_device();
+    return settings.gpu ? open_checked_gpu(*settings.gpu, settings.cache, log) : cpu::make_device();
   if (settings.gpu) refuse("give --device or --gpu-profile, not both");
   return open_gpu_profile(gpu_profile, log);
 }

@@ -57,7 +57,8 @@ std::vector<AttentionBlock> find_attention(const Graph& graph) {
     if (const auto* op = node.as<Attention>())
       block = {node.inputs[0], node.inputs[1], true, op->scale, node.output(), node.output(), -1};
     if (node.op == Operator(Softmax{kColumns})) block = spelled_out(graph, node);
-    if (!block || (block->sum = residual_sum_after(graph, index)) < 0) continue;
+    if (block) block->sum = residual_sum_after(graph, index);
+    if (!block || block->sum < 0) continue;
     const Shape& list = graph.shape(block->sum);
     const Shape& keys = graph.shape(block->keys);
     if (list.h == 1 && graph.shape(block->queries).h == list.w &&

@@ -23,8 +23,8 @@ if(NOT CMAKE_CUDA_COMPILER)
   set(CMAKE_CUDA_COMPILER ${CUDAToolkit_NVCC_EXECUTABLE})
 endif()
 if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-  # Later GPUs compile the last one's PTX.
-  set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90)
+  # Later GPUs compile the PTX of 9.0, and Jetson Orin that of 8.0.
+  set(CMAKE_CUDA_ARCHITECTURES 75-real 80 90)
 endif()
 enable_language(CUDA)
 set(CMAKE_CUDA_STANDARD 20)

@@ -47,6 +47,10 @@ std::vector<kernels::Candidate> Catalogue::candidates(const kernels::Convolution
   std::vector<kernels::Candidate> all;
   all.reserve(methods.size() + 1);
   for (Method& method : methods) {
+    if (barred_.contains(method.algorithm.name)) {
+      method.algorithm.refusal = "it failed the self-check";
+      method.call = nullptr;
+    }
     if (fuses) method.algorithm.unfused = left_by(method.fusion, problem);
     all.push_back(candidate_of(device_, problem, method));
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "runtime/cuda/gpu.h"
 #include "runtime/cuda/method.h"
@@ -22,6 +23,8 @@ class Catalogue {
   std::vector<kernels::Candidate> candidates(const kernels::ConvolutionProblem& problem,
                                              const Execution& execution, bool everything);
 
+  void bar(const std::string& algorithm) { barred_.insert(algorithm); }
+
  private:
   struct Answers {
     std::optional<std::vector<Method>> named;
@@ -35,6 +38,7 @@ class Catalogue {
 
   kernels::KernelDevice& device_;
   const Gpu& gpu_;
+  std::set<std::string> barred_;
   std::map<std::tuple<std::vector<int>, Math, bool>, Answers> answers_;
 };
 

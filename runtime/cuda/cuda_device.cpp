@@ -85,6 +85,18 @@ class CudaDevice final : public kernels::KernelDevice {
           "multiplying matrices");
   }
 
+  void multiply_each(int count, const MatrixView& result, const MatrixView& a,
+                     const MatrixView& b) override {
+    const auto size = [](const MatrixView& matrix) {
+      return int64_t{matrix.rows} * matrix.columns;
+    };
+    check(cublasSgemmStridedBatched(gpu_.cublas(), operation_on(b), operation_on(a), b.columns,
+                                    a.rows, a.columns, &kOne, b.data, b.stride(), size(b), a.data,
+                                    a.stride(), size(a), &kZero, result.data, result.stride(),
+                                    size(result), count),
+          "multiplying matrices");
+  }
+
   // For the same reason, its lower triangle is our upper one.
   void square(const MatrixView& result, const MatrixView& a) override {
     check(cublasSsyrk(gpu_.cublas(), CUBLAS_FILL_MODE_LOWER, CUBLAS_OP_N, a.columns, a.rows, &kOne,
@@ -130,6 +142,8 @@ class CudaDevice final : public kernels::KernelDevice {
     return layout_of(execution);
   }
 
+  void bar(const std::string& algorithm) { catalogue_.bar(algorithm); }
+
  private:
   /// Otherwise it allocates one inside each graph.
   void give_cublas_a_workspace() {
@@ -160,5 +174,9 @@ class CudaDevice final : public kernels::KernelDevice {
 }  // namespace
 
 std::unique_ptr<Device> make_device(int index) { return std::make_unique<CudaDevice>(index); }
+
+void bar_algorithm(Device& device, const std::string& name) {
+  dynamic_cast<CudaDevice&>(device).bar(name);
+}
 
 }  // namespace prune::cuda

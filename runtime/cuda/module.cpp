@@ -5,6 +5,6 @@
 
 const prune::cuda::Module* prune_cuda_module() {
   using namespace prune::cuda;
-  static constexpr Module kModule{make_device, make_predictor, export_properties};
+  static constexpr Module kModule{make_device, make_predictor, export_properties, bar_algorithm};
   return &kModule;
 }

@@ -14,6 +14,8 @@ struct Module {
                                             const std::string& name);
   /// cuDNN's JSON description of a real GPU.
   std::string (*export_properties)(int index);
+  /// Makes a device from `make_device` refuse a convolution algorithm from now on.
+  void (*bar_algorithm)(Device& device, const std::string& name);
 };
 
 }  // namespace prune::cuda

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <bitset>
 
 #include "runtime/cuda/operation_graph.h"
@@ -19,6 +20,14 @@ Notes notes_of(const Descriptor& engine) {
   Notes notes;
   for (int64_t i = 0; i < count; ++i) notes.set(listed[i]);
   return notes;
+}
+
+bool compiles_at_run_time(const Descriptor& engine) {
+  std::array<cudnnBackendBehaviorNote_t, Notes().size()> listed{};
+  const int64_t count = engine.read(CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE, CUDNN_TYPE_BEHAVIOR_NOTE,
+                                    std::ssize(listed), listed.data());
+  return std::count(listed.begin(), listed.begin() + count,
+                    CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION) > 0;
 }
 
 bool is_precise_enough(const Notes& notes, Math math) {
@@ -110,11 +119,15 @@ void Ranking::add(const Descriptor& graph, cudnnBackendHeurMode_t mode, Math mat
                          .repeatable = !notes[CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC],
                          .fallback = mode == CUDNN_HEUR_MODE_FALLBACK,
                          .configuration = name + knobs_of(configuration)}});
+    // Beside a driver's library, planning it would compile a kernel and then fail to load that.
+    if (asked_.gpu == nullptr && compiles_at_run_time(engine))
+      entries_.back().algorithm.refusal = "it is compiled at run time, which needs the GPU";
   }
 }
 
 Method Ranking::plan(const Entry& entry) const {
   Method method{entry.algorithm, {}, fusion_};
+  if (!method.algorithm.refusal.empty()) return method;
   try {
     Descriptor plan(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
     if (asked_.gpu == nullptr) {

@@ -12,6 +12,15 @@ if(NOT TARGET prune_cuda)
 endif()
 add_dependencies(cuda_tests prune_cuda)
 
+# Many containers have the driver's library and no GPU. The toolkit's stub is such a library.
+find_library(DRIVER_STUB cuda PATHS ${CUDAToolkit_LIBRARY_DIR}/stubs NO_DEFAULT_PATH)
+if(DRIVER_STUB)
+  file(CREATE_LINK ${DRIVER_STUB} ${CMAKE_CURRENT_BINARY_DIR}/libcuda.so.1 SYMBOLIC)
+  add_test(NAME cuda_beside_a_driver COMMAND cuda_tests --gtest_brief=1 --gtest_filter=*Predict*)
+  set_tests_properties(cuda_beside_a_driver PROPERTIES
+    ENVIRONMENT_MODIFICATION LD_LIBRARY_PATH=path_list_prepend:${CMAKE_CURRENT_BINARY_DIR})
+endif()
+
 # Takes the place of the kernels, the CUDA runtime, cuBLAS, and whatever in cuDNN needs a GPU.
 prune_sources(sources double)
 add_library(prune_cuda_double OBJECT ${sources})
@@ -25,5 +34,5 @@ add_executable(cuda_double_tests
   conditions_test.cpp cuda_device_test.cpp deployed_test.cpp strictness_test.cpp shipped_profile.cpp)
 prune_use_test_support(cuda_double_tests)
 target_link_libraries(cuda_double_tests PRIVATE
-  prune_cuda_double prune_cuda_host prune_device_suite nlohmann_json::nlohmann_json GTest::gmock_main)
+  prune_cuda_double prune_cuda_host prune_device_suite prune_runtime nlohmann_json::nlohmann_json GTest::gmock_main)
 add_test(NAME cuda_double COMMAND cuda_double_tests --gtest_brief=1)

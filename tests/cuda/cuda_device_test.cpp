@@ -2,8 +2,10 @@
 
 #include "runtime/cuda/cuda_device.h"
 
+#include "runtime/cpu/cpu_device.h"
 #include "runtime/cuda/profiles.h"
 #include "runtime/kernels/kernel_device.h"
+#include "runtime/self_check.h"
 #include "tests/cuda/deployed_test.h"
 #include "tests/cuda/double/double.h"
 #include "tests/cuda/shipped_profile.h"
@@ -35,6 +37,31 @@ INSTANTIATE_TEST_SUITE_P(
 INSTANTIATE_TEST_SUITE_P(CudaDouble, DeployedTest,
                          ::testing::Values(DeviceUnderTest{"pool",
                                                            [] { return pretend_device(true); }}));
+
+std::vector<std::string> failures_on(Device& device) {
+  std::vector<std::string> names;
+  for (const KernelCheck& check : self_check(device, *cpu::make_device())) {
+    if (!check.failure.empty()) names.push_back(check.name);
+  }
+  return names;
+}
+
+TEST(SelfCheck, NamesAWrongKernelAWrongAlgorithmAndOneThatIsRefused) {
+  const auto device = pretend_device(true);
+  EXPECT_THAT(failures_on(*device), ElementsAre());
+  machine().wrong_hard_swish = true;
+  EXPECT_THAT(failures_on(*device), ElementsAre("HardSwish", "HardSwish in halves"));
+  machine().wrong_hard_swish = false;
+  machine().wrong_results = 1;
+  const std::vector<std::string> wrong = failures_on(*device);
+  ASSERT_EQ(wrong.size(), 1);
+  machine().convolution_failures = {CUDNN_STATUS_NOT_SUPPORTED};
+  EXPECT_EQ(failures_on(*device), wrong);
+
+  cuda::bar_algorithm(*device, wrong[0]);
+  const Graph graph = chain({8, 6, 6}, {Convolution{8, Window::square(3, 1, 1)}});
+  EXPECT_NE(device->compile(graph, {{0}, {1}, {2, wrong[0]}})->algorithm_of(0), wrong[0]);
+}
 
 /// The parameter is whether there is a memory pool.
 class CudaOnDouble : public ::testing::TestWithParam<bool> {

@@ -88,6 +88,18 @@ cublasStatus_t cublasSgemm(cublasHandle_t handle, cublasOperation_t on_a, cublas
   return CUBLAS_STATUS_SUCCESS;
 }
 
+cublasStatus_t cublasSgemmStridedBatched(cublasHandle_t handle, cublasOperation_t on_a,
+                                         cublasOperation_t on_b, int m, int n, int k,
+                                         const float* alpha, const float* a, int lda,
+                                         long long a_stride, const float* b, int ldb,
+                                         long long b_stride, const float* beta, float* c, int ldc,
+                                         long long c_stride, int count) {
+  for (int i = 0; i < count; ++i)
+    cublasSgemm(handle, on_a, on_b, m, n, k, alpha, a + i * a_stride, lda, b + i * b_stride, ldb,
+                beta, c + i * c_stride, ldc);
+  return CUBLAS_STATUS_SUCCESS;
+}
+
 cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t on_a, cublasOperation_t on_b,
                             int m, int n, int k, const void* alpha, const void* a,
                             cudaDataType a_type, int lda, const void* b, cudaDataType b_type,

@@ -38,6 +38,8 @@ struct Machine {
   std::deque<float> times{};  ///< The next timings' milliseconds. After them, each is 1.
   int wrong_results = 0;      ///< How many of the next convolutions go wrong, and do not say so.
 
+  bool wrong_hard_swish = false;  ///< Whether that kernel of ours only copies.
+
   std::vector<ConvolutionCall> convolutions{};
   int allocations = 0;
   int launches = 0;

@@ -14,6 +14,8 @@ cudaError_t launch_elements(const kernels::body::Body& body, const kernels::View
   for (size_t k = target + 1; k < views.size(); ++k)
     pretend::will_read(views[k], "a kernel's view");
   pretend::will_write(views[target], "a kernel's view");
+  if (pretend::machine().wrong_hard_swish && std::holds_alternative<kernels::body::HardSwish>(body))
+    return launch_elements(kernels::body::Scaled{}, views, stream);
   ++pretend::machine().launches;
   pretend::enqueue(stream, [body, views] {
     std::visit(

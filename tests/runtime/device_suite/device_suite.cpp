@@ -8,6 +8,8 @@ namespace prune::testing {
 void DeviceTest::SetUp() {
   device_ = GetParam().make();
   if (!device_) GTEST_SKIP() << "there is no " << GetParam().name << " device";
+  // Otherwise a GPU that refused every engine would pass.
+  device_->warn = [](const std::string& text) { ADD_FAILURE() << "a fallback: " << text; };
 }
 
 std::vector<std::string> DeviceTest::algorithm_names() {
