@@ -103,6 +103,8 @@ void Ranking::add(const Descriptor& graph, cudnnBackendHeurMode_t mode, Math mat
            heuristic.read(CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_TYPE_BACKEND_DESCRIPTOR))) {
     const Descriptor engine =
         configuration.parts(CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_BACKEND_ENGINE_DESCRIPTOR, 1).at(0);
+    // Beside a driver's library, planning it would compile a kernel and then fail to load that.
+    if (asked_.gpu == nullptr && compiles_at_run_time(engine)) continue;
     const Notes notes = notes_of(engine);
     // Sums of halves must be kept in float.
     if (!is_precise_enough(notes, math) ||
@@ -119,15 +121,12 @@ void Ranking::add(const Descriptor& graph, cudnnBackendHeurMode_t mode, Math mat
                          .repeatable = !notes[CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC],
                          .fallback = mode == CUDNN_HEUR_MODE_FALLBACK,
                          .configuration = name + knobs_of(configuration)}});
-    // Beside a driver's library, planning it would compile a kernel and then fail to load that.
-    if (asked_.gpu == nullptr && compiles_at_run_time(engine))
-      entries_.back().algorithm.refusal = "it is compiled at run time, which needs the GPU";
   }
 }
 
 Method Ranking::plan(const Entry& entry) const {
   Method method{entry.algorithm, {}, fusion_};
-  if (!method.algorithm.refusal.empty()) return method;
+
   try {
     Descriptor plan(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
     if (asked_.gpu == nullptr) {

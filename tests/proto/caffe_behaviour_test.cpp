@@ -1,5 +1,7 @@
 // Settings that change what stock Caffe computes, or how it stores a weight.
 
+#include <gmock/gmock.h>
+
 #include <cstring>
 
 #include "proto/caffe/snapshots.h"

@@ -1,3 +1,5 @@
+#include <gmock/gmock.h>
+
 #include "proto/caffe/solver.h"
 #include "tests/proto/models.h"
 

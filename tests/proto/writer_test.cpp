@@ -1,5 +1,7 @@
 #include "proto/caffe/writer.h"
 
+#include <gmock/gmock.h>
+
 #include "runtime/graph/parameters.h"
 #include "tests/proto/models.h"
 

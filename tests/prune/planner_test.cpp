@@ -1,5 +1,7 @@
 #include "prune/plan/planner.h"
 
+#include <gmock/gmock.h>
+
 #include "prune/plan/precisions.h"
 #include "runtime/graph/costs.h"
 #include "runtime/random.h"
