@@ -5,23 +5,10 @@
 #include <cmath>
 
 #include "prune/compress/build.h"
+#include "prune/context/deadline.h"
 
 namespace prune {
 namespace {
-
-/// Makes the log throw OutOfTime once `is_over` says so, for as long as it lives.
-class Deadline {
- public:
-  Deadline(Log& log, std::function<bool()> is_over) : log_(log) {
-    log_.is_out_of_time = std::move(is_over);
-  }
-  ~Deadline() { log_.is_out_of_time = nullptr; }
-  Deadline(const Deadline&) = delete;
-  Deadline& operator=(const Deadline&) = delete;
-
- private:
-  Log& log_;
-};
 
 /// Climbs from a safe speed, so that something passes early, and then halves the gap to a failure.
 class Climb {
@@ -96,9 +83,7 @@ class Climb {
         "Trying {:.2f}x.{}{}", factor,
         best_ ? fmt::format(" The best so far is {:.2f}x.", best_->factor) : "",
         std::isinf(seconds_left()) ? "" : fmt::format(" {:.0f} s are left.", seconds_left())));
-    // The members of a team would not all stop at the same step.
-    const Deadline deadline(context_.log,
-                            [&] { return context_.team->size() == 1 && seconds_left() <= 0; });
+    const Deadline deadline(context_, [&] { return seconds_left() <= 0; });
     Planned planned = search.winner(factor);
     if (!planned.rebuilt) planned.rebuilt = built(job, planned.plan, checkpoints);
     planned.effort = job.recipe.effort;

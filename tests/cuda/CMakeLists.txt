@@ -13,9 +13,8 @@ endif()
 add_dependencies(cuda_tests prune_cuda)
 
 # Many containers have the driver's library and no GPU. The toolkit's stub is such a library.
-find_library(DRIVER_STUB cuda PATHS ${CUDAToolkit_LIBRARY_DIR}/stubs NO_DEFAULT_PATH)
-if(DRIVER_STUB)
-  file(CREATE_LINK ${DRIVER_STUB} ${CMAKE_CURRENT_BINARY_DIR}/libcuda.so.1 SYMBOLIC)
+if(CUDA_cuda_driver_LIBRARY)
+  file(CREATE_LINK ${CUDA_cuda_driver_LIBRARY} ${CMAKE_CURRENT_BINARY_DIR}/libcuda.so.1 SYMBOLIC)
   add_test(NAME cuda_beside_a_driver COMMAND cuda_tests --gtest_brief=1 --gtest_filter=*Predict*)
   set_tests_properties(cuda_beside_a_driver PROPERTIES
     ENVIRONMENT_MODIFICATION LD_LIBRARY_PATH=path_list_prepend:${CMAKE_CURRENT_BINARY_DIR})

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import onnx
 import onnxruntime
-import yaml
 from harness import InFolder
 from PIL import Image
 
@@ -164,7 +163,7 @@ class Tokens(InFolder):
         gain = report["original"]["repeated_macs"] / report["compressed"]["repeated_macs"]
         self.assertGreaterEqual(gain, 1.8)
         self.assertLess(gain, 2.3)
-        self.assertTrue(yaml.safe_load((self.folder / "out/plan.yaml").read_text())["tokens"])
+        self.assertRegex((self.folder / "out/plan.yaml").read_text(), r"tokens: \{\d: 0\.")
         self.prune("--recipe out/plan.yaml --out again")
         np.testing.assert_array_equal(
             self.answer("again/pruned.onnx", self.images),
