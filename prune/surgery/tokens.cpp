@@ -213,7 +213,7 @@ class TokenCutter {
       };
       const int to = is_all(op.axes[kRows]) ? kRows : kColumns;
       if (!is_all(op.axes[to]) || std::ranges::count_if(op.axes, moves) > 1) return std::nullopt;
-      shorter.axes[to] = merged({{from, lists_[list].count}});
+      shorter.axes[to] = merged(Factors{{from, lists_[list].count}});
       lists[to] = list;
     }
     op = shorter;

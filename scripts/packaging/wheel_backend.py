@@ -2,6 +2,7 @@
 libraries under names of its own, which cannot clash with those of torch or numpy."""
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -47,12 +48,15 @@ def build_wheel(
         run(os.environ.get("CC", "cc"), "-shared", "-fPIC", *stand_in)
         libraries = os.pathsep.join(filter(None, [name, os.environ.get("LD_LIBRARY_PATH")]))
         repair = [sys.executable, "-m", "auditwheel", "repair", "-w", folder / "repaired", bare]
-        run(*repair, LD_LIBRARY_PATH=libraries)
+        # It would ask any package manager on the path where each library came from.
+        (folder / "patchelf").symlink_to(shutil.which("patchelf") or "")
+        run(*repair, LD_LIBRARY_PATH=libraries, PATH=name)
         (wheel,) = (folder / "repaired").iterdir()
         run(sys.executable, "-m", "wheel", "unpack", "-d", folder / "unpacked", wheel)
+        wheel.unlink()
         (unpacked,) = (folder / "unpacked").iterdir()
         add_notices(unpacked, own={JBIG})
-        run(sys.executable, "-m", "wheel", "pack", "-d", folder / "packed", unpacked)
-        (wheel,) = (folder / "packed").iterdir()
-        Path(wheel_directory, wheel.name).write_bytes(wheel.read_bytes())
+        run(sys.executable, "-m", "wheel", "pack", "-d", wheel.parent, unpacked)
+        (wheel,) = wheel.parent.iterdir()
+        shutil.copy(wheel, wheel_directory)
         return wheel.name
