@@ -59,10 +59,14 @@ struct Target {
 /// What int8 is written for.
 enum class Processor { any, avx2, vnni, arm64 };
 
+/// Which of ONNX Runtime's execution providers runs the model.
+enum class Provider { cpu, cuda, tensorrt };
+
 /// Where the model will run. A recipe's file has these under `target`, with a figure or without.
 struct Deployment {
   std::string runtime{};  ///< A target's own runtime replaces it.
   Processor processor = Processor::any;
+  Provider provider = Provider::cpu;
 };
 
 struct Methods {

@@ -43,7 +43,7 @@ struct Position {
   int x;
 };
 
-/// A matrix in a device's memory, with one sampled patch in each row.
+/// A matrix in a device's memory, with one sampled patch, or one image, in each row.
 class Rows {
  public:
   virtual ~Rows() = default;
@@ -95,6 +95,10 @@ class Program {
   virtual void write(ValueId input, std::span<const float> values) = 0;
   /// Reads the first images of an input or output, as many as `values` holds.
   virtual void read(ValueId value, std::span<float> values) = 0;
+  /// Like `read`, into the device's own memory, with a row for each image.
+  virtual std::unique_ptr<Rows> keep(ValueId value, int images) = 0;
+  /// Like `write`, from what `keep` gave.
+  virtual void restore(ValueId input, const Rows& kept) = 0;
   /// The patches of an input or output under `window`, in (channel, y, x) order; padding is zero.
   virtual std::unique_ptr<Rows> sample(ValueId value, const Window& window,
                                        std::span<const Position> positions) = 0;
@@ -138,6 +142,9 @@ class Device {
   bool is_gpu() const { return description().is_gpu(); }
   /// None on a CPU, or where the driver does not say.
   virtual std::optional<GpuConditions> conditions() const { return std::nullopt; }
+
+  /// The memory that it has of its own. A CPU has no limit but the host's.
+  virtual int64_t memory_bytes() const { return kNoLimit; }
 
   /// Whether it only ranks algorithms, and can run nothing.
   virtual bool predicts_only() const { return false; }

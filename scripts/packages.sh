@@ -1,5 +1,15 @@
 # Sourced by the other scripts.
 
+LIBRARY_PACKAGES=(libopenblas-openmp-dev liblapacke-dev libdnnl-dev ocl-icd-opencl-dev libhwy-dev
+  libprotobuf-dev libonnx-dev libyaml-cpp-dev nlohmann-json3-dev libjpeg62-turbo-dev libpng-dev
+  libwebp-dev libtiff-dev liblmdb-dev zlib1g-dev libcli11-dev libfmt-dev)
+TEST_PACKAGES=(libgtest-dev libgmock-dev librapidcheck-dev)
+
+# These cap their memory or start Open MPI, which neither ASan nor an emulator allows.
+UNUSUAL_TESTS='Limits.*:Finetune.*Rank*:Mishaps.*'
+# These take minutes under either.
+WHOLE_RUN_TESTS='CommandLine.*:Compress.*:Finetune.*:Latency.*:Library.*:OtherNetworks.*:Outlined.*:Outputs.*:Released.*:Resuming.*:Targets.*'
+
 # Installs those of the named Debian packages that are missing. With PRUNE_NEVER_INSTALL set, as it
 # is under pip, it only names them and fails. A conda environment has its own packages.
 need_packages() {

@@ -64,6 +64,13 @@ add_library(prune_package_examples OBJECT EXCLUDE_FROM_ALL package/example.cpp p
 target_link_libraries(prune_package_examples PRIVATE prune_options)
 set_target_properties(prune_package_examples PROPERTIES UNITY_BUILD OFF)
 
+if(ONNX_RUNTIME_HEADERS)
+  add_library(prune_pretend_provider MODULE peers/pretend_provider.cpp)
+  target_include_directories(prune_pretend_provider SYSTEM PRIVATE ${ONNX_RUNTIME_HEADERS})
+  target_link_libraries(prune_pretend_provider PRIVATE prune_options ${CMAKE_DL_LIBS})
+  set_target_properties(prune_pretend_provider PROPERTIES
+    OUTPUT_NAME cuda SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY pretend_provider UNITY_BUILD OFF)
+endif()
 add_test(NAME peers COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/peers/run $<TARGET_FILE:prune>)
 set_tests_properties(peers PROPERTIES SKIP_RETURN_CODE 77)
 

@@ -7,6 +7,15 @@
 #include "runtime/graph/shapes.h"
 
 namespace prune {
+namespace {
+
+/// The limits are for a processor's cache. A GPU is idle below several times as much.
+int batch_within(int64_t elements, int64_t each, int64_t most, const Device& device) {
+  const int64_t times = device.is_gpu() ? 4 : 1;
+  return static_cast<int>(std::clamp<int64_t>(times * elements / each, 1, times * most));
+}
+
+}  // namespace
 
 std::vector<ValueId> cut_before(const Graph& graph, int index) {
   std::vector<bool> needed(graph.values.size());
@@ -25,18 +34,18 @@ std::vector<ValueId> cut_before(const Graph& graph, int index) {
   return cut;
 }
 
-int calibration_batch(const Graph& graph) {
+int calibration_batch(const Graph& graph, const Device& device) {
   constexpr int64_t kElements = 8 << 20;
   int64_t largest = 1;
   for (const Value& value : graph.values) largest = std::max(largest, value.shape.size());
-  return static_cast<int>(std::clamp<int64_t>(kElements / largest, 1, 50));
+  return batch_within(kElements, largest, 50, device);
 }
 
-int gradient_batch(const Graph& graph) {
+int gradient_batch(const Graph& graph, const Device& device) {
   constexpr int64_t kElements = 16 << 20;
   int64_t all = 1;
   for (const Node& node : graph.nodes) all += graph.shape(node.output()).size();
-  return static_cast<int>(std::clamp<int64_t>(kElements / all, 1, 25));
+  return batch_within(kElements, all, 25, device);
 }
 
 int64_t bytes_to_run(const Graph& graph, int batch) {
@@ -89,7 +98,7 @@ Program& Activations::run(int batch) {
   const Stored& stored = stored_[batch];
   Program& program = program_from(stored.cut.empty() ? graph_->fed_inputs() : stored.cut);
   if (stored.cut.empty()) feed(program, *graph_, reader_.read(batch));
-  for (size_t i = 0; i < stored.cut.size(); ++i) program.write(stored.cut[i], stored.values[i]);
+  for (size_t i = 0; i < stored.cut.size(); ++i) program.restore(stored.cut[i], *stored.values[i]);
   program.run();
   if (!cut_.empty() && cut_ != stored.cut) store(program, batch);
   return program;
@@ -104,12 +113,9 @@ void Activations::store(Program& program, int batch) {
   free_bytes_ -= bytes - stored.bytes;
   stored.bytes = bytes;
   stored.cut = cut_;
-  stored.values.resize(cut_.size());
-  for (size_t i = 0; i < cut_.size(); ++i) {
-    const size_t size = count * graph_->shape(cut_[i]).size();
-    if (stored.values[i].size() != size) stored.values[i] = std::vector<float>(size);
-    program.read(cut_[i], stored.values[i]);
-  }
+  stored.values.clear();
+  for (const ValueId value : cut_)
+    stored.values.push_back(program.keep(value, static_cast<int>(count)));
 }
 
 void Activations::forget() {

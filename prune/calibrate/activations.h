@@ -8,12 +8,12 @@ namespace prune {
 /// The values that the nodes from `index` on need from those before it.
 std::vector<ValueId> cut_before(const Graph& graph, int index);
 
-/// A batch that keeps the largest activation small. It depends on the model alone, so that the
-/// memory allowed never changes a result.
-int calibration_batch(const Graph& graph);
+/// A batch that keeps the largest activation small, or that fills a GPU. It does not depend on the
+/// memory allowed, so that this never changes a result.
+int calibration_batch(const Graph& graph, const Device& device);
 
 /// The same for a pass that keeps every value and its gradient.
-int gradient_batch(const Graph& graph);
+int gradient_batch(const Graph& graph, const Device& device);
 
 /// Upper estimates of the memory for this batch, without the program's own: to answer; and to
 /// learn.
@@ -24,7 +24,7 @@ int64_t bytes_to_train(const Graph& graph, int batch);
 int even_batch(int batch, int64_t images);
 
 /// Runs a network over fixed images, pass after pass, each a little further on. A batch resumes
-/// from the last cut that there was room to keep for it, or else from its images.
+/// from the last cut that there was room to keep for it on the device, or else from its images.
 class Activations {
  public:
   Activations(Device& device, const ImageSource& source, std::vector<int> images, int batch,
@@ -45,7 +45,7 @@ class Activations {
  private:
   struct Stored {
     std::vector<ValueId> cut;
-    std::vector<std::vector<float>> values;
+    std::vector<std::unique_ptr<Rows>> values;
     int64_t bytes = 0;
   };
 

@@ -84,7 +84,7 @@ std::vector<LayerStatistics> gather_statistics(const Calibration& calibration, c
   }
   Activations activations(*calibration.context.device, calibration.variants,
                           calibration.with_variants(calibration.own_images(), variants),
-                          calibration_batch(graph), 0);
+                          calibration_batch(graph, *calibration.context.device), 0);
   Stage stage(calibration.context.log, "Survey", activations.batches());
   activations.begin_pass(graph, wanted, {});
   for (int batch = 0; batch < activations.batches(); ++batch) {

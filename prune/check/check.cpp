@@ -40,7 +40,8 @@ void require_same(const std::vector<onnx::Port>& was, const std::vector<onnx::Po
 
 }  // namespace
 
-Checker::Checker(const Model& original, const std::string& runtime, Context& context)
+Checker::Checker(const Model& original, const std::string& runtime, const OrtProvider& provider,
+                 Context& context)
     : model_(original), context_(context) {
   const Stopwatch stopwatch;
   if (original.format() == Format::onnx && file_bytes_of(original) >= onnx::kMaxFileBytes) {
@@ -50,7 +51,7 @@ Checker::Checker(const Model& original, const std::string& runtime, Context& con
   }
   if (original.format() == Format::onnx && runtime != "native") {
     const std::string name = runtime == "openvino" ? runtime : "onnxruntime";
-    if (const std::string failure = failure_of([&] { open(name); }); !failure.empty()) {
+    if (const std::string failure = failure_of([&] { open(name, provider); }); !failure.empty()) {
       const std::string cause =
           fmt::format("the original cannot be run in '{}': {}", name, failure);
       name == runtime ? context.log.warn("the file is checked in our own runtime, since " + cause)
@@ -61,8 +62,9 @@ Checker::Checker(const Model& original, const std::string& runtime, Context& con
   opening_seconds_ = stopwatch.seconds();
 }
 
-void Checker::open(const std::string& runtime) {
-  const onnx::Lender load = runtime == "openvino" ? openvino_loader() : onnx_runtime_loader();
+void Checker::open(const std::string& runtime, const OrtProvider& provider) {
+  const onnx::Lender load =
+      runtime == "openvino" ? openvino_loader() : onnx_runtime_loader(provider);
   LoadedFile file = LoadedFile::original(model_, load, *context_.device);
   file.network().runner(std::vector<float>(file.graph().fed_shape().size()));
   original_ = std::move(file);
@@ -159,8 +161,8 @@ Checked Checker::check(const Model& model, const Graph* unrounded, const ImageSo
     check.passed = true;
   }
   check.seconds = opening_seconds_ + stopwatch.seconds();
-  const std::vector<Quality> qualities =
-      evaluate(networks, source, images, calibration_batch(model_->graph), context_);
+  const std::vector<Quality> qualities = evaluate(
+      networks, source, images, calibration_batch(model_->graph, *context_.device), context_);
   return {check, qualities[0], qualities[1]};
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "prune/check/loaded_file.h"
+#include "prune/latency/ort_library.h"
 #include "prune/outcome.h"
 
 namespace prune {
@@ -22,7 +23,8 @@ struct Checked {
 class Checker {
  public:
   /// `runtime` is the target's, and may be empty. It refers to `context`.
-  Checker(const Model& original, const std::string& runtime, Context& context);
+  Checker(const Model& original, const std::string& runtime, const OrtProvider& provider,
+          Context& context);
 
   /// Loads the model's file, runs it wherever the original runs, holds its answers to those of its
   /// graph, and measures them on `images`. `unrounded` is what it was before any int8 and merging.
@@ -30,7 +32,7 @@ class Checker {
                 const std::vector<int>& images) const;
 
  private:
-  void open(const std::string& runtime);
+  void open(const std::string& runtime, const OrtProvider& provider);
   void require_same_ports(const LoadedFile& file) const;
   std::vector<Dims> shapes_run_by(const LoadedFile& file) const;
   void require_predicted(const Network& file, const Graph& graph, const Graph* unrounded,

@@ -57,7 +57,8 @@ Result test_command(const TestOptions& options, Invocation& call) {
   }
   const auto images = as_inputs(data, feeder, context);
 
-  const int usual_batch = options.batch > 0 ? options.batch : calibration_batch(model->graph);
+  const int usual_batch =
+      options.batch > 0 ? options.batch : calibration_batch(model->graph, *context.device);
   const int64_t caffe_batch =
       options.batch == 0 && feeder->data_layer && feeder->data_layer->batch > 0
           ? feeder->data_layer->batch

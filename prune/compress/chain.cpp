@@ -1,5 +1,6 @@
 #include "prune/compress/chain.h"
 
+#include "proto/onnx/writer.h"
 #include "prune/check/check.h"
 #include "prune/compress.h"
 #include "prune/compress/build.h"
@@ -118,6 +119,12 @@ void time_for_target(Run& run, const Job& job, const Meter& meter, Log& log) {
   if (run.target) run.target->timing = run.timing;
   run.runtime = meter.clock->platform().runtime;
   run.runtime_precision = meter.clock->platform().runtime_precision;
+  run.provider = meter.clock->platform().provider;
+  if (!run.provider.empty() &&
+      !takes_every_node(job.provider(), onnx::rewritten_model(run.model->graph)))
+    log.warn(fmt::format(
+        "the provider '{}' leaves some nodes to the processor, and the times include those",
+        run.provider));
   run.batch = meter.clock->platform().batch;
 }
 
@@ -125,7 +132,7 @@ void time_for_target(Run& run, const Job& job, const Meter& meter, Log& log) {
 std::string fault_in_file(Run& run, const Job& job, std::optional<Checker>& checker,
                           Context& context) {
   return context.agreed([&]() -> std::string {
-    if (!checker) checker.emplace(job.baseline, job.target().runtime, context);
+    if (!checker) checker.emplace(job.baseline, job.target().runtime, job.provider(), context);
     try {
       const Checked checked = checker->check(run.model, run.unrounded ? &*run.unrounded : nullptr,
                                              *job.test.source, job.test.images);

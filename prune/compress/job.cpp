@@ -60,9 +60,9 @@ std::set<std::string> add_calibration(Job& job, bool augments, Context& context)
           ? std::min(job.images->size() / 5, kMostReserved)
           : 0;
   const int count = std::min(job.recipe.images, job.images->size() - reserved);
-  job.memory = estimate_memory(job.recipe, job.original.graph, job.dials,
-                               int64_t{count} * (augments ? kMostVariants : 1),
-                               !job.outlines.choices.empty() || job.target().counts_time());
+  job.memory = estimate_memory(
+      job.recipe, job.original.graph, job.dials, int64_t{count} * (augments ? kMostVariants : 1),
+      !job.outlines.choices.empty() || job.target().counts_time(), *context.device);
   const auto require_room = [&] {
     if (job.memory.most() > context.memory)
       refuse("this run needs about {} of memory, and --memory allows {}",
@@ -74,8 +74,9 @@ std::set<std::string> add_calibration(Job& job, bool augments, Context& context)
   job.memory.survey += job.images->working_bytes();
   job.memory.rebuild += job.images->working_bytes();
   require_room();
-  const int64_t cache =
-      context.memory_was_set ? context.memory : default_cache_bytes(job.original.graph, count);
+  const int64_t cache = std::min(
+      context.memory_was_set ? context.memory : default_cache_bytes(job.original.graph, count),
+      context.device->memory_bytes() / 4);
   job.survey_cache = std::min(cache, context.memory - job.memory.survey);
   job.rebuild_cache = std::min(cache, context.memory - job.memory.rebuild);
   context.log.note(fmt::format(
@@ -111,7 +112,16 @@ void draw_test_images(TestSet& test, const char* role, const std::set<std::strin
 void settle_execution(Job& job, Context& context) {
   Execution& execution = job.execution;
   if (job.target().batch > 0) execution.batch = job.target().batch;
-  if (job.recipe.precision == GpuPrecision::fp16) {
+  if (const OrtProvider provider = job.provider(); provider.is_gpu()) {
+    if (job.model.format() != Format::onnx)
+      refuse("{}: target.provider needs an ONNX model: 'prune convert' makes one", job.recipe.name);
+    if (provider.halves && provider.kind != Provider::tensorrt)
+      refuse(
+          "{}: the provider 'cuda' computes in the model's own type, so give it a float16 model in "
+          "place of 'precision: fp16'",
+          job.recipe.name);
+    naming(job.recipe.name, [&] { gpu_behind(provider); });
+  } else if (job.recipe.precision == GpuPrecision::fp16) {
     if (!context.planned_device().is_gpu() && job.target().table.empty())
       refuse("{}: 'precision: fp16' is for GPUs: add --device cuda or --gpu-profile",
              job.recipe.name);
@@ -128,7 +138,8 @@ void glance_at(const Graph& graph, const TestSet& test, bool is_trained, Context
   std::vector<int> few = test.images;
   few.resize(std::min<size_t>(few.size(), 100));
   const Quality quality =
-      evaluate({&graph}, *test.source, few, calibration_batch(graph), context).front();
+      evaluate({&graph}, *test.source, few, calibration_batch(graph, *context.device), context)
+          .front();
   if (is_trained) warn_if_near_chance(quality, context.log);
 }
 
@@ -217,7 +228,7 @@ Job job_of(const Model& given, const std::optional<Model>& given_baseline,
   }
   const Graph& graph = job.original.graph;
   context.require_memory(kProgramBytes + test.source->working_bytes() +
-                         2 * bytes_to_run(graph, calibration_batch(graph)));
+                         2 * bytes_to_run(graph, calibration_batch(graph, *context.device)));
   if (recipe.finetune)
     context.require_memory(kProgramBytes + job.images->working_bytes() +
                            bytes_to_run(graph, recipe.finetune->batch) +
@@ -252,7 +263,8 @@ std::vector<Quality> qualities_of(const std::vector<const Graph*>& networks, con
   const Graph& original = job.original.graph;
   std::vector<Network> all{&original};
   all.insert(all.end(), networks.begin(), networks.end());
-  return evaluate(all, *test.source, test.images, calibration_batch(original), context);
+  return evaluate(all, *test.source, test.images, calibration_batch(original, *context.device),
+                  context);
 }
 
 }  // namespace prune

@@ -3,6 +3,7 @@
 #include "prune/calibrate/draw.h"
 #include "prune/finetune/distil.h"
 #include "prune/inputs/model.h"
+#include "prune/latency/ort_library.h"
 #include "prune/outcome.h"
 #include "prune/outlines/method.h"
 #include "prune/plan/gpu_placement.h"
@@ -44,6 +45,9 @@ struct Job {
 
   /// What its fits are made from.
   Calibration fitting(Effort effort) const;
+  OrtProvider provider() const {
+    return {recipe.deployment.provider, recipe.precision == GpuPrecision::fp16};
+  }
   Target target() const {
     return recipe.target.value_or(Target{.runtime = recipe.deployment.runtime});
   }

@@ -44,9 +44,19 @@ bool has_int8(const Job& job) {
   return job.outlines.may_quantise() || job.model->graph.is_quantised();
 }
 
-/// For a command, the one whose table stands in for it.
+/// Whether only whole models are timed where they will run. TensorRT would build an engine for
+/// each width of each layer.
+bool borrows_table(const Job& job) {
+  return job.target().runtime == "command" || job.provider().kind == Provider::tensorrt;
+}
+
+/// If the table is borrowed, the one that it comes from.
 std::unique_ptr<Runtime> runtime_for(const Job& job, Device& device, Log& log) {
-  std::string name = job.target().runtime;
+  // Only the processor's table has int8.
+  if (job.provider().kind == Provider::cuda ||
+      (job.provider().is_gpu() && !job.outlines.may_quantise()))
+    return open_provider(device, job.execution, {Provider::cuda});
+  std::string name = borrows_table(job) ? "command" : job.target().runtime;
   if (name.empty()) name = has_int8(job) ? "auto" : "native";
   if (name != "auto" && name != "command") return open_runtime(name, device, job.execution);
   try {
@@ -59,14 +69,17 @@ std::unique_ptr<Runtime> runtime_for(const Job& job, Device& device, Log& log) {
   return open_native_runtime(device, job.execution);
 }
 
-std::unique_ptr<Clock> command_clock(const Job& job, const Log& log) {
+/// The clock of a command or of a provider. Null if the target has neither.
+std::unique_ptr<Clock> outer_clock(const Job& job, Context& context) {
+  if (job.provider().is_gpu()) return open_provider(*context.device, job.execution, job.provider());
+  if (job.target().runtime != "command") return nullptr;
   return open_command_clock(
       job.target(), job.execution.batch, job.original.given,
       [model = job.model](const Graph& graph, const Path& stem) {
         save_model(with_graph(model, graph), model.format(), stem);
         return stem.parent_path() / model_files(model.format(), stem.filename()).front();
       },
-      log);
+      context.log);
 }
 
 void measure_here(Meter& meter, const Job& job, const PiecesOf& pieces, const Path& cache,
@@ -80,7 +93,7 @@ void measure_here(Meter& meter, const Job& job, const PiecesOf& pieces, const Pa
         "time cannot be measured in the runtime '{}' here, so any figure is our own runtime's",
         target.runtime));
   const bool is_timed = (job.recipe.timing && is_at_hand) || target.counts_time();
-  if (is_timed && target.runtime == "command") meter.clock = command_clock(job, context.log);
+  if (is_timed) meter.clock = outer_clock(job, context);
   std::shared_ptr<Runtime> runtime;
   if (is_timed && (!meter.clock || target.counts_time()))
     runtime = runtime_for(job, *context.device, context.log);
@@ -124,7 +137,7 @@ Meter meter_for(const Job& job, const Path& cache, Context& context) {
     const LatencyTable table =
         table_named_by(target, original, pieces, job.outlines.may_quantise());
     meter.prices = latency_prices(original, table);
-    if (recipe.timing && target.runtime == "command") meter.clock = command_clock(job, context.log);
+    if (recipe.timing) meter.clock = outer_clock(job, context);
     if (recipe.timing && !meter.clock)
       meter.clock = meter.runtime = runtime_behind(table, job.execution, *context.device);
     if (recipe.timing && !meter.clock)
@@ -147,7 +160,7 @@ Meter meter_for(const Job& job, const Path& cache, Context& context) {
   meter.best_reachable = best_reachable(job, meter.prices);
   // The table says little of what another program can reach.
   if (target.kind != Target::Kind::max_drop && meter.best_reachable < target.value &&
-      !(target.counts_time() && target.runtime == "command")) {
+      !(target.counts_time() && borrows_table(job))) {
     refuse(
         "{}: the target of {:g}x {} is unreachable: the best reachable is {:.2f}x with these "
         "methods, holds and round_to: {}",

@@ -57,6 +57,7 @@ Run run_with(Graph graph, const Job& job, const Context& context) {
   // These only guide the planner.
   run.plan.target.reset();
   run.plan.deployment.runtime.clear();
+  run.plan.deployment.provider = Provider::cpu;
   run.plan.gpu_profile.clear();
   run.plan.precision = GpuPrecision::fp32;
   run.plan.methods = {};

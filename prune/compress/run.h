@@ -81,6 +81,7 @@ struct Run : Outcome {
   std::vector<FrontierPoint> frontier{};  ///< From the slowest.
   std::string runtime{};  ///< Where `timing` was taken, unless that was with the layers' times.
   std::string runtime_precision{};
+  std::string provider{};  ///< ONNX Runtime's, unless that is the CPU's.
   std::optional<Bound> bound{};
   TokenCuts tokens{};
   std::optional<Graph> unmerged{};  ///< The model before its tokens were cut, if they were.

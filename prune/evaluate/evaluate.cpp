@@ -240,7 +240,7 @@ std::vector<Reading> readings_of(const Graph& graph, bool Traits::* trait,
   const Answer& answer = *answers.with(trait);
   const ResizedImages inputs = inputs_for(graph, source);
   Activations activations(device, inputs, images,
-                          even_batch(calibration_batch(graph), std::ssize(images)), 0);
+                          even_batch(calibration_batch(graph, device), std::ssize(images)), 0);
   activations.begin_pass(graph, answer.values, {});
   std::vector<Reading> readings;
   for (int batch = 0; batch < activations.batches(); ++batch) {

@@ -1,7 +1,6 @@
 #include "prune/latency/onnx_reader.h"
 
 #include "proto/onnx/writer.h"
-#include "runtime/error.h"
 #include "runtime/graph/costs.h"
 #include "runtime/graph/shapes.h"
 #include "runtime/threads.h"
@@ -28,7 +27,6 @@ int64_t bytes_held(const Graph& graph, int batch) {
 
 OnnxReadingRuntime::OnnxReadingRuntime(const std::string& name, Device& device, int batch)
     : device_(device) {
-  if (device.is_gpu()) refuse("the runtime {} is timed on the CPU only", name);
   const DeviceDescription host = device.description();
   platform_ = {{.name = host.name,
                 .threads = deployed_threads(),

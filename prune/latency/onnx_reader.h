@@ -4,10 +4,9 @@
 
 namespace prune {
 
-/// A runtime on the CPU that is given ONNX files.
+/// A runtime that is given ONNX files.
 class OnnxReadingRuntime : public Runtime {
  public:
-  /// Throws InputError if `device` is a GPU.
   OnnxReadingRuntime(const std::string& name, Device& device, int batch);
 
   Platform platform() const override { return platform_; }

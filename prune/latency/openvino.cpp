@@ -240,6 +240,7 @@ onnx::Lender openvino_loader() {
 }
 
 std::unique_ptr<Runtime> open_openvino_runtime(Device& device, const Execution& execution) {
+  if (device.is_gpu()) refuse("the runtime openvino is timed on the CPU only");
   return std::make_unique<OpenVino>(device, execution.batch);
 }
 

@@ -5,79 +5,31 @@
 #ifdef PRUNE_ONNX_RUNTIME
 
 #include <dlfcn.h>
-#include <onnxruntime_c_api.h>
 
 #include <algorithm>
-#include <cstdlib>
 
+#include "proto/onnx/writer.h"
 #include "prune/latency/elements.h"
-#include "prune/latency/libraries.h"
+#include "prune/latency/ort_api.h"
+#include "prune/recipe/names.h"
 #include "runtime/random.h"
 #include "runtime/threads.h"
 #include "runtime/timing/stopwatch.h"
+#include "runtime/timing/timed_program.h"
 
 namespace prune {
 namespace {
 
-/// Its table of functions only ever grows, so a newer header serves for this older version too.
-constexpr uint32_t kApiVersion = 11;
-
-const OrtApiBase& load_api() {
-  setenv("ORT_DISABLE_TELEMETRY", "1", 0);
-  void* entry = dlsym(
-      open_library({"ONNX Runtime", "libonnxruntime", "onnxruntime", "capi", "ORT_DYLIB_PATH"}),
-      "OrtGetApiBase");
-  if (entry == nullptr) refuse("ONNX Runtime was not found: {}", dlerror());
-  return *reinterpret_cast<decltype(&OrtGetApiBase)>(entry)();
-}
-
-template <class Thing>
-using OrtHandle = std::unique_ptr<Thing, void (*)(Thing*)>;
-
-class OrtLibrary {
- public:
-  /// The environment and its threads are the process's, and stay: two pools would spin against each
-  /// other. A later call that asks for another number gives each session its own, which do not
-  /// spin.
-  OrtLibrary() {
-    const OrtApiBase& base = load_api();
-    version = base.GetVersionString();
-    api = base.GetApi(kApiVersion);
-    if (api == nullptr) refuse("ONNX Runtime {} is too old; 1.{} is needed", version, kApiVersion);
-    const auto threading = make(api->CreateThreadingOptions, api->ReleaseThreadingOptions);
-    check(api->SetGlobalIntraOpNumThreads(threading.get(), threads));
-    check(api->SetGlobalInterOpNumThreads(threading.get(), 1));
-    starting_threads([&] {
-      check(api->CreateEnvWithGlobalThreadPools(ORT_LOGGING_LEVEL_FATAL, "prune", threading.get(),
-                                                &environment));
-    });
-    check(api->DisableTelemetryEvents(environment));
-    check(api->GetAllocatorWithDefaultOptions(&allocator));
-  }
-
-  void check(OrtStatus* status) const {
-    const OrtHandle<OrtStatus> owned(status, api->ReleaseStatus);
-    if (owned)
-      throw std::runtime_error(std::string("ONNX Runtime: ") + api->GetErrorMessage(status));
-  }
-
-  template <class Create, class Thing, class... Arguments>
-  OrtHandle<Thing> make(Create create, void (*release)(Thing*), Arguments... arguments) const {
-    Thing* made = nullptr;
-    check(create(arguments..., &made));
-    return {made, release};
-  }
-
-  std::string version;
-  int threads = deployed_threads();
-  const OrtApi* api = nullptr;
-  OrtEnv* environment = nullptr;
-  OrtAllocator* allocator = nullptr;
-};
-
-const OrtLibrary& ort_library() {
-  static const OrtLibrary kLibrary;
-  return kLibrary;
+/// By the driver's library. ONNX Runtime uses the first GPU.
+std::string first_gpu() {
+  void* driver = dlopen("libcuda.so.1", RTLD_NOW);
+  if (driver == nullptr) throw std::runtime_error("this machine has no NVIDIA driver");
+  const auto start = reinterpret_cast<int (*)(unsigned)>(dlsym(driver, "cuInit"));
+  const auto name_of = reinterpret_cast<int (*)(char*, int, int)>(dlsym(driver, "cuDeviceGetName"));
+  std::array<char, 256> name{};
+  if (start(0) != 0 || name_of(name.data(), name.size() - 1, 0) != 0)
+    throw std::runtime_error("NVIDIA's driver finds no GPU");
+  return name.data();
 }
 
 Element element_of(ONNXTensorElementDataType type) {
@@ -96,8 +48,16 @@ Element element_of(ONNXTensorElementDataType type) {
 
 class OrtNetwork {
  public:
-  OrtNetwork(const std::string& model, bool threaded) {
+  /// With `insists`, it throws unless the provider takes every node.
+  OrtNetwork(const std::string& model, bool threaded, const OrtProvider& provider = {},
+             bool insists = false) {
     const auto options = library_.make(api_.CreateSessionOptions, api_.ReleaseSessionOptions);
+    if (provider.is_gpu())
+      library_.add_provider(options.get(), provider,
+                            model.find("DequantizeLinear") != std::string::npos);
+    if (insists)
+      library_.check(
+          api_.AddSessionConfigEntry(options.get(), "session.disable_cpu_ep_fallback", "1"));
     const int threads = threaded ? deployed_threads() : 1;
     if (threaded && threads == library_.threads) {
       library_.check(api_.DisablePerSessionThreads(options.get()));
@@ -161,6 +121,22 @@ class OrtNetwork {
     return outputs;
   }
 
+  /// Copies the inputs to the GPU once, and gives a way to run on them and wait for the end.
+  std::function<void()> bound_on_gpu(const std::vector<OrtHandle<OrtValue>>& inputs) const {
+    const std::shared_ptr binding =
+        library_.make(api_.CreateIoBinding, api_.ReleaseIoBinding, session_.get());
+    const auto gpu = library_.make(api_.CreateMemoryInfo, api_.ReleaseMemoryInfo, "Cuda",
+                                   OrtDeviceAllocator, 0, OrtMemTypeDefault);
+    for (size_t k = 0; k < inputs.size(); ++k)
+      library_.check(api_.BindInput(binding.get(), input_names_[k], inputs[k].get()));
+    for (const char* name : output_names_)
+      library_.check(api_.BindOutputToDevice(binding.get(), name, gpu.get()));
+    library_.check(api_.SynchronizeBoundInputs(binding.get()));
+    return [this, binding] {
+      library_.check(api_.RunWithBinding(session_.get(), nullptr, binding.get()));
+    };
+  }
+
  private:
   ONNXTensorElementDataType type_of(const OrtTensorTypeAndShapeInfo* description) const {
     ONNXTensorElementDataType type{};
@@ -207,27 +183,71 @@ onnx::Session onnx_runtime_session(const std::string& model) {
   };
 }
 
-onnx::Lender onnx_runtime_loader() {
+onnx::Lender onnx_runtime_loader(const OrtProvider& provider) {
   ort_library();
-  return [](const std::string& model) -> onnx::Session {
-    return [network = std::make_shared<OrtNetwork>(model, true)](
+  return [provider](const std::string& model) -> onnx::Session {
+    return [network = std::make_shared<OrtNetwork>(model, true, provider)](
                const std::vector<Tensor>& inputs) { return network->outputs_for(inputs, false); };
   };
 }
 
-Timed onnx_runtime_timer(const std::string& model, const std::vector<Dims>& inputs) {
-  const auto network = std::make_shared<OrtNetwork>(model, true);
-  const auto noise = std::make_shared<std::vector<OrtHandle<OrtValue>>>();
+Timed onnx_runtime_timer(const std::string& model, const std::vector<Dims>& inputs,
+                         const OrtProvider& provider) {
+  // In this order, so that what is bound goes before its session does.
+  struct Runner {
+    OrtNetwork network;
+    std::vector<OrtHandle<OrtValue>> noise{};
+    std::function<void()> on_gpu{};
+  };
+  const auto runner = std::make_shared<Runner>(Runner{{model, true, provider}});
   for (const Dims& dims : inputs) {
     Tensor tensor(dims);
-    Random(noise->size()).fill(tensor.mutable_values());
-    noise->push_back(network->input(noise->size(), tensor));
+    Random(runner->noise.size()).fill(tensor.mutable_values());
+    runner->noise.push_back(runner->network.input(runner->noise.size(), tensor));
   }
-  return [network, noise](int repeats) {
+  if (provider.is_gpu()) {
+    runner->on_gpu = runner->network.bound_on_gpu(runner->noise);
+    // The first run builds the engine, or searches for algorithms. The next ones raise the clocks.
+    constexpr int kWarmingRuns = 10;
+    for (int run = 0; run < kWarmingRuns; ++run) runner->on_gpu();
+  }
+  return [runner](int repeats) {
     const Stopwatch stopwatch;
-    for (int repeat = 0; repeat < repeats; ++repeat) network->run(*noise);
+    for (int repeat = 0; repeat < repeats; ++repeat) {
+      if (runner->on_gpu) {
+        runner->on_gpu();
+      } else {
+        runner->network.run(runner->noise);
+      }
+    }
     return stopwatch.milliseconds();
   };
+}
+
+bool takes_every_node(const OrtProvider& provider, const std::string& model) {
+  try {
+    const OrtNetwork network(model, true, provider, true);
+    return true;
+  } catch (const std::runtime_error&) {
+    return false;
+  }
+}
+
+std::string gpu_behind(const OrtProvider& provider) {
+  try {
+    std::string name = first_gpu();
+    const Shape shape{8, 8, 8};
+    const OrtNetwork network(
+        onnx::exported_model(one_layer(shape, Convolution{8, Window::square(1)})), true, provider,
+        true);
+    network.outputs_for({Tensor(Dims{1, shape.c, shape.h, shape.w})}, true);
+    return name;
+  } catch (const std::runtime_error& failure) {
+    refuse(
+        "the provider '{}' cannot run here: {}. It needs an NVIDIA GPU, and the package "
+        "onnxruntime-gpu in place of onnxruntime",
+        kProviderNames[static_cast<int>(provider.kind)], failure.what());
+  }
 }
 
 }  // namespace prune
@@ -242,7 +262,11 @@ std::string onnx_runtime_version() {
       "fetches it");
 }
 
-onnx::Lender onnx_runtime_loader() {
+std::string gpu_behind(const OrtProvider&) { return onnx_runtime_version(); }
+
+bool takes_every_node(const OrtProvider&, const std::string&) { return false; }
+
+onnx::Lender onnx_runtime_loader(const OrtProvider&) {
   onnx_runtime_version();
   return {};
 }
@@ -252,7 +276,7 @@ onnx::Session onnx_runtime_session(const std::string&) {
   return {};
 }
 
-Timed onnx_runtime_timer(const std::string&, const std::vector<Dims>&) {
+Timed onnx_runtime_timer(const std::string&, const std::vector<Dims>&, const OrtProvider&) {
   onnx_runtime_version();
   return {};
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "prune/latency/ort_library.h"
 #include "prune/measure/request.h"
 #include "prune/measure/timing.h"
 #include "prune/outcome.h"
@@ -49,6 +50,8 @@ std::unique_ptr<Runtime> open_native_runtime(Device& device, const Execution& ex
 std::unique_ptr<Runtime> open_cuda_runtime(Device& device, const Execution& execution);
 std::unique_ptr<Runtime> open_caffe_runtime(Device& device, const Execution& execution);
 std::unique_ptr<Runtime> open_onnx_runtime(Device& device, const Execution& execution);
+std::unique_ptr<Runtime> open_provider(Device& device, const Execution& execution,
+                                       const OrtProvider& provider);
 std::unique_ptr<Runtime> open_openvino_runtime(Device& device, const Execution& execution);
 std::unique_ptr<Runtime> open_runtime(const std::string& name, Device& device,
                                       const Execution& execution);

@@ -42,6 +42,7 @@ Labels labels_of(const Platform& platform) {
   add("runtime", platform.runtime.empty() ? device.cuda : platform.runtime);
   add(platform.runtime, platform.runtime_version);
   add("runtime_precision", platform.runtime_precision);
+  add("provider", platform.provider);
   if (const auto& execution = platform.execution) {
     labels.insert({{"algorithm", execution->algorithm},
                    {"layout", execution->channels_last ? "nhwc" : "nchw"},
@@ -80,6 +81,7 @@ Platform platform_from(const Labels& labels) {
   (labels.contains("batch") ? platform.runtime : device.cuda) = text("runtime");
   platform.runtime_version = text(platform.runtime);
   platform.runtime_precision = text("runtime_precision");
+  platform.provider = text("provider");
   if (!labels.contains("layout")) return platform;
   Execution& execution = platform.execution.emplace(Execution{platform.batch, text("algorithm")});
   execution.channels_last = text("layout") == "nhwc";

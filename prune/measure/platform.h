@@ -17,6 +17,7 @@ struct Platform {
   int batch = 0;
   std::optional<Execution> execution{};  ///< For a runtime that runs on our own kernels.
   std::string runtime_precision{};       ///< Of its floats, where it chooses that itself: "bf16".
+  std::string provider{};                ///< ONNX Runtime's, unless that is the CPU's.
 };
 
 /// A platform as files and reports have it. What does not apply is left out.

@@ -22,12 +22,15 @@ std::string obstacle_in(const Graph& graph) {
 Placement placement_for(const Recipe& recipe) {
   const std::string& runtime = recipe.deployment.runtime;
   if (runtime == "openvino") return Placement::openvino;
+  if (recipe.deployment.provider == Provider::tensorrt) return Placement::tensorrt;
   return recipe.int8.symmetric && runtime != "onnxruntime" ? Placement::tensorrt
                                                            : Placement::onnx_runtime;
 }
 
 /// Why the planner can have no use for it. Empty if it may.
-std::string why_no_faster(const Target& target) {
+std::string why_no_faster(const Target& target, Provider provider) {
+  if (provider == Provider::cuda)
+    return "the provider 'cuda' only simulates it; 'tensorrt' runs it";
   if (target.table.empty() &&
       (target.runtime == "native" || target.runtime == "cuda" || target.runtime == "caffe"))
     return fmt::format("the runtime '{}' has none", target.runtime);
@@ -55,7 +58,8 @@ std::vector<int> open_layers(Outlines& outlines, const Rules& rules, Log& log) {
   outlines.given.symmetric = recipe.int8.symmetric;
   outlines.given.placement = placement_for(recipe);
   std::string obstacle = obstacle_in(graph);
-  if (obstacle.empty() && is_timed) obstacle = why_no_faster(*recipe.target);
+  if (obstacle.empty() && is_timed)
+    obstacle = why_no_faster(*recipe.target, recipe.deployment.provider);
   if (obstacle.empty()) return open;
   if (!outlines.given.int8.empty()) refuse("{}: int8: {}", recipe.name, obstacle);
 

@@ -51,18 +51,18 @@ std::vector<Merge> given_merges(const Recipe& recipe, const std::vector<Attentio
 
 /// A block after which the planner may merge. Leaving the share s there, where p was left, adds
 /// error · (ln^γ(1/s) - ln^γ(1/p)) to the divergence, and saves (p - s) · later of the cost.
-struct Place {
+struct MergePlace {
   ValueId sum;
   double error;
   double later;
 };
 
 struct Curves {
-  std::vector<Place> places{};
+  std::vector<MergePlace> places{};
   double exponent = 1;  ///< γ
   double merging = 0;   ///< What a merge costs, over p².
 
-  double error_of(const Place& place, double from, double to) const {
+  double error_of(const MergePlace& place, double from, double to) const {
     return place.error * (std::pow(-std::log(to), exponent) - std::pow(-std::log(from), exponent));
   }
 };
@@ -79,7 +79,7 @@ void measure_errors(Curves& curves, const Workshop& shop) {
   std::vector<std::array<double, 2>> errors;
   double growth = 0;
   int first_change = 0;
-  for (const Place& place : curves.places) {
+  for (const MergePlace& place : curves.places) {
     std::array<double, 2>& own = errors.emplace_back();
     for (size_t k = 0; k < own.size(); ++k) {
       const TokenCuts cuts{{{place.sum, kShares[k]}}, shop.outlines.given.tokens.trims};
@@ -105,7 +105,7 @@ Curves curves_of(const std::vector<Outline>& choices, const Workshop& shop) {
   const Prices prices = prices_in(outline, shop.original, shop.prices);
   Curves curves;
   for (const Outline& choice : std::views::reverse(choices)) {
-    Place& place = curves.places.emplace_back(Place{choice.tokens.merges[0].sum, 0, 0});
+    MergePlace& place = curves.places.emplace_back(MergePlace{choice.tokens.merges[0].sum, 0, 0});
     for (int index = graph.producer(place.sum) + 1; index < std::ssize(graph.nodes); ++index) {
       const Node& node = graph.nodes[index];
       if (is_runnable(graph, node))
@@ -129,7 +129,7 @@ struct Schedule {
 Schedule best_schedule(const Curves& curves, double price) {
   const auto demerit = [&](const Schedule& one) { return one.error - price * one.saving; };
   std::map<int, Schedule> by_parts{{kParts, {}}};
-  for (const Place& place : curves.places) {
+  for (const MergePlace& place : curves.places) {
     for (const auto& [parts, earlier] : std::map(by_parts)) {
       const double from = share_of(parts);
       for (int left = kFewestParts; left < parts; ++left) {
@@ -148,7 +148,7 @@ Schedule best_schedule(const Curves& curves, double price) {
 
 std::vector<Rung> rungs_of(const Curves& curves, bool trims) {
   constexpr double kPriceStep = 1.1;
-  const Place& first = curves.places.front();
+  const MergePlace& first = curves.places.front();
   const double middle = first.error / std::max(first.later, 1e-30);
   std::vector<Rung> rungs;
   double saved = 0;

@@ -148,7 +148,7 @@ class Rebuilder {
   Streams streams(const std::vector<int>& images, double share) const {
     const auto one = [&](const ImageSource& source) {
       return Activations(*calibration_.context.device, source, images,
-                         calibration_batch(full_size_.graph),
+                         calibration_batch(full_size_.graph, *calibration_.context.device),
                          static_cast<int64_t>(share * static_cast<double>(cache_bytes_) / 2));
     };
     return {one(images_), one(images_), one(calibration_.variants)};

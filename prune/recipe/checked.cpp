@@ -60,14 +60,20 @@ Recipe checked(Recipe recipe) {
            fmt::join(kRuntimeNames, ", "), runtime);
   if (runtime == "command" && !recipe.target)
     refuse("{}: target.command and 'runtime: command' go together", recipe.name);
-  if (runtime == "tensorrt") {
-    if (recipe.target && recipe.target->counts_time())
-      refuse(
-          "{}: TensorRT is timed through trtexec: give that as target.command, with 'int8: "
-          "{{symmetric: true}}'",
-          recipe.name);
-    recipe.int8.symmetric = true;
+  if (runtime == "tensorrt" && recipe.target && recipe.target->counts_time())
+    refuse(
+        "{}: TensorRT is timed through ONNX Runtime, with 'runtime: onnxruntime, provider: "
+        "tensorrt', or through trtexec, as target.command with 'int8: {{symmetric: true}}'",
+        recipe.name);
+  if (recipe.deployment.provider != Provider::cpu) {
+    if (!runtime.empty() && runtime != "auto" && runtime != "onnxruntime")
+      refuse("{}: target.provider goes with the runtime onnxruntime, not '{}'", recipe.name,
+             runtime);
+    runtime = "onnxruntime";
+    if (recipe.target) recipe.target->runtime = runtime;
   }
+  if (runtime == "tensorrt" || recipe.deployment.provider == Provider::tensorrt)
+    recipe.int8.symmetric = true;
   if (recipe.int8.weight_bits != 0) require("int8.weight_bits", recipe.int8.weight_bits, 7, 8);
   if (const auto& finetune = recipe.finetune) {
     if (!(finetune->epochs > 0)) refuse("{}: finetune.epochs must be above 0", recipe.name);

@@ -21,6 +21,7 @@ inline const std::vector<std::string> kInterpolationNames{"bilinear", "bicubic"}
 inline const std::vector<std::string> kRuntimeNames{
     "auto", "native", "cuda", "caffe", "onnxruntime", "openvino", "tensorrt", "command"};
 inline const std::vector<std::string> kProcessorNames{"any", "avx2", "vnni", "arm64"};
+inline const std::vector<std::string> kProviderNames{"cpu", "cuda", "tensorrt"};
 inline const std::vector<std::string> kAlignmentNames{"corner", "centre"};
 
 inline const std::vector<std::pair<std::string, bool Methods::*>> kMethodNames{

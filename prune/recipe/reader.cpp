@@ -138,7 +138,9 @@ ModelSource to_source(const Field& root, int format_version) {
 Deployment to_deployment(const Field& block) {
   return {block["runtime"] ? lower_case(block["runtime"].text()) : "",
           block["processor"] ? static_cast<Processor>(block["processor"].one_of(kProcessorNames))
-                             : Processor::any};
+                             : Processor::any,
+          block["provider"] ? static_cast<Provider>(block["provider"].one_of(kProviderNames))
+                            : Provider::cpu};
 }
 
 double to_points(const Field& field) {
@@ -161,9 +163,9 @@ bool has_both_kinds(const Field& block) {
 std::optional<Target> to_target(const Field& block) {
   if (block.is_scalar()) return Target{Target::Kind::macs, block.factor()};
   block.allow({"macs", "parameters", "latency", "max_drop", "runtime", "batch", "table", "command",
-               "pattern", "timeout", "processor", "minutes"});
+               "pattern", "timeout", "processor", "provider", "minutes"});
   const auto says_where = [](const auto& entry) {
-    return entry.first == "runtime" || entry.first == "processor";
+    return entry.first == "runtime" || entry.first == "processor" || entry.first == "provider";
   };
   if (!block.entries().empty() && std::ranges::all_of(block.entries(), says_where))
     return std::nullopt;

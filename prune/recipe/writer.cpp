@@ -170,7 +170,9 @@ class RecipeWriter {
   }
 
   void target(const std::optional<Target>& goal, const Deployment& deployment) {
-    if (!goal && deployment.runtime.empty() && deployment.processor == Processor::any) return;
+    if (!goal && deployment.runtime.empty() && deployment.processor == Processor::any &&
+        deployment.provider == Provider::cpu)
+      return;
     const Target target = goal.value_or(Target());
     out_ << "target" << YAML::Flow << YAML::BeginMap;
     if (goal) out_ << kTargetNames[static_cast<int>(target.kind)] << shortest(target.value);
@@ -179,6 +181,8 @@ class RecipeWriter {
       out_ << "runtime" << runtime;
     if (deployment.processor != Processor::any)
       named("processor", kProcessorNames, deployment.processor);
+    if (deployment.provider != Provider::cpu)
+      named("provider", kProviderNames, deployment.provider);
     size("batch", target.batch);
     if (target.minutes > 0) out_ << "minutes" << shortest(target.minutes);
     path("table", target.table);

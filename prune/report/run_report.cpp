@@ -88,6 +88,7 @@ Json report_json(const Run& run, const std::vector<StageTotal>& stages) {
         {"seconds", run.check.seconds}}},
       {"seed", run.plan.seed},
       {"runtime", run.timing ? Json(run.runtime.empty() ? "native" : run.runtime) : Json()},
+      {"provider", run.provider.empty() ? Json() : Json(run.provider)},
       {"runtime_precision", run.runtime_precision.empty() ? Json() : Json(run.runtime_precision)},
       {"calibration_images", run.calibration_images},
       {"tested_on", name_of(run.tested_on)},

@@ -138,6 +138,8 @@ std::string verdict_text(const Run& run) {
                     run.runtime.empty()        ? ""
                     : run.runtime == "command" ? " by your command"
                                                : fmt::format(" in the runtime '{}'", run.runtime));
+  if (run.timing && run.timing->steady && !run.provider.empty())
+    speed += fmt::format(" with the provider '{}'", run.provider);
   if (run.timing && run.timing->steady && !run.runtime_precision.empty())
     speed += fmt::format(", whose floats are {} here", run.runtime_precision);
   if (const Shape& was = run.plan.source.input_shape; run.model.input_shape() != was)

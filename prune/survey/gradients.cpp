@@ -9,8 +9,10 @@ void for_each_gradient(const Calibration& calibration, const Graph& graph,
                        const std::vector<ValueId>& values, bool keeps_values, double temperature,
                        const std::function<void(Program&, std::span<const int> images)>& visit) {
   const Answers answers = answers_of(graph);
-  ProgramSpec spec{
-      graph.fed_inputs(), answers.values, {gradient_batch(graph)}, {answers.values, values}};
+  ProgramSpec spec{graph.fed_inputs(),
+                   answers.values,
+                   {gradient_batch(graph, *calibration.context.device)},
+                   {answers.values, values}};
   for (const ValueId value : values) {
     if (keeps_values && !contains(spec.outputs, value) && !contains(spec.inputs, value))
       spec.outputs.push_back(value);

@@ -31,7 +31,7 @@ void equalise_all(const Calibration& calibration, Graph& graph, const std::vecto
     ranges.emplace_back(graph.shape(values.emplace_back(junction.value)).c);
   const ResizedImages inputs = inputs_for(graph, calibration.variants);
   Activations activations(*calibration.context.device, inputs, calibration.own_images(),
-                          gradient_batch(graph), 0);
+                          gradient_batch(graph, *calibration.context.device), 0);
   activations.begin_pass(graph, values, {});
   Stage stage(calibration.context.log, "Equalise", activations.batches());
   std::vector<float> numbers;

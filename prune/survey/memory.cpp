@@ -9,10 +9,11 @@
 namespace prune {
 
 MemoryNeeds estimate_memory(const Recipe& recipe, const Graph& graph,
-                            const std::vector<Dial>& dials, int64_t images, bool builds_rivals) {
+                            const std::vector<Dial>& dials, int64_t images, bool builds_rivals,
+                            const Device& device) {
   constexpr int64_t kRowsInFlight = 4096;
   const Costs costs = costs_of(graph);
-  const int64_t batch = calibration_batch(graph);
+  const int64_t batch = calibration_batch(graph, device);
   int64_t largest_value = 0;
   int64_t all_values = 0;
   int64_t metrics = 0;
@@ -59,7 +60,8 @@ MemoryNeeds estimate_memory(const Recipe& recipe, const Graph& graph,
   const int64_t base = kProgramBytes + 4 * (costs.parameters + 2 * costs.conv_parameters) +
                        batch * largest_value * 4 * 8;
   const int64_t gradients =
-      recipe.weighted ? 4 * (2 * gradient_batch(graph) * all_values + costs.conv_parameters) : 0;
+      recipe.weighted ? 4 * (2 * gradient_batch(graph, device) * all_values + costs.conv_parameters)
+                      : 0;
   const int64_t surveying = base + metrics + std::max(gradients, statistics + selecting);
   const int64_t rebuilding = base + metrics + fitting;
   // A search keeps the survey while it rebuilds.

@@ -14,7 +14,8 @@ struct MemoryNeeds {
 
 /// `images` counts their variants too.
 MemoryNeeds estimate_memory(const Recipe& recipe, const Graph& graph,
-                            const std::vector<Dial>& dials, int64_t images, bool builds_rivals);
+                            const std::vector<Dial>& dials, int64_t images, bool builds_rivals,
+                            const Device& device);
 
 /// What is worth keeping of the activations of so many images, if no memory is named.
 int64_t default_cache_bytes(const Graph& graph, int64_t images);

@@ -19,8 +19,10 @@ Probe::Probe(const Calibration& calibration, const Graph& original, const std::v
     : original_(original),
       temperature_(temperature),
       answers_(answers_of(original)),
-      activations_(*calibration.context.device, calibration.variants, images,
-                   even_batch(calibration_batch(original), std::ssize(images)), cache_bytes),
+      activations_(
+          *calibration.context.device, calibration.variants, images,
+          even_batch(calibration_batch(original, *calibration.context.device), std::ssize(images)),
+          cache_bytes),
       expected_(run(original, 0)) {}
 
 std::vector<std::vector<float>> Probe::run(const Graph& graph, int first_change) {

@@ -71,7 +71,7 @@ double softening_temperature(const Calibration& calibration, const Graph& graph)
   const ValueId head = scores->values.front();
   const Shape& shape = graph.shape(head);
   Activations activations(*calibration.context.device, calibration.source, calibration.held_out,
-                          calibration_batch(graph), 0);
+                          calibration_batch(graph, *calibration.context.device), 0);
   activations.begin_pass(graph, {head}, {});
   std::map<double, double> doubts;
   for (int batch = 0; batch < activations.batches(); ++batch) {

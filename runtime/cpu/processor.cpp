@@ -3,11 +3,10 @@
 #include <sched.h>
 
 #include <fstream>
+#include <set>
 
 #if defined(__x86_64__)
 #include <xmmintrin.h>
-
-#include <set>
 #endif
 
 namespace prune::cpu {
@@ -20,6 +19,12 @@ bool set_thread_flushing([[maybe_unused]] bool flush) {
   const unsigned before = _mm_getcsr();
   _mm_setcsr(flush ? before | kFlushResultsAndInputs : before & ~kFlushResultsAndInputs);
   return (before & kFlushResultsAndInputs) != 0;
+#elif defined(__aarch64__)
+  constexpr uint64_t kFlushToZero = 1 << 24;
+  uint64_t before = 0;
+  asm volatile("mrs %0, fpcr" : "=r"(before));
+  asm volatile("msr fpcr, %0" : : "r"(flush ? before | kFlushToZero : before & ~kFlushToZero));
+  return (before & kFlushToZero) != 0;
 #else
   return false;
 #endif

@@ -12,11 +12,12 @@ if(CUDNN_INCLUDE_DIR AND CUDNN_LIBRARY)
   string(REGEX MATCHALL "[0-9]+" numbers "${lines}")
   list(JOIN numbers . cudnn_version)
 endif()
-# Device properties came in 9.8.
-if(cudnn_version VERSION_LESS 9.8 OR cudnn_version VERSION_GREATER_EQUAL 10)
-  message(STATUS "Building without CUDA: found no cuDNN 9 of version 9.8 or later")
+# JetPack 6 has 9.3.
+if(cudnn_version VERSION_LESS 9.3 OR cudnn_version VERSION_GREATER_EQUAL 10)
+  message(STATUS "Building without CUDA: found no cuDNN 9 of version 9.3 or later")
   return()
 endif()
+set(PRUNE_CUDNN_VERSION ${cudnn_version} PARENT_SCOPE)
 message(STATUS "Building with CUDA ${CUDAToolkit_VERSION} and cuDNN ${cudnn_version}")
 
 if(NOT CMAKE_CUDA_COMPILER)

@@ -42,6 +42,8 @@ class CudaDevice final : public kernels::KernelDevice {
     return conditions_at(gpu_.pci_address(), installed_nvml);
   }
 
+  int64_t memory_bytes() const override { return gpu_.memory_bytes(); }
+
   Buffer allocate(int64_t floats) override {
     Buffer buffer = allocate_bytes(gpu_, 4 * floats);
     check(cudaMemsetAsync(buffer.get(), 0, 4 * floats, gpu_.stream()), "clearing GPU memory");
@@ -154,6 +156,8 @@ class CudaDevice final : public kernels::KernelDevice {
   }
 
   void queue(const body::Body& body, const Views& views) {
+    if (std::ranges::any_of(views, [](const View& view) { return view.shape.size() > INT32_MAX; }))
+      throw Unsupported("one image has 2³¹ elements or more");
     check(launch_elements(body, views, gpu_.stream()), "launching a kernel");
   }
 

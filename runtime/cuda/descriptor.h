@@ -5,6 +5,9 @@
 
 #include "runtime/cuda/status.h"
 
+// cuDNN can describe a GPU that is not there from 9.8 on.
+#define PRUNE_HAS_GPU_PROFILES (CUDNN_VERSION >= 90800)
+
 namespace prune::cuda {
 
 /// An object of cuDNN's graph API. Copies share it, and it keeps alive those that it refers to.

@@ -16,7 +16,8 @@ bool may_need_less(const Descriptor& configuration, int64_t bytes) {
   }
 }
 
-/// An engine that refuses all its configurations is listed last, with the reason.
+/// An engine that refuses all its configurations is listed last, with the reason. Those that
+/// compile are left to the tuner, which times each one that it plans.
 std::vector<Method> distinct_engines(const Ranking& ranking) {
   struct Seen {
     int kept = 0;
@@ -26,8 +27,8 @@ std::vector<Method> distinct_engines(const Ranking& ranking) {
   std::map<std::string, Seen> engines;
   std::vector<Method> found;
   for (const Ranking::Entry& entry : ranking.entries()) {
+    if (entry.compiles) continue;
     Seen& seen = engines[entry.algorithm.name];
-    // Planning may compile a kernel, so a configuration that would be dropped is not planned.
     if (seen.kept > 0 && !may_need_less(entry.configuration, seen.least_workspace)) continue;
     Method method = ranking.plan(entry);
     if (!method.algorithm.refusal.empty()) {

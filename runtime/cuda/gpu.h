@@ -27,6 +27,7 @@ class Gpu {
   bool has_tf32() const { return properties_.major >= 8; }
   DeviceDescription description() const;
   std::string pci_address() const;
+  int64_t memory_bytes() const { return static_cast<int64_t>(properties_.totalGlobalMem); }
   int64_t cache_bytes() const { return properties_.l2CacheSize; }
 
   void wait() const;

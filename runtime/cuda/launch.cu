@@ -1,35 +1,32 @@
-#include <algorithm>
-
 #include "runtime/cuda/launch.h"
+#include "runtime/cuda/threads.h"
 
 namespace prune::cuda {
 namespace {
 
-constexpr int kThreadsPerBlock = 256;
-/// Enough to fill any GPU many times over. Beyond it, a thread takes several elements.
-constexpr int64_t kMostBlocks = 1 << 16;
+constexpr uint32_t kThreadsPerBlock = 256;
 
-template <class F>
-__global__ void __launch_bounds__(kThreadsPerBlock)
-    run_elements(const F body, const kernels::Views views, int64_t count) {
-  const int64_t step = int64_t{gridDim.x} * kThreadsPerBlock;
-  for (int64_t i = int64_t{blockIdx.x} * kThreadsPerBlock + threadIdx.x; i < count; i += step)
-    kernels::body::run_element(body, views, i);
+template <class Work>
+__global__ void __launch_bounds__(kThreadsPerBlock) run_threads(const Work work, uint32_t threads) {
+  const uint32_t thread = blockIdx.x * kThreadsPerBlock + threadIdx.x;
+  if (thread < threads) work(thread);
 }
 
-template <class F>
-void launch_one(const F& body, const kernels::Views& views, cudaStream_t stream) {
-  const int64_t count = views[0].size();
-  const auto blocks =
-      static_cast<unsigned>(std::min((count - 1) / kThreadsPerBlock + 1, kMostBlocks));
-  run_elements<<<blocks, kThreadsPerBlock, 0, stream>>>(body, views, count);
-}
+struct Queue {
+  cudaStream_t stream;
+
+  template <class Work>
+  void operator()(const Work& work, uint32_t threads) const {
+    run_threads<<<(threads - 1) / kThreadsPerBlock + 1, kThreadsPerBlock, 0, stream>>>(work,
+                                                                                       threads);
+  }
+};
 
 }  // namespace
 
 cudaError_t launch_elements(const kernels::body::Body& body, const kernels::Views& views,
                             cudaStream_t stream) {
-  std::visit([&](const auto& f) { launch_one(f, views, stream); }, body);
+  std::visit([&](const auto& f) { start_threads(f, views, Queue{stream}); }, body);
   return cudaGetLastError();
 }
 

@@ -6,7 +6,7 @@
 
 namespace prune::cuda {
 
-/// Queues body::run_element for each element of views[0], which must have some.
+/// Queues the body for each element of views[0], which must have some.
 cudaError_t launch_elements(const kernels::body::Body& body, const kernels::Views& views,
                             cudaStream_t stream);
 

@@ -12,9 +12,14 @@ enum TensorId : int64_t {
   kOutputId,
   kBiasId,
   kAddendId,
+  kSlopeId,
+  kOffsetId,
   kProductId,
   kSumId,
-  kBiasedId
+  kBiasedId,
+  kSlopedId,
+  kRampId,
+  kGateId
 };
 
 /// What one direction calls its operation and its attributes.
@@ -57,6 +62,18 @@ Descriptor graph_tensor(TensorId id, int count, const Shape& shape, int layout) 
       .set(CUDNN_ATTR_TENSOR_DIMENSIONS, {count, shape.c, shape.h, shape.w})
       .set(CUDNN_ATTR_TENSOR_STRIDES, strides)
       .finalize("describing a tensor");
+}
+
+/// A number in the host's memory.
+Descriptor graph_number(TensorId id) {
+  return Descriptor(CUDNN_BACKEND_TENSOR_DESCRIPTOR)
+      .set(CUDNN_ATTR_TENSOR_UNIQUE_ID, CUDNN_TYPE_INT64, id)
+      .set(CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE, CUDNN_DATA_FLOAT)
+      .set(CUDNN_ATTR_TENSOR_IS_BY_VALUE, CUDNN_TYPE_BOOLEAN, true)
+      .set(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, CUDNN_TYPE_INT64, int64_t{4})
+      .set(CUDNN_ATTR_TENSOR_DIMENSIONS, {1, 1, 1, 1})
+      .set(CUDNN_ATTR_TENSOR_STRIDES, {1, 1, 1, 1})
+      .finalize("describing a number");
 }
 
 Descriptor graph_convolution(const Window& window) {
@@ -130,17 +147,42 @@ Descriptor operation_graph(const kernels::ConvolutionProblem& p, Fusion fusion,
     then(pointwise(CUDNN_POINTWISE_ADD),
          graph_tensor(kBiasId, 1, {p.output.c, 1, 1}, p.output_layout),
          activates ? kBiasedId : kOutputId);
-    if (activates) then(graph_activation(p.activation), std::nullopt, kOutputId);
+    if (bindings_of(p, fusion).ramp) {
+      // cuDNN has no hard swish, which is x · clamp(x / 6 + 1 / 2, 0, 1).
+      const Descriptor x = result;
+      then(pointwise(CUDNN_POINTWISE_MUL), graph_number(kSlopeId), kSlopedId);
+      then(pointwise(CUDNN_POINTWISE_ADD), graph_number(kOffsetId), kRampId);
+      then(graph_activation({kernels::FusedActivation::Kind::capped_relu, 1}), std::nullopt,
+           kGateId);
+      then(pointwise(CUDNN_POINTWISE_MUL), x, kOutputId);
+    } else if (activates) {
+      then(graph_activation(p.activation), std::nullopt, kOutputId);
+    }
   }
   Descriptor graph(CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR);
   if (handle != nullptr) graph.set(CUDNN_ATTR_OPERATIONGRAPH_HANDLE, CUDNN_TYPE_HANDLE, handle);
   return graph.set(CUDNN_ATTR_OPERATIONGRAPH_OPS, operations).finalize("describing a convolution");
 }
 
-Descriptor variant_pack(const Pointers& memory, bool adds) {
-  const std::array<void*, 5> tensors{memory.x, memory.filters, memory.y, memory.bias, memory.y};
-  std::vector<int64_t> ids{kInputId, kFiltersId, kOutputId, kBiasId, kAddendId};
-  ids.resize(memory.bias == nullptr ? 3 : adds ? 5 : 4);
+Bindings bindings_of(const kernels::ConvolutionProblem& problem, Fusion fusion) {
+  return {fusion != Fusion::none && problem.adds,
+          fusion == Fusion::all &&
+              problem.activation.kind == kernels::FusedActivation::Kind::hard_swish};
+}
+
+Descriptor variant_pack(const Pointers& memory, Bindings bindings) {
+  static constexpr Ramp kRamp = Ramp::hard_sigmoid();
+  std::vector<int64_t> ids{kInputId, kFiltersId, kOutputId};
+  std::vector<const void*> tensors{memory.x, memory.filters, memory.y};
+  const auto bind = [&](bool is_used, TensorId id, const void* tensor) {
+    if (!is_used) return;
+    ids.push_back(id);
+    tensors.push_back(tensor);
+  };
+  bind(memory.bias != nullptr, kBiasId, memory.bias);
+  bind(bindings.addend, kAddendId, memory.y);
+  bind(bindings.ramp, kSlopeId, &kRamp.slope);
+  bind(bindings.ramp, kOffsetId, &kRamp.offset);
   return Descriptor(CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR)
       .set(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, ids)
       .set(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CUDNN_TYPE_VOID_PTR, std::ssize(ids),

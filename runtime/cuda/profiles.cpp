@@ -7,6 +7,9 @@
 #include "runtime/kernels/fusion.h"
 
 namespace prune::cuda {
+
+#if PRUNE_HAS_GPU_PROFILES
+
 namespace {
 
 class Predictor final : public Device {
@@ -85,5 +88,18 @@ std::string export_properties(int index) {
   properties.read(kJson, CUDNN_TYPE_CHAR, std::ssize(json), json.data());
   return json.substr(0, json.find('\0'));
 }
+
+#else
+
+std::string export_properties(int) {
+  refuse("GPU profiles need cuDNN 9.8 or later, and this was built with {}", cudnn_version());
+}
+
+std::unique_ptr<Device> make_predictor(const std::string&, const std::string&) {
+  export_properties(0);
+  return nullptr;
+}
+
+#endif
 
 }  // namespace prune::cuda

@@ -50,13 +50,14 @@ std::string knobs_of(const Descriptor& configuration) {
   return text;
 }
 
-/// cuDNN does not say that it pads. It shows as room for a copy of a tensor whose channels do not
-/// fill 16 bytes evenly.
+/// cuDNN does not say that it pads. It shows as room for a copy of a tensor in which the channels
+/// of a group do not fill 16 bytes evenly.
 bool pads_channels(const kernels::ConvolutionProblem& problem, const Algorithm& algorithm) {
   const auto is_copied = [&](const Shape& shape) {
     const kernels::View view =
         kernels::View::of(nullptr, problem.batch, shape, problem.input_layout);
-    return shape.c % (view.halves ? 8 : 4) != 0 && algorithm.workspace_bytes >= view.bytes();
+    return shape.c / problem.groups % (view.halves ? 8 : 4) != 0 &&
+           algorithm.workspace_bytes >= view.bytes();
   };
   return algorithm.tensor_cores && problem.input_layout != kernels::kChannelsFirst &&
          (is_copied(problem.input) || is_copied(problem.output));
@@ -66,12 +67,12 @@ bool pads_channels(const kernels::ConvolutionProblem& problem, const Algorithm& 
 struct Launcher {
   const Gpu* gpu;
   Descriptor plan;
-  bool adds;
+  Bindings bindings;
   Pointers bound{};
   std::optional<Descriptor> pack{};
 
   void operator()(const Pointers& memory) {
-    if (!pack || memory != bound) pack = variant_pack(memory, adds);
+    if (!pack || memory != bound) pack = variant_pack(memory, bindings);
     bound = memory;
     check(cudnnBackendExecute(gpu->cudnn(), plan.get(), pack->get()), "convolving");
   }
@@ -96,15 +97,15 @@ void Ranking::add(const Descriptor& graph, cudnnBackendHeurMode_t mode, Math mat
   Descriptor heuristic(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR);
   heuristic.set(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, graph)
       .set(CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE, mode);
+#if PRUNE_HAS_GPU_PROFILES
   if (asked_.gpu == nullptr) heuristic.set(CUDNN_ATTR_ENGINEHEUR_DEVICEPROP, *asked_.properties);
+#endif
   heuristic.finalize("ranking engines");
   for (const Descriptor& configuration : heuristic.parts(
            CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR,
            heuristic.read(CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_TYPE_BACKEND_DESCRIPTOR))) {
     const Descriptor engine =
         configuration.parts(CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_BACKEND_ENGINE_DESCRIPTOR, 1).at(0);
-    // Beside a driver's library, planning it would compile a kernel and then fail to load that.
-    if (asked_.gpu == nullptr && compiles_at_run_time(engine)) continue;
     const Notes notes = notes_of(engine);
     // Sums of halves must be kept in float.
     if (!is_precise_enough(notes, math) ||
@@ -120,7 +121,8 @@ void Ranking::add(const Descriptor& graph, cudnnBackendHeurMode_t mode, Math mat
                          .fft = notes[CUDNN_NUMERICAL_NOTE_FFT],
                          .repeatable = !notes[CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC],
                          .fallback = mode == CUDNN_HEUR_MODE_FALLBACK,
-                         .configuration = name + knobs_of(configuration)}});
+                         .configuration = name + knobs_of(configuration)},
+                        compiles_at_run_time(engine)});
   }
 }
 
@@ -129,16 +131,17 @@ Method Ranking::plan(const Entry& entry) const {
 
   try {
     Descriptor plan(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
-    if (asked_.gpu == nullptr) {
-      plan.set(CUDNN_ATTR_EXECUTION_PLAN_DEVICEPROP, *asked_.properties);
-    } else {
+#if PRUNE_HAS_GPU_PROFILES
+    if (asked_.gpu == nullptr) plan.set(CUDNN_ATTR_EXECUTION_PLAN_DEVICEPROP, *asked_.properties);
+#endif
+    if (asked_.gpu != nullptr)
       plan.set(CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, asked_.gpu->cudnn());
-    }
     plan.set(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, entry.configuration)
         .finalize("cuDNN refuses");
     method.algorithm.workspace_bytes = plan.integer(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE);
     method.algorithm.pads = pads_channels(problem_, method.algorithm);
-    if (asked_.gpu != nullptr) method.call = Launcher{asked_.gpu, plan, problem_.adds};
+    if (asked_.gpu != nullptr)
+      method.call = Launcher{asked_.gpu, plan, bindings_of(problem_, fusion_)};
   } catch (const Unsupported& refusal) {
     method.algorithm.refusal = refusal.what();
   }

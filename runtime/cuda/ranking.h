@@ -22,6 +22,7 @@ class Ranking {
   struct Entry {
     Descriptor configuration;
     Algorithm algorithm;  ///< Without what only a plan tells.
+    bool compiles;        ///< Whether planning it compiles a kernel, which takes about a second.
   };
 
   Ranking(Asked asked, const kernels::ConvolutionProblem& problem, Fusion fusion, Math math);
@@ -29,7 +30,7 @@ class Ranking {
   const std::vector<Entry>& entries() const { return entries_; }
   /// Why there are none, if there are none.
   const std::string& failure() const { return failure_; }
-  /// It may compile a kernel. If cuDNN refuses, the algorithm has its reason.
+  /// If cuDNN refuses, the algorithm has its reason.
   Method plan(const Entry& entry) const;
 
  private:

@@ -107,13 +107,15 @@ class Trial {
 };
 
 /// The first `count` that can be planned and fit the execution. If `wanted` names a configuration,
-/// only that one.
+/// only that one. No more than `count` are compiled, even if those fail.
 std::vector<Method> planned(const Ranking& ranking, const Execution& execution, size_t count,
                             const std::string& wanted) {
   std::vector<Method> methods;
+  size_t compiled = 0;
   for (const Ranking::Entry& entry : ranking.entries()) {
     if (methods.size() == count) break;
     if (!wanted.empty() && entry.algorithm.configuration != wanted) continue;
+    if (entry.compiles && ++compiled > count) continue;
     if (Method method = ranking.plan(entry); execution.allows(method.algorithm))
       methods.push_back(std::move(method));
   }

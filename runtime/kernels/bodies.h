@@ -8,7 +8,8 @@
 //   At           (first, and taking no view) the element's place
 //
 // What it returns is stored in the first view. A body that returns nothing stores for itself, and
-// the first view only gives the places.
+// the first view only gives the places. A body with `keeps_channels_together(count)` can also take
+// that many channels of a pixel at once, where it says so.
 
 #include <type_traits>
 #include <utility>
@@ -102,7 +103,7 @@ PRUNE_PORTABLE float value_of(const F& f, const Views& views, int64_t index, int
 template <class F>
 PRUNE_PORTABLE void run_at(const F& f, const Views& views, int64_t index, At at) {
   using S = SignatureOf<F>;
-  const bool padding = at.c >= views[0].shape.c;
+  const bool padding = kHasVectorLayouts && at.c >= views[0].shape.c;
   if constexpr (S::kStoresItself) {
     if (!padding) S::call(f, views, at, typename S::Indices{});
   } else {
@@ -110,32 +111,19 @@ PRUNE_PORTABLE void run_at(const F& f, const Views& views, int64_t index, At at)
   }
 }
 
-/// One GPU thread's work. Calling it for each index below views[0].size(), in any order, runs the
-/// body.
-template <class F>
-PRUNE_PORTABLE void run_element(const F& f, const Views& views, int64_t index) {
-  if constexpr (SignatureOf<F>::kPositional) {
-    run_at(f, views, index, views[0].locate(index));
-  } else if constexpr (SignatureOf<F>::kByChannel) {
-    const int c = views[0].locate(index).c;
-    views[0].store(index, c < views[0].shape.c ? value_of<Stored::either>(f, views, index, c) : 0);
-  } else {
-    views[0].store(index, value_of<Stored::either>(f, views, index, 0));
-  }
-}
-
+/// What a Sum stores at `index`.
 template <class Term>
-PRUNE_PORTABLE void run_element(const Sum<Term>& sum, const Views& views, int64_t index) {
+PRUNE_PORTABLE float partial_sum(const Term& term, const Views& views, int64_t index) {
   const View& terms = views[1];
   const int parts = views[0].shape.h;
   const int c = static_cast<int>(index / parts);
   const int64_t area = terms.shape.area();
   float total = 0;
   for (int64_t i = index % parts; i < terms.batch * area; i += parts) {
-    total += value_of(sum.term, views,
+    total += value_of(term, views,
                       terms.offset(static_cast<int>(i / area), c) + i % area * terms.lanes, c);
   }
-  views[0].data[index] = total;
+  return total;
 }
 
 template <class F>

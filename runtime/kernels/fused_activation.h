@@ -6,7 +6,7 @@ namespace prune::kernels {
 
 /// An activation other than ReLU that runs inside the convolution before it.
 struct FusedActivation {
-  enum class Kind { none, capped_relu, swish };
+  enum class Kind { none, capped_relu, swish, hard_swish };
 
   Kind kind = Kind::none;
   float cap = std::numeric_limits<float>::infinity();

@@ -105,6 +105,8 @@ class Scheduler {
     const auto* clip = std::get_if<Activation>(&next.op);
     if (next.op == Operator(Function{Function::Kind::swish})) {
       step.activation = {Kind::swish};
+    } else if (clip != nullptr && clip->kind == Activation::Kind::hard_swish) {
+      step.activation = {Kind::hard_swish};
     } else if (clip != nullptr && clip->zeroes_negatives() && clip->ramp.slope == 1) {
       step.activation = {Kind::capped_relu, clip->ramp.high};
     } else {

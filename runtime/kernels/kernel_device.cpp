@@ -68,6 +68,8 @@ void finish(KernelDevice& device, const View& y, const View& bias, bool relu,
     device.launch(body::Clamp{{.low = 0, .high = activation.cap}}, {y, y});
   if (activation.kind == FusedActivation::Kind::swish)
     device.launch(body::Apply{{}, {Function::Kind::swish}}, {y, y});
+  if (activation.kind == FusedActivation::Kind::hard_swish)
+    device.launch(body::HardSwish{}, {y, y});
 }
 
 std::vector<Algorithm> KernelDevice::algorithms(const Graph& graph, const Node& node,

@@ -14,10 +14,18 @@ namespace prune::kernels::body {
 struct CopyChannels {
   int to;
   int from;
+
+  bool keeps_channels_together(int count) const { return to % count == 0 && from % count == 0; }
+
+  template <class Values>
+  PRUNE_PORTABLE void copy(At at, const Values& target, const Values& source) const {
+    const At read{at.image, from + at.c, at.y, at.x};
+    target.store(At{at.image, to + at.c, at.y, at.x},
+                 read.c < source.shape.c ? source.load(read) : decltype(source.load(read))(0.0F));
+  }
+
   PRUNE_PORTABLE void operator()(At at, const View& target, const View& source) const {
-    target.store(
-        At{at.image, to + at.c, at.y, at.x},
-        from + at.c < source.shape.c ? source.load(At{at.image, from + at.c, at.y, at.x}) : 0);
+    copy(at, target, source);
   }
 };
 
@@ -27,9 +35,17 @@ struct CopyPixels {
   int to_x;
   int from_y;
   int from_x;
-  PRUNE_PORTABLE void operator()(At at, const View& target, const View& source) const {
+
+  static bool keeps_channels_together(int) { return true; }
+
+  template <class Values>
+  PRUNE_PORTABLE void copy(At at, const Values& target, const Values& source) const {
     target.store(At{at.image, at.c, to_y + at.y, to_x + at.x},
                  source.load(At{at.image, at.c, from_y + at.y, from_x + at.x}));
+  }
+
+  PRUNE_PORTABLE void operator()(At at, const View& target, const View& source) const {
+    copy(at, target, source);
   }
 };
 
@@ -47,6 +63,7 @@ struct Gather {
     const float* first = source.channel(at.image, 0) + entry(channels, at.c) + entry(rows, at.y) +
                          entry(columns, at.x);
     float sum = 0;
+    PRUNE_SHORT_LOOP
     for (int i = 0; i < repeats.shape.c; ++i) sum += first[entry(repeats, i)];
     return sum;
   }
@@ -111,18 +128,25 @@ struct Pool {
     return pooling_extent(window.x, x, input.shape.w, counts_padding);
   }
 
-  PRUNE_PORTABLE float operator()(At at, const View& input) const {
+  static bool keeps_channels_together(int) { return true; }
+
+  template <class Values>
+  PRUNE_PORTABLE auto pooled(At at, const Values& input) const {
     const PoolingExtent ys = rows(at.y, input);
     const PoolingExtent xs = columns(at.x, input);
-    float total = max ? -FLT_MAX : 0;
+    decltype(input.load(at)) total(max ? -FLT_MAX : 0);
+    PRUNE_SHORT_LOOP
     for (int y = ys.begin; y < ys.end; ++y) {
+      PRUNE_SHORT_LOOP
       for (int x = xs.begin; x < xs.end; ++x) {
-        const float value = input.load(At{at.image, at.c, y, x});
+        const auto value = input.load(At{at.image, at.c, y, x});
         total = max ? larger(total, value) : total + value;
       }
     }
-    return max ? total : total / static_cast<float>(ys.divisor * xs.divisor);
+    return max ? total : 1 / static_cast<float>(ys.divisor * xs.divisor) * total;
   }
+
+  PRUNE_PORTABLE float operator()(At at, const View& input) const { return pooled(at, input); }
 };
 
 /// Of equal maxima, the first takes the gradient, as in Caffe.
@@ -163,15 +187,25 @@ struct PoolBackward {
 struct Resample {
   bool keeps_channels = false;  ///< Whether the map of the channels is the identity.
 
+  bool keeps_channels_together(int) const { return keeps_channels; }
+
+  template <class Values>
+  PRUNE_PORTABLE static auto in_channel(At at, const Values& input, const View& rows,
+                                        const View& columns) {
+    decltype(input.load(at)) sum(0.0F);
+    for_each_tap(rows, at.y, [&](int y, float by_row) {
+      for_each_tap(columns, at.x, [&](int x, float by_column) {
+        sum = sum + by_row * by_column * input.load(At{at.image, at.c, y, x});
+      });
+    });
+    return sum;
+  }
+
   PRUNE_PORTABLE float operator()(At at, const View& input, const View& channels, const View& rows,
                                   const View& columns) const {
     float sum = 0;
     for_each_tap(channels, at.c, [&](int c, float by_channel) {
-      for_each_tap(rows, at.y, [&](int y, float by_row) {
-        for_each_tap(columns, at.x, [&](int x, float by_column) {
-          sum += by_channel * by_row * by_column * input.load(At{at.image, c, y, x});
-        });
-      });
+      sum += by_channel * in_channel({at.image, c, at.y, at.x}, input, rows, columns);
     });
     return sum;
   }
@@ -179,6 +213,7 @@ struct Resample {
   template <class Visit>
   PRUNE_PORTABLE static void for_each_tap(const View& table, int output, Visit visit) {
     const int end = static_cast<int>(table.data[output + 1]);
+    PRUNE_SHORT_LOOP
     for (int i = static_cast<int>(table.data[output]); i < end; i += 2)
       visit(static_cast<int>(table.data[i]), table.data[i + 1]);
   }

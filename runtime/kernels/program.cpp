@@ -33,6 +33,14 @@ class KernelProgram final : public Program {
   void read(ValueId value, std::span<float> values) override {
     fetch(values, lowering_.value(value));
   }
+  std::unique_ptr<Rows> keep(ValueId value, int images) override {
+    return images_as_rows(device_, lowering_.value(value).images(0, images));
+  }
+  void restore(ValueId input, const Rows& kept) override {
+    const View& whole = lowering_.value(input);
+    device_.copy(whole.images(0, kept.count()), rows_as_images(kept, whole.shape));
+    clear_from(kept.count(), whole);
+  }
   std::unique_ptr<Rows> sample(ValueId value, const Window& window,
                                std::span<const Position> positions) override {
     return sample_patches(device_, lowering_.value(value), window, positions);
@@ -102,8 +110,12 @@ class KernelProgram final : public Program {
   void fill(const View& whole, std::span<const float> values) {
     const View given = leading_images(whole, values.size());
     if (given.batch > 0) device_.write(given, values);
-    if (given.batch < whole.batch)
-      device_.launch(body::Fill{0}, {whole.images(given.batch, whole.batch - given.batch)});
+    clear_from(given.batch, whole);
+  }
+
+  void clear_from(int image, const View& whole) {
+    if (image < whole.batch)
+      device_.launch(body::Fill{0}, {whole.images(image, whole.batch - image)});
   }
 
   void fetch(std::span<float> values, const View& whole) {

@@ -160,6 +160,17 @@ std::unique_ptr<Rows> sample_patches(KernelDevice& device, const View& view, con
   return rows;
 }
 
+std::unique_ptr<Rows> images_as_rows(KernelDevice& device, const View& images) {
+  auto rows =
+      std::make_unique<KernelRows>(device, images.batch, static_cast<int>(images.shape.size()));
+  device.copy(rows_as_images(*rows, images.shape), images);
+  return rows;
+}
+
+View rows_as_images(const Rows& rows, const Shape& shape) {
+  return {dynamic_cast<const KernelRows&>(rows).data(), rows.count(), shape};
+}
+
 std::unique_ptr<Gram> KernelDevice::make_gram(int x_columns, int y_columns,
                                               const GramSharing& sharing) {
   return std::make_unique<KernelGram>(*this, x_columns, y_columns, sharing);

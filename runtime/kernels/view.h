@@ -13,6 +13,14 @@ constexpr int kChannelsLast = 0;
 /// Channels last, in half precision. Only GPUs have it.
 constexpr int kHalvesLast = -1;
 
+/// A GPU has only those three, and images of under 2³¹ elements, so its addresses are quick to
+/// find.
+#if defined(__CUDA_ARCH__)
+constexpr bool kHasVectorLayouts = false;
+#else
+constexpr bool kHasVectorLayouts = true;
+#endif
+
 /// One element's place.
 struct At {
   int image;
@@ -39,7 +47,9 @@ struct View {
     return {data, 1, {static_cast<int>(size), 1, 1}};
   }
 
-  constexpr int blocks() const { return (shape.c + lanes - 1) / lanes; }
+  constexpr int blocks() const {
+    return kHasVectorLayouts ? (shape.c + lanes - 1) / lanes : lanes == 1 ? shape.c : 1;
+  }
   /// A plane is one block of channels of one image.
   constexpr int planes() const { return batch * blocks(); }
   constexpr int64_t plane_size() const { return shape.area() * lanes; }
@@ -58,12 +68,17 @@ struct View {
 
   /// Where a channel's first pixel is; the following ones are `lanes` apart.
   constexpr int64_t offset(int image, int c) const {
-    return lanes == 1 ? (int64_t{image} * shape.c + c) * shape.area()
-                      : (int64_t{image} * blocks() + c / lanes) * plane_size() + c % lanes;
+    if (lanes == 1) return (int64_t{image} * shape.c + c) * shape.area();
+    if (!kHasVectorLayouts || lanes == shape.c) return image * plane_size() + c;
+    return (int64_t{image} * blocks() + c / lanes) * plane_size() + c % lanes;
   }
   constexpr float* channel(int image, int c) const { return data + offset(image, c); }
   constexpr int64_t index_of(At at) const {
-    return offset(at.image, at.c) + (int64_t{at.y} * shape.w + at.x) * lanes;
+    if (kHasVectorLayouts && ((lanes != 1 && lanes != shape.c) || shape.size() > INT32_MAX))
+      return offset(at.image, at.c) + (int64_t{at.y} * shape.w + at.x) * lanes;
+    const int area = shape.h * shape.w;
+    const int inside = (at.y * shape.w + at.x) * lanes + at.c * (lanes == 1 ? area : 1);
+    return int64_t{at.image} * int{area * shape.c} + inside;
   }
   constexpr float& operator[](At at) const { return data[index_of(at)]; }
 
@@ -80,13 +95,6 @@ struct View {
   PRUNE_PORTABLE float load(At at) const { return load(index_of(at)); }
   PRUNE_PORTABLE void store(At at, float value) const { store(index_of(at), value); }
   constexpr bool has(int y, int x) const { return y >= 0 && y < shape.h && x >= 0 && x < shape.w; }
-
-  constexpr At locate(int64_t index) const {
-    const int image = static_cast<int>(index / image_size());
-    const int inside = static_cast<int>(index - image * image_size());
-    const int row = inside / lanes / shape.w;
-    return {image, row / shape.h * lanes + inside % lanes, row % shape.h, inside / lanes % shape.w};
-  }
 
   /// For two layouts of one shape.
   constexpr bool has_order_of(const View& other) const {

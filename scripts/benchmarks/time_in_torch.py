@@ -1,10 +1,15 @@
 """Time the networks of resnet50.py and vgg16.py in PyTorch on a GPU, as it is best deployed there:
 in half precision, with channels last, with cudnn.benchmark, and from a CUDA graph.
+
+Usage: time_in_torch.py FOLDER, which has resnet50.json and vgg16.json from `prune time --batches`.
+It fails if PyTorch runs ResNet-50 faster than we do.
 """
 
 import importlib.util
+import json
 import statistics
 import sys
+from pathlib import Path
 from typing import Any
 
 from resnet50 import STAGES
@@ -86,9 +91,13 @@ def median_ms(model: Any, batch: int) -> float:
 if __name__ == "__main__":
     torch.backends.cudnn.benchmark = True
     torch.set_grad_enabled(False)
+    is_beaten = False
     for make in (resnet50, vgg16):
-        for images_at_once in (1, 32):
-            ms = median_ms(make(), images_at_once)
+        for timed in json.loads(Path(sys.argv[1], f"{make.__name__}.json").read_text())["batches"]:
+            ours, theirs = timed["ms"]["median"], median_ms(make(), timed["batch"])
             print(
-                f"PyTorch, {make.__name__}, batch {images_at_once}: median {ms:.3f} ms", flush=True
+                f"{make.__name__}, batch {timed['batch']}: PyTorch {theirs:.3f} ms, prune {ours:.3f} ms",
+                flush=True,
             )
+            is_beaten |= make is resnet50 and theirs < ours
+    sys.exit(is_beaten)

@@ -11,13 +11,9 @@ if(NOT TARGET prune_cuda)
   return()
 endif()
 add_dependencies(cuda_tests prune_cuda)
-
-# Many containers have the driver's library and no GPU. The toolkit's stub is such a library.
-if(CUDA_cuda_driver_LIBRARY)
-  file(CREATE_LINK ${CUDA_cuda_driver_LIBRARY} ${CMAKE_CURRENT_BINARY_DIR}/libcuda.so.1 SYMBOLIC)
-  add_test(NAME cuda_beside_a_driver COMMAND cuda_tests --gtest_brief=1 --gtest_filter=*Predict*)
-  set_tests_properties(cuda_beside_a_driver PROPERTIES
-    ENVIRONMENT_MODIFICATION LD_LIBRARY_PATH=path_list_prepend:${CMAKE_CURRENT_BINARY_DIR})
+# The rest needs cuDNN to rank engines with no GPU.
+if(PRUNE_CUDNN_VERSION VERSION_LESS 9.8)
+  return()
 endif()
 
 # Takes the place of the kernels, the CUDA runtime, cuBLAS, and whatever in cuDNN needs a GPU.
@@ -30,8 +26,20 @@ foreach(call CreateDescriptor DestroyDescriptor SetAttribute GetAttribute)
 endforeach()
 
 add_executable(cuda_double_tests
-  conditions_test.cpp cuda_device_test.cpp deployed_test.cpp strictness_test.cpp shipped_profile.cpp)
+  conditions_test.cpp cuda_device_test.cpp deployed_test.cpp strictness_test.cpp shipped_profile.cpp
+  threads_test.cpp)
 prune_use_test_support(cuda_double_tests)
 target_link_libraries(cuda_double_tests PRIVATE
   prune_cuda_double prune_cuda_host prune_device_suite prune_runtime nlohmann_json::nlohmann_json GTest::gmock_main)
 add_test(NAME cuda_double COMMAND cuda_double_tests --gtest_brief=1)
+
+# Beside a driver's library, cuDNN compiles kernels as it does for a GPU. The toolkit's stub is such
+# a library, and many containers have one and no GPU.
+if(CUDA_cuda_driver_LIBRARY)
+  file(CREATE_LINK ${CUDA_cuda_driver_LIBRARY} ${CMAKE_CURRENT_BINARY_DIR}/libcuda.so.1 SYMBOLIC)
+  add_test(NAME cuda_beside_a_driver COMMAND cuda_tests --gtest_brief=1 --gtest_filter=*Predict*)
+  add_test(NAME cuda_double_beside_a_driver
+    COMMAND cuda_double_tests --gtest_brief=1 --gtest_filter=*Compil*/0:*Lists*/0)
+  set_tests_properties(cuda_beside_a_driver cuda_double_beside_a_driver PROPERTIES
+    ENVIRONMENT_MODIFICATION LD_LIBRARY_PATH=path_list_prepend:${CMAKE_CURRENT_BINARY_DIR})
+endif()

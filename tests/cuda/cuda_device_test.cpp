@@ -2,6 +2,8 @@
 
 #include "runtime/cuda/cuda_device.h"
 
+#include <dlfcn.h>
+
 #include "runtime/cpu/cpu_device.h"
 #include "runtime/cuda/profiles.h"
 #include "runtime/kernels/kernel_device.h"
@@ -304,6 +306,41 @@ TEST_P(CudaOnDouble, SaysWhatNoEngineFuses) {
   EXPECT_EQ(device_->compile(graph_, {graph_.inputs, graph_.outputs, deployed_in(true, 1)})
                 ->unfused_in(0),
             "activation");
+}
+
+TEST_P(CudaOnDouble, CompilesOnlyEnginesThatItTimesAndNoneTwice) {
+  // With no driver's library, cuDNN offers no such engine.
+  const bool has_driver = dlopen("libcuda.so.1", RTLD_LAZY) != nullptr;
+  for (const Operator& op : std::vector<Operator>{Function{Function::Kind::swish},
+                                                  Activation{Activation::Kind::hard_swish}}) {
+    graph_ = chain({16, 8, 8}, {Convolution{16, Window::square(3)}, op});
+    Execution execution = deployed_in(true, 1);
+    execution.repeatable = true;
+    machine().compilations = 0;
+    algorithms(execution);
+    EXPECT_EQ(machine().compilations, 0);
+    execution.repeatable = false;
+    algorithms(execution);
+    EXPECT_EQ(machine().compilations > 0, has_driver);
+    // Eight of the fullest fusion, and three of each of the others.
+    EXPECT_LE(std::exchange(machine().compilations, 0), 8 + 3 + 3);
+    algorithms(execution);
+    EXPECT_EQ(machine().compilations, 0);
+  }
+}
+
+TEST_P(CudaOnDouble, KeptValuesNeverCrossToTheHost) {
+  const auto program = device_->compile(graph_, {{0}, {0, 1}, {3}});
+  const std::vector<float> images = random_values(2 * graph_.shape(0).size());
+  program->write(0, images);
+  const auto kept = program->keep(0, 2);
+  program->write(0, random_values(3 * graph_.shape(0).size(), 2));
+  program->restore(0, *kept);
+  EXPECT_EQ(machine().bytes_to_host, 0);
+  std::vector<float> expected = images;
+  expected.resize(3 * graph_.shape(0).size());
+  EXPECT_EQ(read_value(*program, graph_, 0, 3), expected);
+  EXPECT_EQ(machine().bytes_to_host, 4 * std::ssize(expected));
 }
 
 TEST_P(CudaOnDouble, SoftmaxAndGlobalPoolingRunInCudnn) {

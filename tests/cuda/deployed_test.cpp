@@ -58,7 +58,8 @@ TEST_P(DeployedTest, AResidualNetworkMatchesTheOracleInHalvesAndInFloats) {
 TEST_P(DeployedTest, EveryActivationIsRightAfterAConvolution) {
   const Activation capped{Activation::Kind::ramp, 0, {.low = 0, .high = 0.5}};
   for (const Operator& op :
-       std::vector<Operator>{Activation{}, capped, Function{Function::Kind::swish}}) {
+       std::vector<Operator>{Activation{}, capped, Function{Function::Kind::swish},
+                             Activation{Activation::Kind::hard_swish}}) {
     for (const bool bias : {true, false}) {
       const Graph graph = chain({8, 5, 5}, {Convolution{12, Window::square(3), 1, bias}, op});
       const auto program =
@@ -67,6 +68,26 @@ TEST_P(DeployedTest, EveryActivationIsRightAfterAConvolution) {
       EXPECT_EQ(program->algorithm_of(1), Program::kFused);
     }
   }
+}
+
+TEST_P(DeployedTest, ANetworkWithSiluMatchesTheOracle) {
+  const Function silu{Function::Kind::swish};
+  const Graph graph = chain({3, 12, 12}, {Convolution{16, Window::square(3, 2, 1)}, silu,
+                                          Convolution{16, Window::square(3, 1, 1), 16}, silu,
+                                          Pooling{Pooling::Kind::max, Window::square(3, 1, 1)},
+                                          Convolution{20, Window::square(1)}, silu, Dense{4}});
+  EXPECT_LT(error_on(*device_, graph, deployed_in(true, 2)), kHalfTolerance);
+}
+
+TEST_P(DeployedTest, ANetworkWithAttentionMatchesTheOracle) {
+  Graph graph = graph_with_input({3, 6, 8});
+  std::vector<ValueId> parts;
+  for (const char* name : {"queries", "keys", "values"})
+    parts.push_back(graph.append(name, Convolution{4, Window::square(1)}, {0}));
+  graph.append("head", Dense{4}, {graph.append("attention", Attention{0.3F}, parts)});
+  graph = finished(std::move(graph));
+  EXPECT_LT(error_on(*device_, graph, deployed_in(true, 2)), kHalfTolerance);
+  EXPECT_LT(error_on(*device_, graph, deployed_in(false, 2)), GetParam().tolerance);
 }
 
 TEST_P(DeployedTest, UnevenPadsRunInCudnn) {
@@ -88,6 +109,19 @@ TEST_P(DeployedTest, EveryLayerTakesHalvesOrIsGivenFloats) {
   for (const Operator& op : operators) {
     const Graph graph = chain({3, 5, 5}, {Convolution{6, Window::square(3, 1, 1)}, op, Dense{4}});
     EXPECT_LT(error_on(*device_, graph, unmeasured_halves()), kHalfTolerance) << type_name(op);
+  }
+}
+
+TEST_P(DeployedTest, EveryLayerIsRightWhereItsChannelsFillPacks) {
+  for (const Operator& op : unusual_operators()) {
+    const Graph graph = chain({24, 5, 5}, {op});
+    for (const bool halves : {true, false}) {
+      Execution execution = deployed_in(halves, 2);
+      execution.repeatable = true;
+      EXPECT_LT(error_on(*device_, graph, execution),
+                halves ? kHalfTolerance : GetParam().tolerance)
+          << type_name(op);
+    }
   }
 }
 

@@ -121,6 +121,19 @@ TEST_F(PredictorTest, InHalvesAlignedWidthsAreFusedOnTensorCoresAndOthersArePadd
   }
 }
 
+TEST_F(PredictorTest, PaddingGoesByTheChannelsOfAGroup) {
+  Execution execution{.batch = 32};
+  execution.use_halves();
+  const auto pads = [&](int channels, int groups) {
+    const Graph graph =
+        chain({channels, 28, 28}, {Convolution{channels, Window::square(3, 1, 1), groups}});
+    return predictor("a100")->algorithms(graph, graph.nodes[0], execution).at(0).pads;
+  };
+  EXPECT_FALSE(pads(128, 2));
+  EXPECT_TRUE(pads(120, 2));
+  EXPECT_FALSE(pads(100, 100));
+}
+
 TEST_F(PredictorTest, RunsNothing) {
   const auto device = predictor("t4");
   const Graph graph = chain({1, 1, 1}, {Activation{}});

@@ -24,7 +24,7 @@ class Checks : public ::testing::Test {
     try {
       const auto images = as_inputs(Images::from_memory(random_values(4 * kShape.size()), kShape),
                                     original_, context_);
-      checked_ = Checker(original_, "native", context_)
+      checked_ = Checker(original_, "native", {}, context_)
                      .check(with_graph(original_, graph), nullptr, *images, first_indices(4));
       return "";
     } catch (const FailedCheck& failure) {

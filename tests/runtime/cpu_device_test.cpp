@@ -47,7 +47,7 @@ TEST(CpuDevice, RecordsTheThreadsItWasGiven) {
   cpu::use_threads(before);
 }
 
-#if defined(__x86_64__)
+#if defined(__x86_64__) || defined(__aarch64__)
 TEST(CpuDevice, FlushesDenormalsOnlyOnRequestAndOnlyWhileItRuns) {
   const Graph graph = chain({1, 1, 1}, {Activation{Activation::Kind::relu, 1e-10F}});
   for (const bool flush : {false, true}) {

@@ -43,6 +43,8 @@ struct Machine {
   std::vector<ConvolutionCall> convolutions{};
   int allocations = 0;
   int launches = 0;
+  int compilations = 0;  ///< Plans of engines that compile at run time.
+  int64_t bytes_to_host = 0;
   int graph_launches = 0;
   int variant_packs = 0;
   int reductions = 0;  ///< Softmaxes and poolings in cuDNN.

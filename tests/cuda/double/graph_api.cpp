@@ -152,6 +152,19 @@ Job job_of(const Record& graph, const Record& pack) {
   return job;
 }
 
+bool compiles(void* configuration) {
+  const Descriptor owner(CUDNN_BACKEND_ENGINE_DESCRIPTOR);
+  void* engine = owner.get();
+  int64_t count = 0;
+  __real_cudnnBackendGetAttribute(configuration, CUDNN_ATTR_ENGINECFG_ENGINE,
+                                  CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &count,
+                                  static_cast<void*>(&engine));
+  std::vector<cudnnBackendBehaviorNote_t> notes(CUDNN_BEHAVIOR_NOTE_TYPE_COUNT);
+  notes.resize(owner.read(CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE, CUDNN_TYPE_BEHAVIOR_NOTE,
+                          std::ssize(notes), notes.data()));
+  return std::ranges::count(notes, CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION) > 0;
+}
+
 /// Asks the real library what a plan needs, and how precise it is.
 ConvolutionCall call_of(void* plan) {
   ConvolutionCall call{};
@@ -196,6 +209,9 @@ cudnnStatus_t __wrap_cudnnBackendSetAttribute(void* descriptor, Name name, Descr
                                               int64_t count, const void* values) {
   remember(descriptor, name, values, count * size_of(type));
   if (type == CUDNN_TYPE_HANDLE) library_handle(*static_cast<void* const*>(values));
+  if (name == CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG &&
+      compiles(*static_cast<void* const*>(values)))
+    ++machine().compilations;
   if (name == CUDNN_ATTR_OPERATIONGRAPH_HANDLE) return CUDNN_STATUS_SUCCESS;
   if (name == CUDNN_ATTR_DEVICEPROP_HANDLE) return describe_machine(descriptor);
   if (name == CUDNN_ATTR_EXECUTION_PLAN_HANDLE)

@@ -1,6 +1,7 @@
 // The kernels: the same bodies, on the host.
 
 #include "runtime/cuda/launch.h"
+#include "runtime/cuda/threads.h"
 #include "tests/cuda/double/stream.h"
 
 namespace prune::cuda {
@@ -18,13 +19,11 @@ cudaError_t launch_elements(const kernels::body::Body& body, const kernels::View
     return launch_elements(kernels::body::Scaled{}, views, stream);
   ++pretend::machine().launches;
   pretend::enqueue(stream, [body, views] {
-    std::visit(
-        [&](const auto& f) {
-          // Backwards, since a GPU promises no order.
-          for (int64_t i = views[0].size() - 1; i >= 0; --i)
-            kernels::body::run_element(f, views, i);
-        },
-        body);
+    const auto start = [](const auto& work, uint32_t threads) {
+      // Backwards, since a GPU promises no order.
+      while (threads-- > 0) work(threads);
+    };
+    std::visit([&](const auto& f) { start_threads(f, views, start); }, body);
   });
   return cudaGetLastError();
 }

@@ -154,6 +154,7 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int) {
   *properties = {};
   std::strcpy(properties->name, "pretend GPU");
   properties->major = 9;
+  properties->totalGlobalMem = size_t{16} << 30;
   properties->l2CacheSize = 4096;
   return cudaSuccess;
 }
@@ -200,6 +201,7 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpy
   const auto floats = static_cast<int64_t>(bytes / 4);
   up ? will_write(numbers(to, floats, false), "a copy")
      : will_read(numbers(from, floats, false), "a copy");
+  if (!up) machine().bytes_to_host += static_cast<int64_t>(bytes);
   enqueue(stream, [=] { std::memcpy(to, from, bytes); });
   return cudaSuccess;
 }
