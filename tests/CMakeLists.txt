@@ -39,6 +39,7 @@ function(prune_add_tests folder)
   prune_use_test_support(${folder}_tests)
   target_link_libraries(${folder}_tests PRIVATE ${ARGN} GTest::gmock_main)
   add_test(NAME ${folder} COMMAND ${folder}_tests --gtest_brief=1)
+  set_tests_properties(${folder} PROPERTIES RUN_SERIAL ON)  # It uses every core.
 endfunction()
 
 # What every device must pass. A program that links it instantiates DeviceTest with its own factory.
@@ -52,7 +53,14 @@ prune_add_tests(proto PNG::PNG JPEG::JPEG ZLIB::ZLIB ${LMDB_LIBRARY})
 prune_add_tests(reconstruct prune_reconstruct)
 prune_add_tests(prune prune_core ZLIB::ZLIB)
 if(TARGET prune_tests)
-  target_compile_definitions(prune_tests PRIVATE PRUNE_PROGRAM="$<TARGET_FILE:prune>")
+  set(program $<TARGET_FILE:prune>)
+  if(CMAKE_CROSSCOMPILING_EMULATOR)
+    list(JOIN CMAKE_CROSSCOMPILING_EMULATOR "' '" emulator)
+    file(GENERATE OUTPUT emulated-prune CONTENT "#!/bin/sh\nexec '${emulator}' '${program}' \"$@\"\n"
+      FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
+    set(program ${CMAKE_CURRENT_BINARY_DIR}/emulated-prune)
+  endif()
+  target_compile_definitions(prune_tests PRIVATE PRUNE_PROGRAM="${program}")
   add_dependencies(prune_tests prune)
 endif()
 
@@ -72,11 +80,13 @@ if(ONNX_RUNTIME_HEADERS)
     OUTPUT_NAME cuda SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY pretend_provider UNITY_BUILD OFF)
 endif()
 add_test(NAME peers COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/peers/run $<TARGET_FILE:prune>)
-set_tests_properties(peers PROPERTIES SKIP_RETURN_CODE 77)
+# These take longest, and their networks are too small for threads to pay, so they run side by side.
+set(beside_others SKIP_RETURN_CODE 77 ENVIRONMENT OMP_NUM_THREADS=1 COST 100)
+set_tests_properties(peers PROPERTIES ${beside_others})
 
 if(TARGET prune_python)
   add_test(NAME python COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/python/run ${PROJECT_BINARY_DIR}/python)
-  set_tests_properties(python PROPERTIES SKIP_RETURN_CODE 77)
+  set_tests_properties(python PROPERTIES ${beside_others})
 endif()
 
 find_package(Python3 REQUIRED COMPONENTS Interpreter)

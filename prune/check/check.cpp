@@ -50,7 +50,9 @@ Checker::Checker(const Model& original, const std::string& runtime, const OrtPro
     return;
   }
   if (original.format() == Format::onnx && runtime != "native") {
-    const std::string name = runtime == "openvino" ? runtime : "onnxruntime";
+    // OpenVINO has no way to sum exactly.
+    const std::string name =
+        runtime == "openvino" && !provider.sums_exactly ? runtime : "onnxruntime";
     if (const std::string failure = failure_of([&] { open(name, provider); }); !failure.empty()) {
       const std::string cause =
           fmt::format("the original cannot be run in '{}': {}", name, failure);

@@ -16,6 +16,7 @@
 #include "prune/measure/network_timer.h"
 #include "prune/surgery/fold.h"
 #include "prune/surgery/resize.h"
+#include "runtime/cpu/processor.h"
 #include "runtime/error.h"
 #include "runtime/graph/parameters.h"
 #include "runtime/graph/shapes.h"
@@ -128,11 +129,22 @@ void time_for_target(Run& run, const Job& job, const Meter& meter, Log& log) {
   run.batch = meter.clock->platform().batch;
 }
 
+/// int8 that is written for other hardware has weights of 8 bits, whose sums may overflow here.
+OrtProvider checking_provider(const Job& job) {
+  OrtProvider provider = job.provider();
+  const Processor processor = job.recipe.deployment.processor;
+  provider.sums_exactly = job.outlines.may_quantise() && !cpu::has_byte_dot_product() &&
+                          (processor == Processor::vnni || processor == Processor::arm64 ||
+                           job.outlines.given.placement == Placement::tensorrt);
+  return provider;
+}
+
 /// Checks the run's file, and gives the run its quality. Returns why it failed, or nothing.
 std::string fault_in_file(Run& run, const Job& job, std::optional<Checker>& checker,
                           Context& context) {
   return context.agreed([&]() -> std::string {
-    if (!checker) checker.emplace(job.baseline, job.target().runtime, job.provider(), context);
+    if (!checker)
+      checker.emplace(job.baseline, job.target().runtime, checking_provider(job), context);
     try {
       const Checked checked = checker->check(run.model, run.unrounded ? &*run.unrounded : nullptr,
                                              *job.test.source, job.test.images);

@@ -55,6 +55,8 @@ class OrtNetwork {
     if (provider.is_gpu())
       library_.add_provider(options.get(), provider,
                             model.find("DequantizeLinear") != std::string::npos);
+    if (provider.sums_exactly)
+      library_.check(api_.AddSessionConfigEntry(options.get(), "session.x64quantprecision", "1"));
     if (insists)
       library_.check(
           api_.AddSessionConfigEntry(options.get(), "session.disable_cpu_ep_fallback", "1"));

@@ -11,6 +11,8 @@ namespace prune {
 struct OrtProvider {
   Provider kind = Provider::cpu;
   bool halves = false;  ///< Whether TensorRT may compute in them.
+  /// Whether the CPU's takes slower int8 kernels, whose sums overflow on no processor.
+  bool sums_exactly = false;
 
   bool is_gpu() const { return kind != Provider::cpu; }
 };

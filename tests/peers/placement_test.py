@@ -1,6 +1,7 @@
 """Each placement of quantisers, against the kernels that its runtime executes."""
 
 import collections
+import json
 
 import numpy as np
 import onnx
@@ -149,6 +150,21 @@ class Placements(WithModel):
             self.assertIn(
                 processor.replace("any", "int8"), (self.folder / "out/plan.yaml").read_text()
             )
+
+    def test_a_file_for_other_hardware_is_judged_without_this_ones_overflow(self):
+        net = Net(size=SIZE)
+        bright = net.op("Sigmoid", net.op("Add", net.stem(), np.array(3.0)))
+        largest = np.ones((16, 16, 3, 3)) / 144
+        model = net.model(net.conv(net.op("Conv", bright, largest, name="b"), 16, 8, "y"))
+        for target in (
+            {"processor": "arm64"},
+            {"processor": "vnni", "runtime": "openvino"},
+            {"runtime": "tensorrt"},
+        ):
+            self.quantised(model, target=target, layers={"*": {"int8": True}})
+            report = json.loads((self.folder / "out/report.json").read_text())
+            self.assertTrue(report["check"]["passed"])
+            self.assertLess(report["compressed"]["output_error"], 1e-3)
 
     def test_a_faint_filter_keeps_its_bias_in_every_form(self):
         net = Net(size=SIZE)

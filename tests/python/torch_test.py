@@ -1,19 +1,17 @@
+import contextlib
 import copy
 import io
-import unittest
+import re
 import warnings
+from pathlib import Path
 
 import numpy as np
+import torch
 from PIL import Image
 from samples import IMAGES, QUICK, InFolder, outputs_of
+from torch import nn
 
 import prune
-
-try:
-    import torch
-    from torch import nn
-except ImportError:
-    raise unittest.SkipTest("PyTorch is not installed: see scripts/check-wheel") from None
 
 
 def module():
@@ -48,6 +46,22 @@ class Torch(InFolder):
             result.original_quality.metric, given.eval()(images).mean().item(), 5
         )
         self.assertIsNotNone(result.quality.top1)
+
+    def test_the_docs_programs_run(self):
+        root = Path(__file__).resolve().parents[2]
+        pages = "".join(page.read_text() for page in [root / "README.md", *root.glob("docs/*.md")])
+        programs = re.findall(r"```python\n(.*?)```", pages, re.DOTALL)
+        self.assertGreater(len(programs), 2)
+        for program in programs:
+            # A target of time would make this depend on the clock.
+            program = program.replace('"latency"', '"macs"')
+            given = {"prune": prune, "model": module(), "loader": loader(), "accuracy": lambda _: 1}
+            with (
+                contextlib.redirect_stdout(io.StringIO()),
+                warnings.catch_warnings(action="ignore"),
+            ):
+                exec(program, given)
+            self.assertEqual(outputs_of(given["result"].model, IMAGES)[0].shape, (120, 5))
 
     def test_trained_weights_go_back_into_the_graph(self):
         images = torch.from_numpy(IMAGES)

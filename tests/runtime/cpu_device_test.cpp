@@ -1,5 +1,6 @@
 #include "runtime/cpu/cpu_device.h"
 
+#include "runtime/cpu/processor.h"
 #include "tests/runtime/device_suite/device_suite.h"
 #include "tests/support/graphs.h"
 
@@ -24,7 +25,9 @@ TEST(CpuDevice, TheFixedRuleTakesWinogradOnlyWhereItSavesArithmetic) {
   EXPECT_EQ(first_choice({64, 56, 56}, Window::square(3, 1, 1)), "winograd");
   EXPECT_EQ(first_choice({64, 56, 56}, Window::square(3, 2, 1)), "direct");
   EXPECT_EQ(first_choice({64, 56, 56}, {}), "direct");
-  EXPECT_EQ(first_choice({3, 56, 56}, Window::square(3, 1, 1)), "direct");
+  // Off x86, oneDNN has no vectorised kernel to put against it.
+  EXPECT_EQ(first_choice({3, 56, 56}, Window::square(3, 1, 1)),
+            cpu::vector_instructions() == "neon" ? "winograd" : "direct");
 }
 
 TEST(CpuDevice, AddsInsideAConvolutionOnlyOverATermThatIsSpent) {
