@@ -77,8 +77,18 @@ class Fitter {
     take(through_means(std::move(rounded.weight), x_mean, y_mean));
   }
 
+  /// What the ridge pulls toward, by these moments or samples.
+  template <class Rows>
+  const FloatMatrix& prior_for(const Rows& rows) {
+    if (!request_.rescales) return request_.original.weight;
+    rescaled_ = request_.original.weight;
+    rescaled_.scale(static_cast<float>(best_multiple(rows, rescaled_)));
+    return rescaled_;
+  }
+
   void fit_in_dual() {
-    const DualRefit dual(std::exchange(evidence_.kept, {}), request_.original.weight);
+    const FloatMatrix& prior = prior_for(evidence_.kept);
+    const DualRefit dual(std::exchange(evidence_.kept, {}), prior);
     search_ridge([&](double ridge) { return dual.solve(ridge); });
     if (request_.levels > 0) take_rounded({}, dual.x_mean(), dual.y_mean());
     if (request_.channel_rank == 0) return;
@@ -89,9 +99,8 @@ class Fitter {
 
   void fit_from_moments() {
     Moments& moments = evidence_.moments;
-    const auto solve = [&](double ridge) {
-      return refit(moments, request_.original.weight, ridge);
-    };
+    const FloatMatrix& prior = prior_for(moments);
+    const auto solve = [&](double ridge) { return refit(moments, prior, ridge); };
     if (request_.levels > 0) {
       take(request_.original);
       take_if_better(solve(kRoundingRidge));
@@ -152,6 +161,7 @@ class Fitter {
 
   Evidence evidence_;
   const FitRequest& request_;
+  FloatMatrix rescaled_;
   LayerFit fit_;
   Affine best_;  ///< From the inputs of the main layer to the outputs.
   ChannelSplit split_;

@@ -1,6 +1,11 @@
 #include "reconstruct/least_squares.h"
 
 namespace prune {
+namespace {
+
+double ratio_or_one(double along, double squared) { return squared > 0 ? along / squared : 1; }
+
+}  // namespace
 
 FloatMatrix ridge_solve(const Cholesky& factor, Matrix xy, const FloatMatrix& prior) {
   xy.add(Matrix(prior), factor.ridge());
@@ -10,6 +15,17 @@ FloatMatrix ridge_solve(const Cholesky& factor, Matrix xy, const FloatMatrix& pr
 Affine refit(const Moments& moments, const FloatMatrix& prior, double relative_ridge) {
   return through_means(ridge_solve(Cholesky(moments.xx, relative_ridge), moments.xy, prior),
                        moments.x_mean, moments.y_mean);
+}
+
+double best_multiple(const Moments& moments, const FloatMatrix& weight) {
+  const Matrix w(weight);
+  return ratio_or_one(w.dot(moments.xy), w.dot(product(moments.xx, w)));
+}
+
+double best_multiple(const Samples& samples, const FloatMatrix& weight) {
+  FloatMatrix given = product(samples.x, weight);
+  centre_columns(given);
+  return ratio_or_one(given.dot(samples.y), given.squared_norm());
 }
 
 DualRefit::DualRefit(Samples samples, const FloatMatrix& prior)

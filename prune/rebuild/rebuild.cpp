@@ -125,7 +125,7 @@ class Rebuilder {
       const double share = work_of(index);
       fit(index, [&](size_t done) { stage.advance(share * static_cast<double>(done) / images); });
     }
-    if (levels_.empty() && ends_with_class_scores()) soften(plan_.refitted.back());
+    if (is_softened()) soften(plan_.refitted.back());
     result_.graph = as_written(std::move(result_.graph), full_size_, plan_.outline);
     return std::move(result_);
   }
@@ -302,16 +302,18 @@ class Rebuilder {
     const Node& node = original_.nodes[index];
     const Ranks& ranks = plan_.ranks[index];
     const int at = result_.graph.producer(node.output());
-    const FitRequest request{affine_of(result_.graph.nodes[at]),
-                             linear_window(original_, node).x.size,
-                             ranks.spatial,
-                             ranks.channel,
-                             plan_.relu_aware && node.is_linear() && groups_of(node) == 1 &&
-                                 is_rectified(original_, node.output()),
-                             ranks.pieces() > 1 ? plan_.metrics[index].restricted(
-                                                      groups_.kept_of(node.output(), plan_.kept))
-                                                : Metric(),
-                             levels_.empty() ? 0 : levels_[index]};
+    const FitRequest request{
+        affine_of(result_.graph.nodes[at]),
+        linear_window(original_, node).x.size,
+        ranks.spatial,
+        ranks.channel,
+        plan_.relu_aware && node.is_linear() && groups_of(node) == 1 &&
+            is_rectified(original_, node.output()),
+        ranks.pieces() > 1
+            ? plan_.metrics[index].restricted(groups_.kept_of(node.output(), plan_.kept))
+            : Metric(),
+        levels_.empty() ? 0 : levels_[index],
+        index == plan_.refitted.back() && is_softened() && !original_.has_first_defaults};
     std::optional<LayerFit> layer = store_.recall(plan_, index);
     if (!layer) {
       release_free_memory();
@@ -334,8 +336,9 @@ class Rebuilder {
     }
   }
 
-  bool ends_with_class_scores() const {
-    if (plan_.refitted.empty()) return false;
+  /// Whether the last layer that is fitted gives class scores, in floats.
+  bool is_softened() const {
+    if (plan_.refitted.empty() || !levels_.empty()) return false;
     const Node& last = original_.nodes[plan_.refitted.back()];
     // Scaling would spoil an embedding or a regression that was mistaken for scores.
     const Answers answers = answers_of(original_);
@@ -363,7 +366,7 @@ class Rebuilder {
       }
     }
     calibration_.add_up(softening.divergences);
-    const float factor = softening.best_factor();
+    const float factor = softening.best_factor(original_.has_first_defaults ? 1 : INFINITY);
     for (Parameter& parameter : result_.graph.nodes[result_.graph.producer(scores)].parameters) {
       for (float& value : parameter.tensor.mutable_values()) value *= factor;
     }

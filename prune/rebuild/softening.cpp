@@ -14,8 +14,12 @@ void Softening::add(std::span<const float> original, std::span<const float> comp
   }
 }
 
-float Softening::best_factor() const {
-  return factor_at(std::ranges::min_element(divergences) - divergences.begin());
+float Softening::best_factor(float most) const {
+  ptrdiff_t first = 0;
+  while (factor_at(first) > most) ++first;
+  // Of equals, as when the scores are too sure for any factor to matter, 1 is kept.
+  const auto best = std::min_element(divergences.begin() + first, divergences.end());
+  return *best < divergences[kUnchanged] ? factor_at(best - divergences.begin()) : 1;
 }
 
 }  // namespace prune

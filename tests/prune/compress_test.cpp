@@ -58,9 +58,9 @@ TEST_F(Compress, EverySelectionGivesTheExactWidthAndFiniteWeights) {
   }
 }
 
-TEST(Softening, UndoesOverconfidenceAndNothingElse) {
+TEST(Softening, UndoesAWrongConfidenceWithinItsLimits) {
   for (const auto& [planted, expected] :
-       {std::pair{1.0F, 1.0F}, {1 / 0.9F, 0.9F}, {0.5F, 1.0F}, {3.0F, 0.8F}}) {
+       {std::pair{1.0F, 1.0F}, {1 / 0.9F, 0.9F}, {1 / 1.2F, 1.2F}, {0.5F, 1.5F}, {3.0F, 0.8F}}) {
     Softening softening;
     for (int image = 0; image < 8; ++image) {
       const std::vector<float> scores = random_values(10, image);
@@ -69,6 +69,7 @@ TEST(Softening, UndoesOverconfidenceAndNothingElse) {
       softening.add(scores, scaled);
     }
     EXPECT_FLOAT_EQ(softening.best_factor(), expected) << planted;
+    EXPECT_FLOAT_EQ(softening.best_factor(1), std::min(expected, 1.0F)) << planted;
   }
 }
 

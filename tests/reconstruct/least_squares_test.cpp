@@ -62,6 +62,21 @@ TEST(LayerFit, KeepsTheOriginalWhenFittingWouldMakeItWorse) {
   EXPECT_EQ(relative_error(fit.weights.main.values(), original.weight.values()), 0);
 }
 
+TEST(LayerFit, FewRowsFindAPlantedMultipleOnlyIfItRescales) {
+  const Affine original = linear(random_matrix(60, 3, 1));
+  Affine planted{original.weight, {1, 2, 3}};
+  planted.weight.scale(0.6F);
+  for (const bool is_dual : {false, true}) {
+    Evidence evidence = evidence_for(samples_of(planted, correlated_rows(60, 60, 2)), 10);
+    if (is_dual) evidence.moments = {};
+    for (const bool rescales : {false, true}) {
+      const LayerFit fit = fit_layer(evidence, {.original = original, .rescales = rescales});
+      const double error = relative_error(fit.weights.main.values(), planted.weight.values());
+      EXPECT_TRUE(rescales ? error < 1e-3 : error > 0.1) << is_dual << rescales << " " << error;
+    }
+  }
+}
+
 TEST(LayerFit, ReluAwareRefitIgnoresWhatTheReluHides) {
   // Outputs are linear where they are positive, and far off that line where they are not.
   const Affine planted{random_matrix(10, 4, 1), {-1, 0, -2, 0}};
