@@ -40,6 +40,10 @@ target_include_directories(prune_options INTERFACE ${PROJECT_SOURCE_DIR})
 target_compile_options(prune_options INTERFACE
   $<$<COMPILE_LANGUAGE:CXX>:-Wall -Wextra -Wpedantic -Wshadow -fno-math-errno -fno-semantic-interposition>
   $<$<AND:$<COMPILE_LANGUAGE:CXX>,$<BOOL:${PRUNE_WERROR}>>:-Werror>)
+# fmt/core.h is the quicker header to compile, and from 11 on has fmt::format only on request.
+if(fmt_VERSION VERSION_GREATER_EQUAL 11)
+  target_compile_definitions(prune_options INTERFACE FMT_DEPRECATED_HEAVY_CORE)
+endif()
 # GCC 12 sees overlaps in std::string concatenation that are not there (its bug 105329).
 target_compile_options(prune_options INTERFACE $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-restrict>)
 

@@ -22,6 +22,10 @@ class Fitter {
 
   LayerFit run() && {
     fit_.errors.without_refit = error_of(request_.original);
+    if (request_.rescales) {
+      rescaled_ = request_.original.weight;
+      rescaled_.scale(static_cast<float>(matching_multiple(evidence_.kept, rescaled_)));
+    }
     if (evidence_.moments.xx.empty()) {
       fit_in_dual();
     } else {
@@ -77,18 +81,13 @@ class Fitter {
     take(through_means(std::move(rounded.weight), x_mean, y_mean));
   }
 
-  /// What the ridge pulls toward, by these moments or samples.
-  template <class Rows>
-  const FloatMatrix& prior_for(const Rows& rows) {
-    if (!request_.rescales) return request_.original.weight;
-    rescaled_ = request_.original.weight;
-    rescaled_.scale(static_cast<float>(best_multiple(rows, rescaled_)));
-    return rescaled_;
+  /// What the ridge pulls toward.
+  const FloatMatrix& prior() const {
+    return request_.rescales ? rescaled_ : request_.original.weight;
   }
 
   void fit_in_dual() {
-    const FloatMatrix& prior = prior_for(evidence_.kept);
-    const DualRefit dual(std::exchange(evidence_.kept, {}), prior);
+    const DualRefit dual(std::exchange(evidence_.kept, {}), prior());
     search_ridge([&](double ridge) { return dual.solve(ridge); });
     if (request_.levels > 0) take_rounded({}, dual.x_mean(), dual.y_mean());
     if (request_.channel_rank == 0) return;
@@ -99,8 +98,7 @@ class Fitter {
 
   void fit_from_moments() {
     Moments& moments = evidence_.moments;
-    const FloatMatrix& prior = prior_for(moments);
-    const auto solve = [&](double ridge) { return refit(moments, prior, ridge); };
+    const auto solve = [&](double ridge) { return refit(moments, prior(), ridge); };
     if (request_.levels > 0) {
       take(request_.original);
       take_if_better(solve(kRoundingRidge));

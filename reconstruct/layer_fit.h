@@ -22,8 +22,8 @@ struct FitRequest {
   /// If it is not 0, the weight is rounded to so many steps on each side of zero. Such a layer is
   /// neither split nor rectified.
   int levels = 0;
-  /// Whether the ridge pulls toward the best multiple of the original weight, and not toward that
-  /// itself. Few rows then correct a change in the size of all the inputs.
+  /// Whether the ridge pulls toward a multiple of the original weight, and not toward that
+  /// itself. Few rows then correct a change in the size of all the inputs. It needs kept rows.
   bool rescales = false;
 };
 

@@ -1,11 +1,8 @@
 #include "reconstruct/least_squares.h"
 
+#include <cmath>
+
 namespace prune {
-namespace {
-
-double ratio_or_one(double along, double squared) { return squared > 0 ? along / squared : 1; }
-
-}  // namespace
 
 FloatMatrix ridge_solve(const Cholesky& factor, Matrix xy, const FloatMatrix& prior) {
   xy.add(Matrix(prior), factor.ridge());
@@ -17,15 +14,13 @@ Affine refit(const Moments& moments, const FloatMatrix& prior, double relative_r
                        moments.x_mean, moments.y_mean);
 }
 
-double best_multiple(const Moments& moments, const FloatMatrix& weight) {
-  const Matrix w(weight);
-  return ratio_or_one(w.dot(moments.xy), w.dot(product(moments.xx, w)));
-}
-
-double best_multiple(const Samples& samples, const FloatMatrix& weight) {
+double matching_multiple(const Samples& samples, const FloatMatrix& weight) {
   FloatMatrix given = product(samples.x, weight);
+  FloatMatrix wanted = samples.y;
   centre_columns(given);
-  return ratio_or_one(given.dot(samples.y), given.squared_norm());
+  centre_columns(wanted);
+  const double ratio = wanted.squared_norm() / given.squared_norm();
+  return std::isnormal(ratio) ? std::sqrt(ratio) : 1;
 }
 
 DualRefit::DualRefit(Samples samples, const FloatMatrix& prior)

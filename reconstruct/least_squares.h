@@ -14,9 +14,9 @@ FloatMatrix ridge_solve(const Cholesky& factor, Matrix xy, const FloatMatrix& pr
 
 Affine refit(const Moments& moments, const FloatMatrix& prior, double relative_ridge);
 
-/// The α for which X αW0 is nearest to Y, about their means. It is 1 if X W0 does not vary.
-double best_multiple(const Moments& moments, const FloatMatrix& weight);
-double best_multiple(const Samples& samples, const FloatMatrix& weight);
+/// The α for which X αW0 varies as much as Y does, or 1 if either does not vary. The α of least
+/// squares is smaller, and would leave a classifier unsure.
+double matching_multiple(const Samples& samples, const FloatMatrix& weight);
 
 /// `refit` without forming G, for more columns than rows: W = W0 + Xᵀ(XXᵀ + λI)⁻¹(Y - X W0).
 class DualRefit {

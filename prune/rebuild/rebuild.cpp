@@ -125,7 +125,9 @@ class Rebuilder {
       const double share = work_of(index);
       fit(index, [&](size_t done) { stage.advance(share * static_cast<double>(done) / images); });
     }
-    if (is_softened()) soften(plan_.refitted.back());
+    // Scaling would spoil an embedding or a regression that was mistaken for scores.
+    if (ends_with_scores() && !answers_of(original_).classifying()->is_guessed)
+      soften(plan_.refitted.back());
     result_.graph = as_written(std::move(result_.graph), full_size_, plan_.outline);
     return std::move(result_);
   }
@@ -278,8 +280,8 @@ class Rebuilder {
                                 request.levels == 0 && node.is_linear() && groups_of(node) == 1);
     const auto gram = dual ? nullptr : calibration.make_gram(d, n, per_image);
     const int64_t capacity = dual ? std::min<int64_t>(reservoir_rows(d + n), kMaxGramColumns)
-                             : request.rectified ? reservoir_rows(d + n)
-                                                 : 0;
+                             : request.rectified || request.rescales ? reservoir_rows(d + n)
+                                                                     : 0;
     Reservoir kept(calibration.own_rows(capacity, per_image, uses[0].sampler().variants()), d, n);
     sample(fitted_for(index), index, at, uses, tick, [&](const Rows& x, const FloatMatrix& y) {
       if (gram) gram->add(x, y.values());
@@ -313,7 +315,7 @@ class Rebuilder {
             ? plan_.metrics[index].restricted(groups_.kept_of(node.output(), plan_.kept))
             : Metric(),
         levels_.empty() ? 0 : levels_[index],
-        index == plan_.refitted.back() && is_softened() && !original_.has_first_defaults};
+        index == plan_.refitted.back() && ends_with_scores() && !original_.has_first_defaults};
     std::optional<LayerFit> layer = store_.recall(plan_, index);
     if (!layer) {
       release_free_memory();
@@ -337,13 +339,12 @@ class Rebuilder {
   }
 
   /// Whether the last layer that is fitted gives class scores, in floats.
-  bool is_softened() const {
+  bool ends_with_scores() const {
     if (plan_.refitted.empty() || !levels_.empty()) return false;
     const Node& last = original_.nodes[plan_.refitted.back()];
-    // Scaling would spoil an embedding or a regression that was mistaken for scores.
     const Answers answers = answers_of(original_);
     return last.output() == answers.classes && answers.classifying()->kind->traits().is_softened &&
-           !answers.classifying()->is_guessed && twins_of(original_, last).size() <= 1;
+           twins_of(original_, last).size() <= 1;
   }
 
   void soften(int index) {
