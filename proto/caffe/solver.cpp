@@ -1,6 +1,7 @@
 #include "proto/caffe/solver.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <sstream>

@@ -1,6 +1,7 @@
 #include "proto/data/arrays.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <zlib.h>
 
 #include <algorithm>

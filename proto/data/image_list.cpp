@@ -1,6 +1,7 @@
 #include "proto/data/image_list.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <charconv>

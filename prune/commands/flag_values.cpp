@@ -5,6 +5,11 @@
 #include <charconv>
 #include <sstream>
 
+// Newer versions keep AsSizeValue there.
+#if __has_include(<CLI/ExtraValidators.hpp>)
+#include <CLI/ExtraValidators.hpp>
+#endif
+
 #include "proto/text.h"
 #include "runtime/error.h"
 #include "runtime/team.h"

@@ -1,6 +1,7 @@
 #include "prune/commands/flags.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cstdlib>
 

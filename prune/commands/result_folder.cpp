@@ -1,5 +1,7 @@
 #include "prune/commands/result_folder.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <chrono>
 

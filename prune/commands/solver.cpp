@@ -1,6 +1,7 @@
 #include "prune/commands/solver.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "proto/caffe/snapshots.h"
 #include "proto/text.h"

@@ -70,6 +70,12 @@ BoundJudge::BoundJudge(const Job& job, Context& context)
   images_.images = calibration.with_variants(images_.images, count);
 }
 
+Bound BoundJudge::of_original() const {
+  Bound bound = blank_;
+  bound.measure = "accuracy";
+  return bound;
+}
+
 Bound BoundJudge::of(const Graph& graph) const {
   // In standard errors. One candidate in ten that is just past the bound still passes.
   constexpr double kAllowance = 1.28;

@@ -29,6 +29,8 @@ class BoundJudge {
 
   /// For the team's leader alone.
   Bound of(const Graph& graph) const;
+  /// It loses nothing, which takes no measuring.
+  Bound of_original() const;
 
  private:
   const Job& job_;

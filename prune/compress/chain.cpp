@@ -256,7 +256,8 @@ void time_and_explain(Run& run, const Job& job, const Meter& meter, Context& con
     time_for_target(run, job, meter, context.log);
   if (is_quantised && run.timing && meter.runtime)
     run.int8_findings = int8_findings(*meter.runtime, run.model->graph);
-  if (!job.recipe.timing || is_quantised) return;
+  // Timing every layer takes longer than a budget of minutes can spare.
+  if (!job.recipe.timing || is_quantised || (job.target().minutes > 0 && run.timing)) return;
   run.timings =
       time_networks({&job.original.graph, &run.model->graph}, report_timing(job), context);
   if (!run.timing) run.timing = timing_of(run.timings[0].forward, run.timings[1].forward);

@@ -1,6 +1,7 @@
 #include "prune/compress/checkpoints.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <bit>
 

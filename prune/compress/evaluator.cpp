@@ -1,6 +1,7 @@
 #include "prune/compress/evaluator.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "prune/compress/build.h"
 #include "prune/plan/complete.h"

@@ -45,9 +45,11 @@ class Climb {
   Planned only_folded(const std::string& cause) {
     context_.log.warn(cause + ", so this one is only folded");
     const Graph& original = job_.original.graph;
-    return {.plan = unchanged_plan(job_.original),
-            .rebuilt = unfitted(original, original),
-            .others = std::move(others_)};
+    Planned planned{.plan = unchanged_plan(job_.original),
+                    .rebuilt = unfitted(original, original),
+                    .others = std::move(others_)};
+    planned.bound = judge_.of_original();
+    return planned;
   }
 
   double seconds_left() const {

@@ -1,6 +1,7 @@
 #include "prune/compress/migration.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "prune/context/fingerprint.h"
 #include "prune/rebuild/packing.h"

@@ -1,6 +1,7 @@
 #include "prune/compress/verdict.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "prune/evaluate/evaluate.h"
 #include "prune/labels/metadata.h"

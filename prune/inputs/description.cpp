@@ -1,6 +1,7 @@
 #include "prune/inputs/description.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <charconv>
 

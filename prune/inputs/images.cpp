@@ -1,6 +1,7 @@
 #include "prune/inputs/images.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "proto/data/dataset.h"
 #include "proto/data/image_files.h"

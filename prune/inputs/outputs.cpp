@@ -1,6 +1,7 @@
 #include "prune/inputs/outputs.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <ranges>
 #include <set>

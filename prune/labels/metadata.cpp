@@ -1,6 +1,7 @@
 #include "prune/labels/metadata.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <yaml-cpp/yaml.h>
 
 #include <nlohmann/json.hpp>

@@ -1,6 +1,7 @@
 #include "prune/labels/renumbering.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <charconv>
 

@@ -1,6 +1,7 @@
 #include "prune/latency/runtime.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

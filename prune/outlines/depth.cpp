@@ -1,6 +1,7 @@
 // Depth: a residual block goes, and the layers after it are refitted to make up for it.
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -2,6 +2,7 @@
 // computes only those that the head reads.
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>

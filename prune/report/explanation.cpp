@@ -1,6 +1,7 @@
 #include "prune/report/explanation.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <set>
 

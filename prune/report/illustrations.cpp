@@ -1,6 +1,7 @@
 #include "prune/report/illustrations.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <yaml-cpp/binary.h>
 
 #include <utility>

@@ -1,6 +1,7 @@
 #include "prune/report/info_report.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <map>
 

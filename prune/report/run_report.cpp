@@ -1,6 +1,7 @@
 #include "prune/report/run_report.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "prune/measure/speed.h"
 #include "prune/recipe/names.h"

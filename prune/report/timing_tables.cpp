@@ -1,6 +1,7 @@
 #include "prune/report/timing_tables.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

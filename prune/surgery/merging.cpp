@@ -111,7 +111,8 @@ ValueId Appender::operator()(Operator op, std::vector<ValueId> inputs) {
 
 ValueId Appender::turned(ValueId value, int axis, int other) {
   Rearrange op;
-  for (int own = 0; own < 3; ++own) op.axes[own] = merged(Factors{{own, extents_of(shape(value))[own]}});
+  for (int own = 0; own < 3; ++own)
+    op.axes[own] = merged(Factors{{own, extents_of(shape(value))[own]}});
   std::swap(op.axes[axis], op.axes[other]);
   return (*this)(op, {value});
 }

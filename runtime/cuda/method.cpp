@@ -1,6 +1,7 @@
 #include "runtime/cuda/method.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace prune::cuda {
 namespace {

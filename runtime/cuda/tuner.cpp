@@ -1,6 +1,7 @@
 #include "runtime/cuda/tuner.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
