@@ -48,6 +48,8 @@ def build_wheel(
         run(os.environ.get("CC", "cc"), "-shared", "-fPIC", *stand_in)
         libraries = os.pathsep.join(filter(None, [name, os.environ.get("LD_LIBRARY_PATH")]))
         repair = [sys.executable, "-m", "auditwheel", "repair", "-w", folder / "repaired", bare]
+        # Some of conda-forge's libraries are marked with instructions that they choose at run time.
+        repair.append("--disable-isa-ext-check")
         # It would ask any package manager on the path where each library came from.
         (folder / "patchelf").symlink_to(shutil.which("patchelf") or "")
         run(*repair, LD_LIBRARY_PATH=libraries, PATH=name)
