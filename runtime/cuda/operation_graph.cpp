@@ -137,8 +137,9 @@ Descriptor operation_graph(const kernels::ConvolutionProblem& p, Fusion fusion,
           .finalize("describing a convolution")};
   const auto then = [&](const Descriptor& function, const std::optional<Descriptor>& term,
                         TensorId id) {
-    const Descriptor x = std::exchange(result, output(id));
+    Descriptor x = std::exchange(result, output(id));
     operations.push_back(applying(function, x, term, result));
+    return x;
   };
   // Only in this order does cuDNN offer its precompiled engines.
   if (fusion != Fusion::none) {
@@ -149,8 +150,7 @@ Descriptor operation_graph(const kernels::ConvolutionProblem& p, Fusion fusion,
          activates ? kBiasedId : kOutputId);
     if (bindings_of(p, fusion).ramp) {
       // cuDNN has no hard swish, which is x · clamp(x / 6 + 1 / 2, 0, 1).
-      const Descriptor x = result;
-      then(pointwise(CUDNN_POINTWISE_MUL), graph_number(kSlopeId), kSlopedId);
+      const Descriptor x = then(pointwise(CUDNN_POINTWISE_MUL), graph_number(kSlopeId), kSlopedId);
       then(pointwise(CUDNN_POINTWISE_ADD), graph_number(kOffsetId), kRampId);
       then(graph_activation({kernels::FusedActivation::Kind::capped_relu, 1}), std::nullopt,
            kGateId);

@@ -47,9 +47,11 @@ struct Packing<F, Stored, float (F::*)(Parameters...) const> {
   using Packed = PackedView<Stored>;
 
   static bool suit(const F&, const kernels::Views& views) {
-    [[maybe_unused]] size_t k = 0;
-    return Packed::suits(views[0]) &&
-           ((++k, !std::is_same_v<Parameters, float> || Packed::suits(views[k])) && ...);
+    constexpr std::array kIsPacked{true, std::is_same_v<Parameters, float>...};
+    for (size_t k = 0; k < kIsPacked.size(); ++k) {
+      if (kIsPacked[k] && !Packed::suits(views[k])) return false;
+    }
+    return true;
   }
 
   PRUNE_PORTABLE static void run(const F& f, const kernels::Views& views, const Places& places,
