@@ -4,9 +4,9 @@
     scripts/bench readme --calibrate FOLDER --test LIST \\
         --yolo yolo11n.onnx --coco data.yaml --coco-images FOLDER
 
-A rival is the same weights at a smaller input, in floats or by ONNX Runtime's quantiser. Its
-figure is read off the line between any two. Every model is timed in turns, at batch 1. A result that
-the verdict rejects is left out. Models that are already in OUT are not made again.
+A rival is the same weights at a smaller input, in floats or by ONNX Runtime's quantiser. Its figure
+is read off the line between any two. Every model is timed in turns, at batch 1. A result that the
+verdict rejects is left out. Models that are already in OUT are not made again.
 """
 
 import argparse
@@ -50,10 +50,10 @@ class Subject:
     """A model with its images, as prune's flags."""
 
     def __init__(self, row: Row, args: argparse.Namespace) -> None:
-        self.folder = args.out / row.model
+        self.folder: Path = args.out / row.model
         self.folder.mkdir(parents=True, exist_ok=True)
         self.detects = row.model == "yolo"
-        self.original = args.yolo if self.detects else self.folder / "original.onnx"
+        self.original: Path = args.yolo if self.detects else self.folder / "original.onnx"
         self.mean, self.std = np.zeros(3), np.full(3, 255.0)
         self.flags: list[object] = []
         self.calibrate, self.test = args.coco, args.coco

@@ -94,10 +94,9 @@ if __name__ == "__main__":
     is_beaten = False
     for make in (resnet50, vgg16):
         for timed in json.loads(Path(sys.argv[1], f"{make.__name__}.json").read_text())["batches"]:
-            ours, theirs = timed["ms"]["median"], median_ms(make(), timed["batch"])
-            print(
-                f"{make.__name__}, batch {timed['batch']}: PyTorch {theirs:.3f} ms, prune {ours:.3f} ms",
-                flush=True,
-            )
+            batch, ours = timed["batch"], timed["ms"]["median"]
+            theirs = median_ms(make(), batch)
+            times = f"PyTorch {theirs:.3f} ms, prune {ours:.3f} ms"
+            print(f"{make.__name__}, batch {batch}: {times}", flush=True)
             is_beaten |= make is resnet50 and theirs < ours
     sys.exit(is_beaten)
