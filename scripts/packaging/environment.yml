@@ -2,7 +2,7 @@
 name: prune
 channels: [conda-forge]
 dependencies:
-  - python
+  - python=3.13 # ONNX Runtime has no wheels for the newest.
   - pip
   - c-compiler
   - cxx-compiler
