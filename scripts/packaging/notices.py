@@ -1,7 +1,5 @@
 """Gives an unpacked wheel the notice of each library that is in it."""
 
-import json
-import os
 import re
 import shutil
 import sys
@@ -20,16 +18,6 @@ def debian_notices(pattern: str) -> list[Path]:
     return []
 
 
-def conda_notices(pattern: str) -> list[Path]:
-    prefix = os.environ.get("CONDA_PREFIX")
-    for file in Path(prefix, "conda-meta").glob("*.json") if prefix else ():
-        record = json.loads(file.read_text())
-        if any(re.search(f"/{pattern}$", name) for name in record["files"]):
-            licences = Path(record["extracted_package_dir"], "info/licenses")
-            return [one for one in licences.rglob("*") if one.is_file()]
-    return []
-
-
 def add_notices(wheel: Path, own: set[str]) -> None:
     """`own` are the libraries that this project wrote."""
     (folder,) = (one / "licenses" for one in wheel.glob("*.dist-info"))
@@ -37,7 +25,7 @@ def add_notices(wheel: Path, own: set[str]) -> None:
     # auditwheel puts a checksum in each name.
     bundled = {re.sub(r"-[0-9a-f]{8}\.", ".", file.name) for file in wheel.glob("*.libs/*")}
     for name in sorted(bundled - own | set(HEADER_ONLY)):
-        found = conda_notices(re.escape(name)) or debian_notices(re.escape(name))
+        found = debian_notices(re.escape(name))
         text = "\n".join(file.read_text(errors="replace") for file in found if file.exists())
         if text:
             (folder / f"{Path(name).name}.txt").write_text(text)

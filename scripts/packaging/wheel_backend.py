@@ -41,6 +41,12 @@ def build_wheel(
     wheel_directory: str, config_settings: Any = None, metadata_directory: str | None = None
 ) -> str:
     fetch_headers()
+    # conda-forge's libraries need their environment's C++ library, so they stay where they are.
+    if (
+        Path(sys.base_prefix, "conda-meta").is_dir()
+        and Path(sys.base_prefix, "include/onnx").is_dir()
+    ):
+        return str(build.build_wheel(wheel_directory, config_settings, metadata_directory))
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         bare = folder / build.build_wheel(name, config_settings, metadata_directory)
@@ -48,8 +54,6 @@ def build_wheel(
         run(os.environ.get("CC", "cc"), "-shared", "-fPIC", *stand_in)
         libraries = os.pathsep.join(filter(None, [name, os.environ.get("LD_LIBRARY_PATH")]))
         repair = [sys.executable, "-m", "auditwheel", "repair", "-w", folder / "repaired", bare]
-        # Some of conda-forge's libraries are marked with instructions that they choose at run time.
-        repair.append("--disable-isa-ext-check")
         # It would ask any package manager on the path where each library came from.
         (folder / "patchelf").symlink_to(shutil.which("patchelf") or "")
         run(*repair, LD_LIBRARY_PATH=libraries, PATH=name)
