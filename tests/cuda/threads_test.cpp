@@ -2,6 +2,8 @@
 
 #include "runtime/cuda/threads.h"
 
+#include <gtest/gtest.h>
+
 #include "tests/support/graphs.h"
 #include "tests/support/reference.h"
 
