@@ -36,7 +36,7 @@ need_packages() {
     apt=(sudo "${apt[@]}")
   fi
   echo "Installing ${missing[*]}" >&2
-  apt=(flock "${BASH_SOURCE[0]}" "${apt[@]}") # Two scripts may be installing at once.
+  apt=(flock --close "${BASH_SOURCE[0]}" "${apt[@]}") # Two scripts may be installing at once.
   "${apt[@]}" update >&2
   "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >&2
 }
