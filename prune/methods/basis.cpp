@@ -1,5 +1,6 @@
 #include "prune/methods/basis.h"
 
+#include "reconstruct/indices.h"
 #include "reconstruct/least_squares.h"
 #include "runtime/graph/shapes.h"
 
@@ -24,9 +25,17 @@ FloatMatrix Basis::refitted(int node, const std::vector<int>& inputs) const {
   const FloatMatrix weight = affine_of(original.graph.nodes[node]).weight;
   if (std::ssize(inputs) == weight.rows() || !statistics[node].supports_refit())
     return weight.rows_at(inputs);
+  // The inputs that stay take over what they can predict of the others: W₁ + (G₁₁ + λI)⁻¹ G₁₂ W₂.
   const Matrix& xx = statistics[node].moments.xx;
-  return ridge_solve(Cholesky(xx.block(inputs, inputs), kDefaultRidge),
-                     product(xx.rows_at(inputs), Matrix(weight)), weight.rows_at(inputs));
+  const std::vector<int> gone = other_indices(inputs, weight.rows());
+  const Cholesky factor(xx.block(inputs, inputs), kDefaultRidge);
+  const Matrix coupling = xx.block(inputs, gone);
+  const Matrix lost(weight.rows_at(gone));
+  FloatMatrix kept_weight = weight.rows_at(inputs);
+  kept_weight.add(FloatMatrix(lost.rows() < lost.columns()
+                                  ? product(factor.solve(coupling), lost)
+                                  : factor.solve(product(coupling, lost))));
+  return kept_weight;
 }
 
 Graph Basis::with_weight(Graph graph, int node, FloatMatrix weight) const {

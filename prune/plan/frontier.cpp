@@ -14,6 +14,7 @@ Frontier::Frontier(int node, std::vector<const Dial*> dials, const CostModel& co
       }
     }
   }
+  std::ranges::stable_sort(settings_, {}, &Setting::error);
   std::map<Part, int> indices;
   for (Setting& setting : settings_) {
     std::vector<Part> parts(1);
@@ -36,17 +37,15 @@ const std::vector<LayerOption>& Frontier::at(int inputs, int outputs) {
     if (from == 0 || to == 0 || known_.size() == 1)
       part_costs_[k] = cost_(node_, piece, from > 0 ? from : inputs, to > 0 ? to : outputs);
   }
-  std::vector<LayerOption> options;
-  options.reserve(settings_.size());
-  for (const Setting& setting : settings_) {
-    options.push_back({static_cast<int>(options.size()), 0, setting.error});
-    for (const int part : setting.parts) options.back().cost += part_costs_[part];
+  // The settings go by rising error, so each must be cheaper than all before it.
+  for (int index = 0; index < std::ssize(settings_); ++index) {
+    LayerOption option{index, 0, settings_[index].error};
+    for (const int part : settings_[index].parts) option.cost += part_costs_[part];
+    if (!frontier.empty() && option.cost >= frontier.back().cost) continue;
+    if (!frontier.empty() && option.error == frontier.back().error) frontier.pop_back();
+    frontier.push_back(option);
   }
-  std::ranges::stable_sort(
-      options, {}, [](const LayerOption& option) { return std::pair(option.cost, option.error); });
-  for (const LayerOption& option : options) {
-    if (frontier.empty() || option.error < frontier.back().error) frontier.push_back(option);
-  }
+  std::ranges::reverse(frontier);
   return frontier;
 }
 
