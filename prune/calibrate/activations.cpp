@@ -15,6 +15,20 @@ int batch_within(int64_t elements, int64_t each, int64_t most, const Device& dev
   return static_cast<int>(std::clamp<int64_t>(times * elements / each, 1, times * most));
 }
 
+/// Only what computes `outputs`, with the same ids. A program copies its graph, which in a deep
+/// network takes longer than running a few of its layers.
+Graph part_between(const std::vector<ValueId>& inputs, const std::vector<ValueId>& outputs,
+                   const Graph& graph) {
+  Graph part;
+  part.values.resize(graph.values.size());
+  for (const ValueId value : inputs) part.values[value] = graph.values[value];
+  for (const int index : graph.schedule(inputs, outputs)) {
+    for (const ValueId value : part.nodes.emplace_back(graph.nodes[index]).outputs)
+      part.values[value] = graph.values[value];
+  }
+  return part;
+}
+
 }  // namespace
 
 std::vector<ValueId> cut_before(const Graph& graph, int index) {
@@ -88,7 +102,8 @@ Program& Activations::program_from(const std::vector<ValueId>& inputs) {
   // Neighbouring batches nearly always share a cut, so one program at a time is enough.
   if (!program_ || inputs != program_inputs_) {
     program_.reset();
-    program_ = device_.compile(*graph_, {inputs, outputs_, {batch_}});
+    program_ =
+        device_.compile(part_between(inputs, outputs_, *graph_), {inputs, outputs_, {batch_}});
     program_inputs_ = inputs;
   }
   return *program_;
