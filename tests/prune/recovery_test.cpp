@@ -1,3 +1,4 @@
+#include "proto/data/arrays.h"
 #include "prune/finetune/course.h"
 #include "prune/finetune/features.h"
 #include "runtime/cpu/cpu_device.h"
@@ -34,6 +35,25 @@ TEST_F(Recovery, APlanHasTheStepsThatMinutesCameToAndGivesTheSameModel) {
   again.out = at("again");
   compress(again);
   EXPECT_EQ(read_bytes(at("again/pruned.caffemodel")), read_bytes(at("out/pruned.caffemodel")));
+}
+
+TEST_F(Recovery, NoNetworkIsWorseOnFreshImagesHoweverFewItLearnsFrom) {
+  constexpr double kNoise = 1.01;
+  const auto write_images = [&](const std::string& name, int count, uint64_t seed) {
+    write_npy(Tensor({count, 3, 8, 8}, random_values(int64_t{count} * 3 * 8 * 8, seed)), at(name));
+  };
+  write_images("fresh.npy", 1000, 100);
+  for (int seed = 0; seed < 20; ++seed) {
+    randomise_parameters(net_, seed);
+    save_weights(net_, "net");
+    const int images = std::array{16, 32, 100, 500}[seed % 4];
+    write_images("images.npy", images, seed);
+    const auto report = run("target: {macs: 3}\nround_to: 1\ntest_data: fresh.npy\nfinetune: true");
+           number(report["before_finetuning"]["kl"]));
+           EXPECT_LE(number(report["compressed"]["kl"]),
+                     kNoise * number(report["before_finetuning"]["kl"]))
+               << "seed " << seed << ", " << images << " images";
+  }
 }
 
 TEST_F(Recovery, ThoroughIncludesItUnlessItIsTurnedOff) {
