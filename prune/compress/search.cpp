@@ -11,6 +11,8 @@
 namespace prune {
 namespace {
 
+constexpr double kNoiseOfTiming = 1.08;
+
 /// Whether its rungs have no errors, so that each must be an entrant of its own.
 bool is_raced(const Ladder& ladder) { return ladder.top() > 0 && !ladder.rungs.back().error; }
 
@@ -222,7 +224,6 @@ Planned Search::winner(double factor) {
 }
 
 double Search::safe_factor() {
-  constexpr double kNoiseOfTiming = 1.08;
   const Race race = race_for(1);
   if (race.plain.empty()) return 1;
   const Plan plan = race.plain.front().plan_at(1e-3, true);
@@ -235,8 +236,9 @@ void Search::add_slower(Planned& planned) {
   const Race race = race_for(planned.factor);
   if (race.plain.empty()) return;
   Plan plan = race.plain.front().plan_at(1e-3, true);
-  if (plan.outline == job_.outlines.given)
-    plan = race.plain.front().plan_at(std::sqrt(*planned.plan.expected_factor), true);
+  // Rounding takes minutes, which int8 that gains nothing is not worth.
+  if (plan.expected_factor < kNoiseOfTiming)
+    plan = race.plain.back().plan_at(std::sqrt(*planned.plan.expected_factor), true);
   if (plan.outline == job_.outlines.given || plan.expected_factor >= planned.plan.expected_factor)
     return;
   const double factor =
