@@ -19,6 +19,7 @@ constexpr double kMiddleMargin = (kLeastMargin + kMostMargin) / 2;
 struct Contender : Standing {
   Entrant entrant;
   bool is_plain = false;
+  bool is_fitted = false;
 };
 
 class Racer {
@@ -54,34 +55,26 @@ class Racer {
     sort(contenders);
   }
 
+  /// An open contender's divergence is the least that it may yet come to, and the one with the
+  /// least is taken a step further. So none is given up before another was built and found better.
   std::vector<Standing> run() {
     std::vector<Contender> open = finalists();
+    const bool has_rivals = open.size() > 1;
     judge(open, Build::unfitted);
-    // A fit does little for a plain answer, so one that is this far behind is not worth its time.
-    constexpr double kHopeless = 2;
-    std::erase_if(open, [&, best = open.front().divergence](const Contender& one) {
-      return one.is_plain && one.divergence > kHopeless * best;
-    });
-    judge(open, Build::fitted);
+    // A fit does little for a plain answer, and may do anything for the others.
+    constexpr double kLeastLeftByAFit = 0.5;
+    for (Contender& one : open) one.divergence *= one.is_plain ? kLeastLeftByAFit : 0;
     std::vector<Contender> done;
-    for (const Contender& one : open) {
-      // Rounding only adds error, so one that is behind in floats need not be rounded.
-      const bool may_win =
-          done.empty() ||
-          (race_.is_met_by(one.factor) &&
-           (!race_.is_met_by(done.front().factor) || one.divergence < done.front().divergence));
-      if (!may_win) continue;
-      const Contender first = done.emplace_back(built(one, open.size() > 1));
-      if (race_.is_timed && race_.is_exact && !is_in_band(first.factor)) {
-        // The finished network does not run as its shape did, so that is allowed for.
-        learn_from(first);
-        const Contender again = settled(one, one.factor / first.factor);
-        if (!has_sizes_of(again.plan, one.plan)) {
-          done.back().divergence = evaluator_.divergence(first.plan, Build::whole);
-          done.push_back(built(again, true));
-        }
+    for (sort(open); !open.empty() && (done.empty() || may_beat(open.front(), done.front()));
+         sort(open)) {
+      Contender& one = open.front();
+      if (has_rivals && race_.is_met_by(one.factor) && !std::exchange(one.is_fitted, true)) {
+        // Rounding only adds to this.
+        one.divergence = evaluator_.divergence(one.plan, Build::fitted);
+        continue;
       }
-      sort(done);
+      finish(one, has_rivals, done);
+      open.erase(open.begin());
     }
     return {done.begin(), done.end()};
   }
@@ -89,6 +82,11 @@ class Racer {
  private:
   bool is_in_band(double factor) const {
     return race_.is_met_by(factor) && factor <= kMostOvershoot * race_.target;
+  }
+
+  bool may_beat(const Standing& open, const Standing& best) const {
+    return race_.is_met_by(open.factor) &&
+           (!race_.is_met_by(best.factor) || open.divergence < best.divergence);
   }
 
   void sort(std::vector<Contender>& contenders) const {
@@ -192,6 +190,21 @@ class Racer {
     std::ranges::sort(factors);
     one.factor = factors[1];
     return one;
+  }
+
+  /// Builds it whole, and files it among those that are `done`.
+  void finish(const Contender& one, bool judged, std::vector<Contender>& done) {
+    const Contender first = done.emplace_back(built(one, judged));
+    if (race_.is_timed && race_.is_exact && !is_in_band(first.factor)) {
+      // The finished network does not run as its shape did, so that is allowed for.
+      learn_from(first);
+      const Contender again = settled(one, one.factor / first.factor);
+      if (!has_sizes_of(again.plan, one.plan)) {
+        done.back().divergence = evaluator_.divergence(first.plan, Build::whole);
+        done.push_back(built(again, true));
+      }
+    }
+    sort(done);
   }
 
   const Race& race_;

@@ -5,6 +5,7 @@
 
 #include <cmath>
 #include <map>
+#include <set>
 
 #include "prune/race/root_finder.h"
 #include "runtime/random.h"
@@ -24,6 +25,7 @@ struct Kind {
   double harm = 1;      ///< Its divergence at twice the speed.
   double repaired = 1;  ///< What a fit leaves of that.
   std::function<double(double)> ms = [](double cost) { return cost; };
+  double rounding = 0;  ///< The divergence that only a whole build has.
 };
 
 /// A clock and a judge that are formulas. A plan's widths are its kind and its cost.
@@ -32,6 +34,7 @@ class Track final : public Evaluator {
   std::vector<Kind> kinds;  ///< The first is the plain one.
   double noise = 0;         ///< Of a timing, which is another each time that it is really taken.
   std::map<std::string, double> kept;
+  std::set<int> fitted;  ///< Kinds.
   int measurements_left = INT32_MAX;
   Random random{1};
 
@@ -52,7 +55,9 @@ class Track final : public Evaluator {
   }
 
   double divergence(const Plan& plan, Build build) override {
-    return real_divergence(plan) / (build == Build::unfitted ? kind_of(plan).repaired : 1);
+    if (build != Build::unfitted) fitted.insert(plan.widths[0]);
+    return real_divergence(plan) / (build == Build::unfitted ? kind_of(plan).repaired : 1) +
+           (build == Build::whole ? kind_of(plan).rounding : 0);
   }
 
   Plan plan_of(int kind, double promise) const {
@@ -154,6 +159,15 @@ TEST(Races, AreWonByWhatAFitRepairsBestOfTheFavourites) {
   Track track;
   track.kinds = {{50, 1}, {1, 0.5, 1}, {1, 0.7, 0.1}, {1, 5, 1}};
   EXPECT_EQ(track.winner(2).plan.widths[0], 2);
+}
+
+TEST(Races, FitThePlainAnswerOnlyIfTheFavouriteDisappoints) {
+  Track track;
+  track.kinds = {{50, 1}, {1, 0.1}};
+  EXPECT_EQ(track.winner(2).plan.widths[0], 1);
+  EXPECT_FALSE(track.fitted.contains(0));
+  track.kinds[1].rounding = 5;
+  EXPECT_EQ(track.winner(2).plan.widths[0], 0);
 }
 
 TEST(Races, TakeTheStepBeyondTheTargetOfAStaircase) {

@@ -49,10 +49,9 @@ TEST_F(Recovery, NoNetworkIsWorseOnFreshImagesHoweverFewItLearnsFrom) {
     const int images = std::array{16, 32, 100, 500}[seed % 4];
     write_images("images.npy", images, seed);
     const auto report = run("target: {macs: 3}\nround_to: 1\ntest_data: fresh.npy\nfinetune: true");
-           number(report["before_finetuning"]["kl"]));
-           EXPECT_LE(number(report["compressed"]["kl"]),
-                     kNoise * number(report["before_finetuning"]["kl"]))
-               << "seed " << seed << ", " << images << " images";
+    EXPECT_LE(number(report["compressed"]["kl"]),
+              kNoise * number(report["before_finetuning"]["kl"]))
+        << "seed " << seed << ", " << images << " images";
   }
 }
 
