@@ -103,7 +103,8 @@ Calibration::Calibration(Context& run_context, const ImageSource& image_source,
       fitted(std::move(drawn)),
       positions(positions_per_image),
       variants(source, context.seed, augmentation),
-      most_variants(augmentation != Augmentation::none && source.size() < INT32_MAX / kMostVariants
+      most_variants(augmentation != Augmentation::none &&
+                            source.size() < INT32_MAX / (kJudgedVariant + 1)
                         ? kMostVariants
                         : 1) {
   if (fitted.size() < 2)

@@ -99,8 +99,9 @@ void AugmentedImages::load_varied(int index, const Variation& variation,
   if (variant == 0) return images_.load_varied(index, variation, values);
   Random random = Random(seed_).fork("variants").fork(index);
   const Variation varied{std::array{random.uniform(), random.uniform()}, variant % 2 == 1};
-  // The first is not zoomed, which would blur it a little.
-  if (variant == 1) return images_.load_varied(index % images_.size(), varied, values);
+  // Those that plans are judged on are not zoomed, which would blur them and flatter a small input.
+  if (variant == 1 || variant == kJudgedVariant)
+    return images_.load_varied(index % images_.size(), varied, values);
   std::vector<float> image(values.size());
   images_.load_varied(index % images_.size(), makes_mosaics() ? Variation() : varied, image);
   if (makes_mosaics())

@@ -9,6 +9,8 @@ namespace prune {
 
 /// An image, and its variants.
 constexpr int kMostVariants = 8;
+/// One more, to which nothing is ever fitted.
+constexpr int kJudgedVariant = kMostVariants;
 
 /// What suits a task: a crop, for one answer to each image; or a mosaic, for an answer at each
 /// place.
@@ -27,7 +29,7 @@ class AugmentedImages final : public ImageSource {
                   Augmentation augmentation = Augmentation::crops)
       : images_(images), seed_(seed), augmentation_(augmentation) {}
 
-  int size() const override { return kMostVariants * images_.size(); }
+  int size() const override { return (kJudgedVariant + 1) * images_.size(); }
   Shape shape() const override { return images_.shape(); }
   int label(int index) const override { return images_.label(index % images_.size()); }
   void load_varied(int index, const Variation& variation, std::span<float> values) const override;

@@ -1,5 +1,7 @@
 #include "prune/survey/judge.h"
 
+#include <algorithm>
+
 #include "prune/evaluate/evaluate.h"
 #include "prune/evaluate/precision.h"
 #include "prune/surgery/resize.h"
@@ -11,6 +13,20 @@ constexpr int64_t kEnoughImages = 150;
 
 }  // namespace
 
+std::vector<int> judged_images(const Calibration& calibration, const Graph& original) {
+  const std::vector<int>& held_out = calibration.held_out;
+  std::vector<int> images =
+      calibration.with_variants(held_out, std::ssize(held_out) < kEnoughImages ? 2 : 1);
+  const auto is_map = [](const Answer& answer) { return answer.shape.area() > 1; };
+  if (calibration.most_variants == 1 || std::ranges::any_of(answers_of(original).all, is_map))
+    return images;
+  for (const int image : calibration.fitted) {
+    if (std::ssize(images) < kEnoughImages)
+      images.push_back(kJudgedVariant * calibration.source.size() + image);
+  }
+  return images;
+}
+
 Judge::Judge(const Calibration& calibration, const Graph& original, bool may_be_resized,
              double temperature)
     : calibration_(calibration), original_(original) {
@@ -20,10 +36,7 @@ Judge::Judge(const Calibration& calibration, const Graph& original, bool may_be_
                             *calibration.context.device);
     return;
   }
-  const std::vector<int>& images = calibration.held_out;
-  probe_.emplace(calibration, original,
-                 calibration.with_variants(images, std::ssize(images) < kEnoughImages ? 2 : 1),
-                 temperature, 0);
+  probe_.emplace(calibration, original, judged_images(calibration, original), temperature, 0);
 }
 
 double Judge::divergence(const Graph& graph) {

@@ -10,6 +10,11 @@ namespace prune {
 /// cost.
 inline double usable(double divergence) { return std::fmin(divergence + 1e-12, 1e30); }
 
+/// The held-out images, as variants. Most of the error in one answer for each image comes from a
+/// few images, so a dozen would rank plans by luck. New crops of the others then make up the
+/// number.
+std::vector<int> judged_images(const Calibration& calibration, const Graph& original);
+
 /// Compares whole networks with the original, to choose between plans. It refers to its arguments.
 class Judge {
  public:

@@ -4,6 +4,7 @@
 #include "prune/outlines/method.h"
 #include "prune/plan/mixture.h"
 #include "prune/surgery/resize.h"
+#include "prune/survey/judge.h"
 #include "prune/survey/sensitivity.h"
 #include "runtime/graph/costs.h"
 #include "runtime/graph/shapes.h"
@@ -252,6 +253,21 @@ TEST_F(Variants, AreMadeOnlyForLayersWithTooFewRows) {
   std::vector<float> mirrored = load_images(augmented.variants, std::vector{images->size()}, 1);
   for (auto row = mirrored.begin(); row != mirrored.end(); row += 8) std::reverse(row, row + 8);
   EXPECT_EQ(mirrored, load_images(*images, std::vector{0}, 1));
+}
+
+TEST_F(Variants, ThatNoFitSeesMakeUpTheNumberThatPlansAreJudgedOn) {
+  Context context;
+  const auto images = inputs();
+  const Calibration augmented(context, *images, first_indices(100), 0, Augmentation::crops);
+  const std::vector<int> judged = judged_images(augmented, net_);
+  EXPECT_EQ(judged.size(), 2 * 10 + 90);
+  const std::vector<int> fitted = augmented.with_variants(augmented.fitted, INT32_MAX);
+  for (const int index : judged) {
+    EXPECT_LT(index, augmented.variants.size());
+    EXPECT_FALSE(contains(fitted, index));
+  }
+  const Calibration plain(context, *images, first_indices(100), 0);
+  EXPECT_EQ(judged_images(plain, net_), plain.held_out);
 }
 
 TEST(Sensitivities, DoNotCarryAProbeOfDeadChannelsToLiveOnes) {
