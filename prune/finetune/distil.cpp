@@ -198,18 +198,29 @@ class Distillation final : public Task {
 };
 
 /// Folding and splitting leave each tensor at an arbitrary scale. Adam's steps all have one size,
-/// so each tensor's rate is set by the size of its values.
-Graph with_relative_rates(Graph graph) {
+/// so each tensor's rate is set by the size of its values. `vector_factor` is for biases and
+/// scales.
+Graph with_relative_rates(Graph graph, double vector_factor) {
   for (Node& node : graph.nodes) {
     for (Parameter& parameter : node.parameters) {
+      if (parameter.rate_factor == 0) continue;
+      const Tensor& tensor = parameter.tensor;
       double sum = 0;
-      for (const double value : parameter.tensor.values()) sum += value * value;
-      if (parameter.rate_factor != 0)
-        parameter.rate_factor =
-            static_cast<float>(std::sqrt(sum / static_cast<double>(parameter.tensor.size())));
+      for (const double value : tensor.values()) sum += value * value;
+      parameter.rate_factor =
+          static_cast<float>((tensor.dims().size() == 1 ? vector_factor : 1) *
+                             std::sqrt(sum / static_cast<double>(tensor.size())));
     }
   }
   return graph;
+}
+
+/// Biases and scales are too few to learn a batch's noise, so they keep a high rate where the
+/// weights need a low one.
+double vector_factor_at(double rate) {
+  constexpr double kHighRate = 1e-3;
+  constexpr double kMostFactor = 10;
+  return std::clamp(kHighRate / rate, 1.0, kMostFactor);
 }
 
 /// Labels that the teacher itself cannot predict are probably in another order, and would do harm.
@@ -302,8 +313,9 @@ Trained distil(const Lesson& lesson, const DistillationData& data, const Finetun
   warn_of_cut_layers(student, task.outputs(), context.log);
   const auto trainer_for = [&](double rate, int steps) {
     const UpdateRule adam{UpdateRule::Method::adam, 0.9F, 0.99F, 1e-6F};
+    const double vector_factor = lesson.teacher.has_first_defaults ? 1 : vector_factor_at(rate);
     return Trainer(
-        *context.device, *context.team, with_relative_rates(student), task,
+        *context.device, *context.team, with_relative_rates(student, vector_factor), task,
         {adam, {Schedule::Policy::cosine, rate, steps}, settings.batch, 1, -1, true, context.seed});
   };
   const uint64_t of_teacher = fingerprint_of("", lesson.teacher);
