@@ -48,6 +48,19 @@ Matrix project_rows(Matrix rows, const Matrix& vertical) {
       .reshaped(vertical.columns() * kw, columns);
 }
 
+/// (N·measured + n·Wᵀ diag(variances) W) / (N + n), for N rows and n outputs.
+Matrix hedged(Matrix measured, int64_t rows, std::span<const double> variances,
+              FloatMatrix weight) {
+  for (int i = 0; i < weight.rows(); ++i) {
+    const auto deviation = static_cast<float>(std::sqrt(std::max(variances[i], 0.0)));
+    for (int j = 0; j < weight.columns(); ++j) weight(i, j) *= deviation;
+  }
+  const double share = weight.columns() / static_cast<double>(rows + weight.columns());
+  measured.scale(1 - share);
+  measured.add(gram(weight), share);
+  return measured;
+}
+
 }  // namespace
 
 SpatialFactoriser::SpatialFactoriser(const Matrix& xx, const FloatMatrix& weight, int kernel_width,
@@ -166,6 +179,22 @@ FloatMatrix after_vertical(const FloatMatrix& x, const FloatMatrix& vertical) {
 Matrix output_covariance(const Matrix& xx, const FloatMatrix& weight) {
   const Matrix w(weight);
   return product(w, product(xx, w), Transpose::left);
+}
+
+Matrix hedged_output_covariance(const Matrix& xx, int64_t rows, const FloatMatrix& weight) {
+  std::vector<double> variances(xx.rows());
+  for (int i = 0; i < xx.rows(); ++i) variances[i] = xx(i, i);
+  return hedged(output_covariance(xx, weight), rows, variances, weight);
+}
+
+Matrix hedged_output_covariance(const FloatMatrix& centred_rows, const FloatMatrix& weight) {
+  const int rows = centred_rows.rows();
+  std::vector<double> variances(centred_rows.columns());
+  for (int row = 0; row < rows; ++row) {
+    for (int i = 0; i < centred_rows.columns(); ++i)
+      variances[i] += std::pow(centred_rows(row, i), 2) / rows;
+  }
+  return hedged(covariance(product(centred_rows, weight)), rows, variances, weight);
 }
 
 std::vector<double> channel_error_curve(const Matrix& output_covariance, const Metric& metric) {

@@ -55,6 +55,12 @@ struct ChannelSplit {
 /// Wᵀ G W
 Matrix output_covariance(const Matrix& xx, const FloatMatrix& weight);
 
+/// The same from fewer rows than inputs. Those span few directions, and a split would drop all the
+/// others for free. So as many rows as there are outputs are added, in which the inputs vary as
+/// much but independently.
+Matrix hedged_output_covariance(const Matrix& xx, int64_t rows, const FloatMatrix& weight);
+Matrix hedged_output_covariance(const FloatMatrix& centred_rows, const FloatMatrix& weight);
+
 std::vector<double> channel_error_curve(const Matrix& output_covariance, const Metric& metric);
 
 /// Reduced-rank regression: of the least-squares `weight`'s outputs, keeps the leading directions.

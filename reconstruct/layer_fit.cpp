@@ -91,8 +91,11 @@ class Fitter {
     search_ridge([&](double ridge) { return dual.solve(ridge); });
     if (request_.levels > 0) take_rounded({}, dual.x_mean(), dual.y_mean());
     if (request_.channel_rank == 0) return;
-    split_ = split_channels(best_.weight, covariance(product(dual.centred_x(), best_.weight)),
-                            request_.channel_rank, request_.metric);
+    split_ =
+        split_channels(best_.weight,
+                       request_.hedges ? hedged_output_covariance(dual.centred_x(), best_.weight)
+                                       : covariance(product(dual.centred_x(), best_.weight)),
+                       request_.channel_rank, request_.metric);
     take(through_means(merged(split_), dual.x_mean(), dual.y_mean()));
   }
 

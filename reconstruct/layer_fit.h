@@ -25,6 +25,7 @@ struct FitRequest {
   /// Whether the ridge pulls toward a multiple of the original weight, and not toward that
   /// itself. Few rows then correct a change in the size of all the inputs. It needs kept rows.
   bool rescales = false;
+  bool hedges = true;  ///< Whether a channel split allows for the directions that few rows miss.
 };
 
 /// Weights, inputs by outputs, for up to three layers in a row. The last has the bias.

@@ -9,6 +9,14 @@
 namespace prune {
 namespace {
 
+Matrix outputs_of(const LayerStatistics& layer, const std::vector<int>& inputs,
+                  const FloatMatrix& weight) {
+  if (layer.is_wide()) return hedged_output_covariance(layer.rows.columns_at(inputs), weight);
+  const Matrix xx = layer.moments.xx.block(inputs, inputs);
+  return layer.supports_refit() ? output_covariance(xx, weight)
+                                : hedged_output_covariance(xx, layer.moments.count, weight);
+}
+
 class ChannelMethod final : public Method {
  public:
   std::string name() const override { return "channel"; }
@@ -36,9 +44,7 @@ class ChannelMethod final : public Method {
   Curve curve(const Dial& dial, Basis& basis) const override {
     const auto& [node, inputs, weight, metric] = basis.layer(dial.place);
     const LayerStatistics& layer = basis.statistics[node];
-    const Matrix outputs = layer.is_wide()
-                               ? covariance(product(layer.rows.columns_at(inputs), weight))
-                               : output_covariance(layer.moments.xx.block(inputs, inputs), weight);
+    const Matrix outputs = outputs_of(layer, inputs, weight);
     Curve curve{weighed(channel_error_curve(outputs, metric), layer)};
     if (!basis.with_trials) return curve;
     // Every lower rank is the leading part of the highest.

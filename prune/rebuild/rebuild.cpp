@@ -315,7 +315,8 @@ class Rebuilder {
             ? plan_.metrics[index].restricted(groups_.kept_of(node.output(), plan_.kept))
             : Metric(),
         levels_.empty() ? 0 : levels_[index],
-        index == plan_.refitted.back() && ends_with_scores() && !original_.has_first_defaults};
+        index == plan_.refitted.back() && ends_with_scores() && !original_.has_first_defaults,
+        !original_.has_first_defaults};
     std::optional<LayerFit> layer = store_.recall(plan_, index);
     if (!layer) {
       release_free_memory();

@@ -209,7 +209,8 @@ Graph joint_trial(const Survey& survey, Plan plan, const Recipe& recipe, const O
     const Dial& dial = survey.dials[index];
     const Curve& curve = survey.curves[index];
     const int size = dial.method->size_in(plan, dial.place);
-    if (!(error_at(curve, size) > 0)) continue;
+    // Even a change that the survey found free is tried, since other images may show its cost.
+    if (size == 0 || size >= std::ssize(curve.errors) - 1) continue;
     const Graph trial = curve.trial(basis, size);
     for (const int node : dial.layers) {
       FloatMatrix weight = affine_of(joint.nodes[node]).weight;

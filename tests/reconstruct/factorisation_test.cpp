@@ -101,6 +101,25 @@ RC_GTEST_PROP(ChannelSplit, CurveIsTheRealError, (uint64_t seed)) {
                      1) < 1e-3);
 }
 
+TEST(ChannelSplit, FromFewRowsTheCurveForetellsTheErrorOnOthers) {
+  for (uint64_t seed = 0; seed < 10; ++seed) {
+    const FloatMatrix weight = random_matrix(80, 40, seed);
+    const Samples fresh = samples_of(linear(weight), random_matrix(2000, 80, seed + 100));
+    FloatMatrix few = random_matrix(8, 80, seed + 200);
+    centre_columns(few);
+    const Matrix outputs = hedged_output_covariance(few, weight);
+    EXPECT_NEAR(
+        hedged_output_covariance(covariance(few), 8, weight).dot(outputs) / outputs.squared_norm(),
+        1, 1e-4);
+    constexpr int kRank = 12;  // The rows alone would put its error at 0.
+    const Moments moments = moments_of(fresh);
+    const Affine thin = through_means(merged(split_channels(weight, outputs, kRank, {})),
+                                      moments.x_mean, moments.y_mean);
+    EXPECT_NEAR(channel_error_curve(outputs, {})[kRank] / mean_squared_error(thin, fresh), 1, 0.5)
+        << seed;
+  }
+}
+
 TEST(ChannelSplit, KeepsTheOutputThatTheMetricValues) {
   const FloatMatrix weight(2, 2, {2, 0, 0, 1});
   const Matrix outputs(2, 2, {4, 0, 0, 1});
