@@ -61,9 +61,8 @@ class Racer {
     std::vector<Contender> open = finalists();
     const bool has_rivals = open.size() > 1;
     judge(open, Build::unfitted);
-    // A fit does little for a plain answer, and may do anything for the others.
-    constexpr double kLeastLeftByAFit = 0.5;
-    for (Contender& one : open) one.divergence *= one.is_plain ? kLeastLeftByAFit : 0;
+    constexpr double kLeastLeftByAFit = 0.5;  // Of what it is likely to leave.
+    for (Contender& one : open) one.divergence *= kLeastLeftByAFit;
     std::vector<Contender> done;
     for (sort(open); !open.empty() && (done.empty() || may_beat(open.front(), done.front()));
          sort(open)) {

@@ -170,6 +170,13 @@ TEST(Races, FitThePlainAnswerOnlyIfTheFavouriteDisappoints) {
   EXPECT_EQ(track.winner(2).plan.widths[0], 0);
 }
 
+TEST(Races, FitNoMixtureThatIsFarBehindThePlainAnswer) {
+  Track track;
+  track.kinds = {{50, 0.1}, {1, 1}};
+  EXPECT_EQ(track.winner(2).plan.widths[0], 0);
+  EXPECT_FALSE(track.fitted.contains(1));
+}
+
 TEST(Races, TakeTheStepBeyondTheTargetOfAStaircase) {
   Track track;
   track.kinds = {{1, 1, 1, [](double cost) { return std::ceil(cost / 200); }}};
