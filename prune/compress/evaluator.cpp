@@ -131,13 +131,21 @@ double JobEvaluator::divergence(const Plan& plan, Build build) {
   if (build != Build::unfitted) return measured;
   // A fit repairs about a third of what the layers and blocks lose, and nothing of the rest.
   constexpr double kLeftByAFit = 2.0 / 3;
-  Plan beyond_repair = unchanged_plan(job_.original);
-  beyond_repair.outline = sizes.outline;
-  beyond_repair.outline.removed.clear();
-  const double lasting = sizes.outline.input.known() || !sizes.outline.tokens.merges.empty()
-                             ? measured_divergence(beyond_repair, build)
-                             : 0;
+  const double lasting = lasting_divergence(sizes);
   return lasting + kLeftByAFit * std::max(measured - lasting, 0.0);
+}
+
+double JobEvaluator::lasting_divergence(const Plan& plan) {
+  if (!plan.outline.input.known() && plan.outline.tokens.merges.empty()) return 0;
+  Plan beyond_repair = unchanged_plan(job_.original);
+  beyond_repair.outline = plan.outline;
+  beyond_repair.outline.removed.clear();
+  return measured_divergence(without_int8(std::move(beyond_repair)), Build::unfitted);
+}
+
+double JobEvaluator::repairable_divergence(const Plan& plan, Build build) {
+  if (plan.outline.removed.empty() && !changes_layers(plan, job_.original)) return 0;
+  return std::max(divergence(without_int8(plan), build) - lasting_divergence(plan), 0.0);
 }
 
 double JobEvaluator::measured_divergence(const Plan& sizes, Build build) {

@@ -21,6 +21,7 @@ class JobEvaluator final : public Evaluator {
 
   double speed_up(const Plan& plan, Build build, int attempt) override;
   double divergence(const Plan& plan, Build build) override;
+  double repairable_divergence(const Plan& plan, Build build) override;
 
   /// With the channels that stay and the layers to fit, as `rebuild` needs it.
   Plan completed(const Plan& sizes);
@@ -38,6 +39,8 @@ class JobEvaluator final : public Evaluator {
  private:
   Rebuilt fitted(Plan sizes, Effort effort);
   double measured_divergence(const Plan& sizes, Build build);
+  /// What the smaller input and the fewer tokens cost.
+  double lasting_divergence(const Plan& plan);
   /// Measures it, unless that was done before.
   double remembered(const std::string& key, const std::function<double()>& measure);
 

@@ -20,6 +20,9 @@ struct Contender : Standing {
   Entrant entrant;
   bool is_plain = false;
   bool is_fitted = false;
+  double recovery = 0;  ///< What finetuning will take off its divergence.
+
+  double final_divergence() const { return divergence - recovery; }
 };
 
 class Racer {
@@ -49,8 +52,7 @@ class Racer {
   /// Sorts them. One that misses the target comes last whatever its error, so it is not built.
   void judge(std::vector<Contender>& contenders, Build build) {
     for (Contender& one : contenders) {
-      if (contenders.size() > 1 && race_.is_met_by(one.factor))
-        one.divergence = evaluator_.divergence(one.plan, build);
+      if (contenders.size() > 1 && race_.is_met_by(one.factor)) measure(one, build);
     }
     sort(contenders);
   }
@@ -62,14 +64,18 @@ class Racer {
     const bool has_rivals = open.size() > 1;
     judge(open, Build::unfitted);
     constexpr double kLeastLeftByAFit = 0.5;  // Of what it is likely to leave.
-    for (Contender& one : open) one.divergence *= kLeastLeftByAFit;
+    for (Contender& one : open) {
+      one.divergence *= kLeastLeftByAFit;
+      one.recovery *= kLeastLeftByAFit;
+    }
     std::vector<Contender> done;
-    for (sort(open); !open.empty() && (done.empty() || may_beat(open.front(), done.front()));
-         sort(open)) {
+    while (!open.empty()) {
+      sort(open);
       Contender& one = open.front();
+      if (!done.empty() && !may_beat(one, done.front())) break;
       if (has_rivals && race_.is_met_by(one.factor) && !std::exchange(one.is_fitted, true)) {
         // Rounding only adds to this.
-        one.divergence = evaluator_.divergence(one.plan, Build::fitted);
+        measure(one, Build::fitted);
         continue;
       }
       finish(one, has_rivals, done);
@@ -83,14 +89,21 @@ class Racer {
     return race_.is_met_by(factor) && factor <= kMostOvershoot * race_.target;
   }
 
-  bool may_beat(const Standing& open, const Standing& best) const {
+  void measure(Contender& one, Build build) {
+    one.divergence = evaluator_.divergence(one.plan, build);
+    if (race_.recovered > 0)
+      one.recovery = race_.recovered * evaluator_.repairable_divergence(one.plan, build);
+  }
+
+  bool may_beat(const Contender& open, const Contender& best) const {
     return race_.is_met_by(open.factor) &&
-           (!race_.is_met_by(best.factor) || open.divergence < best.divergence);
+           (!race_.is_met_by(best.factor) || open.final_divergence() < best.final_divergence());
   }
 
   void sort(std::vector<Contender>& contenders) const {
-    std::ranges::stable_sort(contenders, {}, [&](const Standing& one) {
-      return race_.is_met_by(one.factor) ? std::pair(0, one.divergence) : std::pair(1, -one.factor);
+    std::ranges::stable_sort(contenders, {}, [&](const Contender& one) {
+      return race_.is_met_by(one.factor) ? std::pair(0, one.final_divergence())
+                                         : std::pair(1, -one.factor);
     });
   }
 
@@ -179,7 +192,7 @@ class Racer {
   }
 
   Contender built(Contender one, bool judged) {
-    if (judged) one.divergence = evaluator_.divergence(one.plan, Build::whole);
+    if (judged) measure(one, Build::whole);
     if (!race_.is_timed) return one;
     const auto attempt = [&](int k) { return evaluator_.speed_up(one.plan, Build::whole, k); };
     one.factor = attempt(0);
@@ -199,7 +212,7 @@ class Racer {
       learn_from(first);
       const Contender again = settled(one, one.factor / first.factor);
       if (!has_sizes_of(again.plan, one.plan)) {
-        done.back().divergence = evaluator_.divergence(first.plan, Build::whole);
+        measure(done.back(), Build::whole);
         done.push_back(built(again, true));
       }
     }

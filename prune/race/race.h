@@ -21,6 +21,8 @@ class Evaluator {
   virtual double speed_up(const Plan& plan, Build build, int attempt) = 0;
   /// From the original, on held-out images. For an unfitted build, what a fit is likely to leave.
   virtual double divergence(const Plan& plan, Build build) = 0;
+  /// The part of that which thinner layers and removed blocks cause.
+  virtual double repairable_divergence(const Plan& plan, Build build) = 0;
 };
 
 /// The best plan of one kind that the table of costs puts at `promise` times cheaper, or else the
@@ -57,6 +59,8 @@ struct Race {
   std::vector<Heat> heats{};
   /// Whether a network that turns out a little off the target is built again.
   bool is_exact = true;
+  /// The share of the repairable divergence that finetuning will win back, and that does not count.
+  double recovered = 0;
 
   bool is_met_by(double factor) const { return factor >= target * (1 - 1e-9); }
 };

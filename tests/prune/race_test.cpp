@@ -35,6 +35,7 @@ class Track final : public Evaluator {
   double noise = 0;         ///< Of a timing, which is another each time that it is really taken.
   std::map<std::string, double> kept;
   std::set<int> fitted;  ///< Kinds.
+  double recovered = 0;
   int measurements_left = INT32_MAX;
   Random random{1};
 
@@ -60,6 +61,10 @@ class Track final : public Evaluator {
            (build == Build::whole ? kind_of(plan).rounding : 0);
   }
 
+  double repairable_divergence(const Plan& plan, Build build) override {
+    return plan.widths[0] == 0 ? 0 : divergence(plan, build);
+  }
+
   Plan plan_of(int kind, double promise) const {
     const int step = kinds[kind].step;
     const int cost =
@@ -76,10 +81,8 @@ class Track final : public Evaluator {
       for (int kind = 1; kind < std::ssize(kinds); ++kind) all.push_back(entrant(kind));
       return all;
     };
-    return run_race(
-               {target, true, {entrant(0)}, mixtures, {{Build::unfitted, 2}, {Build::rough, 1}}},
-               *this)
-        .front();
+    const std::vector<Heat> heats{{Build::unfitted, 2}, {Build::rough, 1}};
+    return run_race({target, true, {entrant(0)}, mixtures, heats, true, recovered}, *this).front();
   }
 
  private:
@@ -111,6 +114,18 @@ TEST(Races, AreNeverWonByLessThanThePlainAnswer) {
     EXPECT_EQ(winner.factor, track.real_speed_up(winner.plan)) << seed;
     EXPECT_LE(track.real_divergence(winner.plan), track.real_divergence(plain)) << seed;
   }
+}
+
+TEST(Races, CountForLessWhatFinetuningWillWinBack) {
+  Track track;
+  track.kinds = {{.harm = 1}, {.harm = 1.2}};
+  EXPECT_EQ(track.winner(2).plan.widths[0], 0);
+  track.recovered = 1.0 / 3;
+  const Standing winner = track.winner(2);
+  EXPECT_EQ(winner.plan.widths[0], 1);
+  EXPECT_EQ(winner.divergence, track.real_divergence(winner.plan));
+  track.kinds[1].harm = 1.7;
+  EXPECT_EQ(track.winner(2).plan.widths[0], 0);
 }
 
 TEST(Races, GiveFasterAndWorseModelsForHigherTargets) {
