@@ -16,11 +16,15 @@ class KernelOptimiser final : public Optimiser {
     for (size_t index = 0; index < graph.nodes.size(); ++index) {
       for (size_t k = 0; k < graph.nodes[index].parameters.size(); ++k)
         add_use(graph.nodes[index].parameters[k], lowering.layers()[index], k);
+      if (const auto own = rule.whitenings.find(static_cast<int>(index));
+          own != rule.whitenings.end())
+        whiten(uses_[uses_.size() - graph.nodes[index].parameters.size()], own->second);
     }
     size_ = (size_ / kParts + 1) * kParts;
     sums_ = device.allocate(size_);
     for (int k = rule.method == UpdateRule::Method::adam ? 2 : 1; k > 0; --k)
       moments_.push_back(device.allocate(size_));
+    if (largest_whitened_ > 0) scratch_ = device.allocate(2 * largest_whitened_);
   }
 
   void accumulate() override {
@@ -46,13 +50,22 @@ class KernelOptimiser final : public Optimiser {
   }
 
   void update(float rate, float scale, int step) override {
-    if (rule_.method == UpdateRule::Method::adam)
-      rate *= static_cast<float>(std::sqrt(1 - std::pow(rule_.momentum2, step)) /
-                                 (1 - std::pow(rule_.momentum, step)));
+    // Adam's averages start at zero, and fall short by these factors.
+    const bool is_adam = rule_.method == UpdateRule::Method::adam;
+    const double first = is_adam ? 1 - std::pow(rule_.momentum, step) : 1;
+    const double second = is_adam ? std::sqrt(1 - std::pow(rule_.momentum2, step)) : 1;
     device_.timed({}, [&] {
       for (Owner& owner : owners_) {
-        if (std::exchange(owner.summed, false))
-          descend(owner, rate * owner.parameter->rate_factor, scale);
+        if (!std::exchange(owner.summed, false)) continue;
+        const View g = part(sums_, owner);
+        const Parameter& parameter = *owner.parameter;
+        device_.launch(body::Regularise{scale, rule_.decay * parameter.decay_factor, rule_.l1},
+                       {g, g, owner.value});
+        if (owner.of_channels || owner.of_taps) {
+          descend_whitened(owner, rate * static_cast<float>(second) * parameter.rate_factor);
+        } else {
+          descend(owner, rate * static_cast<float>(second / first) * parameter.rate_factor);
+        }
       }
       spread_and_load();
     });
@@ -105,6 +118,9 @@ class KernelOptimiser final : public Optimiser {
     View value;
     int64_t offset;
     bool summed = false;
+    // Its whitening.
+    Buffer of_channels{};
+    Buffer of_taps{};
   };
 
   /// The views are empty for a layer that the program does not run.
@@ -132,12 +148,60 @@ class KernelOptimiser final : public Optimiser {
     uses_.push_back({&parameter, owner, value, learns ? layer.parameter_gradients[k] : View{}});
   }
 
-  void descend(const Owner& owner, float rate, float scale) {
+  void whiten(const Use& weight, const Whitening& whitening) {
+    Owner& owner = owners_[weight.owner];
+    if (whitening.of_channels.has_values())
+      owner.of_channels = device_.constant(whitening.of_channels);
+    if (whitening.of_taps.has_values()) owner.of_taps = device_.constant(whitening.of_taps);
+    largest_whitened_ = std::max(largest_whitened_, owner.parameter->tensor.size());
+  }
+
+  /// Writes Pg to `result`.
+  void multiply_by_whitening(const Owner& owner, float* result) {
+    const auto& dims = owner.parameter->tensor.dims();
+    const int filters = static_cast<int>(dims[0]);
+    const int channels = static_cast<int>(dims[1]);
+    const int taps = static_cast<int>(dims[2] * dims[3]);
+    const MatrixView of_channels{owner.of_channels.get(), channels, channels};
+    const MatrixView of_taps{owner.of_taps.get(), taps, taps};
+    const MatrixView g{part(sums_, owner).data, filters * channels, taps};
+    if (!owner.of_channels) return device_.multiply({result, g.rows, taps}, g, of_taps, false);
+    if (!owner.of_taps)
+      return device_.multiply({result, filters, channels}, {g.data, filters, channels}, of_channels,
+                              false);
+    // The first product brings the taps to the front, so that the channels are last for the second.
+    float* first = scratch_.get();
+    float* second = first + largest_whitened_;
+    device_.multiply({first, taps, g.rows}, of_taps, g.t(), false);
+    device_.multiply({second, taps * filters, channels}, {first, taps * filters, channels},
+                     of_channels, false);
+    const Shape shape{taps, filters, channels};
+    device_.copy(View::of(result, 1, shape, kChannelsLast),
+                 View::of(second, 1, shape, kChannelsFirst));
+  }
+
+  /// The first moment holds Pg, and the second begins with each filter's mean of gᵀPg.
+  void descend_whitened(const Owner& owner, float rate) {
+    const int filters = static_cast<int>(owner.parameter->tensor.dims()[0]);
+    const auto by_filter = [&](const View& view) {
+      return View{view.data, 1, {filters, static_cast<int>(view.size() / filters), 1}};
+    };
+    const View step = part(moments_[0], owner);
+    const View means = View::vector(part(moments_[1], owner).data, filters);
+    const View sizes = View::vector(scratch_.get(), filters);
+    multiply_by_whitening(owner, step.data);
+    device_.launch(body::Sum<body::Product>{},
+                   {sizes, by_filter(step), by_filter(part(sums_, owner))});
+    device_.launch(body::Combine{rule_.momentum2, 1 - rule_.momentum2, 0}, {means, means, sizes});
+    device_.launch(body::InverseDeviation{rule_.delta * rule_.delta}, {sizes, means});
+    device_.launch(body::Stretch{}, {by_filter(step), by_filter(step), sizes});
+    device_.launch(body::Combine{1, -rate}, {owner.value, owner.value, step});
+  }
+
+  void descend(const Owner& owner, float rate) {
     const View& w = owner.value;
     const View g = part(sums_, owner);
     const View first = part(moments_[0], owner);
-    device_.launch(body::Regularise{scale, rule_.decay * owner.parameter->decay_factor, rule_.l1},
-                   {g, g, w});
     if (rule_.method == UpdateRule::Method::adam) {
       const View second = part(moments_[1], owner);
       device_.launch(body::Combine{rule_.momentum, 1 - rule_.momentum}, {first, first, g});
@@ -179,6 +243,8 @@ class KernelOptimiser final : public Optimiser {
   int64_t size_ = 0;
   Buffer sums_;
   std::vector<Buffer> moments_;
+  int64_t largest_whitened_ = 0;
+  Buffer scratch_;  ///< Twice that.
 };
 
 }  // namespace

@@ -1,11 +1,19 @@
 #pragma once
 
+#include <map>
 #include <span>
 #include <vector>
 
 #include "runtime/graph/tensor.h"
 
 namespace prune {
+
+/// The inverse of the second moments of a convolution's patches, as the Kronecker product of two
+/// symmetric matrices. One with no values is the identity.
+struct Whitening {
+  Tensor of_channels;
+  Tensor of_taps;
+};
 
 /// One step of gradient descent, with Caffe's formulas.
 struct UpdateRule {
@@ -16,6 +24,9 @@ struct UpdateRule {
   float delta = 1e-8F;
   float decay = 0;
   bool l1 = false;
+  /// For Adam, by node. With P for its whitening, a filter whose gradient is g steps by
+  /// -rate · Pg / √(mean of gᵀPg), with no momentum. So its output changes by about `rate`.
+  std::map<int, Whitening> whitenings{};
 };
 
 /// Changes a program's parameters where they lie. It must not outlive the program.

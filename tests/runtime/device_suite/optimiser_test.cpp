@@ -62,6 +62,60 @@ TEST_P(DeviceTest, UpdatesAsCaffeDoesAndRunsWithTheNewWeights) {
   }
 }
 
+/// B·Bᵀ, for a seeded B. None for a size of 1.
+Tensor positive_matrix(int size) {
+  if (size == 1) return {};
+  const std::vector<float> b = random_values(int64_t{size} * size, size);
+  std::vector<float> product(b.size());
+  for (int i = 0; i < size * size; ++i) {
+    for (int k = 0; k < size; ++k) product[i] += b[i / size * size + k] * b[i % size * size + k];
+  }
+  return Tensor({size, size}, product);
+}
+
+TEST_P(DeviceTest, AWhitenedFilterStepsByTheRateInTheNormOfItsInputs) {
+  constexpr int kFilters = 5;
+  constexpr float kRate = 0.1F;
+  const auto entry = [](const Tensor& matrix, int i, int j) {
+    return matrix.has_values() ? matrix.data()[i * matrix.dims()[0] + j] : 1;
+  };
+  for (const auto& [side, groups] : {std::pair{3, 1}, {1, 1}, {3, kFilters}}) {
+    const Graph graph =
+        chain({kFilters, 4, 4}, {Convolution{kFilters, Window::square(side), groups}});
+    const int taps = side * side;
+    const int inputs = kFilters / groups * taps;
+    const Whitening whitening{positive_matrix(kFilters / groups), positive_matrix(taps)};
+    const auto program = device_->compile(graph, {{0}, {1}, {}, {{1}, {}, true}});
+    const auto optimiser =
+        program->make_optimiser({Method::adam, 0.9F, 0.99F, 0, 0, false, {{0, whitening}}});
+    program->write(0, random_values(graph.shape(0).size()));
+    program->write_gradient(1, random_values(graph.shape(1).size(), 7));
+    // The gradient does not depend on the weights, so each step is the same.
+    for (int step = 1; step <= 2; ++step) {
+      program->run();
+      program->backward();
+      optimiser->accumulate();
+      optimiser->update(kRate, 0.5F, step);
+    }
+    const std::vector<float> gradient = program->parameter_gradient(0, 0);
+    Tensor expected = graph.nodes[0].weight();
+    for (int first = 0; first < expected.size(); first += inputs) {
+      std::vector<float> step(inputs);
+      float square = 0;
+      for (int i = 0; i < inputs; ++i) {
+        for (int j = 0; j < inputs; ++j)
+          step[i] += entry(whitening.of_channels, i / taps, j / taps) *
+                     entry(whitening.of_taps, i % taps, j % taps) * gradient[first + j];
+        square += step[i] * gradient[first + i];
+      }
+      for (int i = 0; i < inputs; ++i)
+        expected.mutable_values()[first + i] -= 2 * kRate * step[i] / std::sqrt(square);
+    }
+    EXPECT_LT(relative_error(expected.values(), optimiser->parameters()[0].values()), 1e-4)
+        << side << " " << groups;
+  }
+}
+
 TEST_P(DeviceTest, SharedParametersSumTheirGradientsAndStayEqual) {
   Graph graph = chain({1, 1, 1}, {Scale{}, Scale{}});
   for (Node& node : graph.nodes) node.parameters = {{Tensor({1}, 3.0F), 1, 1, "factor"}};
