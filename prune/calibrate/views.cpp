@@ -84,6 +84,14 @@ void fill_with_mosaic(std::span<const float> image, const Shape& shape, const Bo
   }
 }
 
+void fill_with_zoom(std::span<const float> image, const Shape& shape, Random& random,
+                    std::span<float> values) {
+  constexpr float kMostZoom = 1.35F;
+  const float span = std::pow(kMostZoom, 2 * random.uniform() - 1);
+  const AxisMap rows = zoom_map(shape.h, span, random);
+  resample(image, shape, rows, zoom_map(shape.w, span, random), values);
+}
+
 std::unique_ptr<ImageSource> AugmentedImages::letterboxed_at(const Shape& shape) const {
   const std::shared_ptr<const ImageSource> other = images_.letterboxed_at(shape);
   if (!other) return nullptr;
@@ -94,7 +102,6 @@ std::unique_ptr<ImageSource> AugmentedImages::letterboxed_at(const Shape& shape)
 
 void AugmentedImages::load_varied(int index, const Variation& variation,
                                   std::span<float> values) const {
-  constexpr float kMostZoom = 1.35F;
   const int variant = index / images_.size();
   if (variant == 0) return images_.load_varied(index, variation, values);
   Random random = Random(seed_).fork("variants").fork(index);
@@ -106,9 +113,7 @@ void AugmentedImages::load_varied(int index, const Variation& variation,
   images_.load_varied(index % images_.size(), makes_mosaics() ? Variation() : varied, image);
   if (makes_mosaics())
     return fill_with_mosaic(image, shape(), images_.frame(index % images_.size()), random, values);
-  const float span = std::pow(kMostZoom, 2 * random.uniform() - 1);
-  const AxisMap rows = zoom_map(shape().h, span, random);
-  resample(image, shape(), rows, zoom_map(shape().w, span, random), values);
+  fill_with_zoom(image, shape(), random, values);
 }
 
 ResizedImages::ResizedImages(const ImageSource& images, const Shape& shape, double zoom,

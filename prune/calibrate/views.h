@@ -21,6 +21,10 @@ enum class Augmentation { none, crops, mosaics };
 void fill_with_mosaic(std::span<const float> image, const Shape& shape, const Box& frame,
                       Random& random, std::span<float> values);
 
+/// Fills `values` with a random window of the image, up to 1.35 times larger or smaller.
+void fill_with_zoom(std::span<const float> image, const Shape& shape, Random& random,
+                    std::span<float> values);
+
 /// Variant v of image i has the index v · images.size() + i. Variant 0 is the image itself, and the
 /// seed makes any other. It refers to `images`.
 class AugmentedImages final : public ImageSource {

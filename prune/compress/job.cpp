@@ -192,12 +192,12 @@ Job job_of(const Model& given, const std::optional<Model>& given_baseline,
   const Model& feeder = feeder_of(model, baseline);
   job.images = as_inputs(images, feeder, context);
   if (test_images) job.test.source = as_inputs(*test_images, feeder, context);
+  job.has_photographs =
+      feeder->graph.fed == 1 && recipe.augment.value_or(are_photographs(images, feeder));
   std::set<std::string> fitted;
   if (!only_finetunes) {
     job.outlines = outlines_of(Rules(job.recipe, job.original), *job.images, context.log);
-    fitted = add_calibration(
-        job, feeder->graph.fed == 1 && recipe.augment.value_or(are_photographs(images, feeder)),
-        context);
+    fitted = add_calibration(job, job.has_photographs, context);
   }
   if (recipe.finetune) {
     job.finetuning.emplace(*job.images, *recipe.finetune,

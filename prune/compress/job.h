@@ -38,6 +38,7 @@ struct Job {
   std::shared_ptr<const ImageSource> images{};
   uint64_t images_fingerprint = 0;
   std::optional<Calibration> calibration{};  ///< None if the model is only finetuned.
+  bool has_photographs = false;              ///< Whether its images may be cropped and zoomed.
   std::optional<DistillationData> finetuning{};
   TestSet test{};
   std::optional<TestSet> validation{};

@@ -72,7 +72,7 @@ Run run_with(const Plan& plan, Rebuilt rebuilt, const Job& job, const Meter& met
              const Context& context) {
   Run run = run_with(std::move(rebuilt.graph), job, context);
   run.unrounded = std::move(rebuilt.unrounded);
-  run.tokens = plan.outline.tokens;
+  run.outline = plan.outline;
   run.unmerged = std::move(rebuilt.unmerged);
   std::ranges::set_difference(plan.outline.int8, rebuilt.spared, std::back_inserter(run.int8));
   run.calibration_images = run.plan.images = job.calibration->images();

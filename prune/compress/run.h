@@ -83,7 +83,7 @@ struct Run : Outcome {
   std::string runtime_precision{};
   std::string provider{};  ///< ONNX Runtime's, unless that is the CPU's.
   std::optional<Bound> bound{};
-  TokenCuts tokens{};
+  Outline outline{};
   std::optional<Graph> unmerged{};  ///< The model before its tokens were cut, if they were.
   // Of a quantised model.
   std::vector<int> int8{};  ///< The original's layers.

@@ -34,7 +34,10 @@ std::vector<Course> courses_within(const Course& given) {
                                         : std::vector(kTrialRates.begin(), kTrialRates.end());
   std::vector<Course> courses;
   for (const int steps : given.steps > 0 ? std::vector{given.steps} : timed_lengths()) {
-    for (const double rate : rates) courses.push_back({steps, rate});
+    for (const double rate : rates) {
+      courses.push_back({steps, rate});
+      courses.push_back({steps, rate, true});
+    }
   }
   return courses;
 }

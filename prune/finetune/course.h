@@ -9,6 +9,8 @@ namespace prune {
 struct Course {
   int steps = 0;
   double rate = 0;
+  /// Adam on the answers alone, as for the plans and snapshots of format version 1.
+  bool is_plain = false;
 };
 
 Course given_course(const Finetuning& settings, size_t images);

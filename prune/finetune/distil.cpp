@@ -15,9 +15,9 @@
 #include "prune/evaluate/evaluate.h"
 #include "prune/finetune/augment.h"
 #include "prune/finetune/course.h"
-#include "prune/finetune/features.h"
 #include "prune/finetune/image_order.h"
 #include "prune/finetune/rate_trial.h"
+#include "prune/finetune/step_sizes.h"
 #include "runtime/error.h"
 #include "runtime/graph/parameters.h"
 #include "runtime/threads.h"
@@ -26,41 +26,59 @@ namespace prune {
 namespace {
 
 constexpr double kTemperature = 4;
-constexpr double kMixedShare = 0.5;
 constexpr double kLabelWeight = 0.05;
 constexpr int kTests = 10;
+/// How many of the features' numbers an image's answers count for.
+constexpr double kNumbersOfAnswers = 300;
 
-/// The teacher sees exactly the student's images, so any distortion of them is a fair lesson.
+/// The images on which the networks are measured before training.
+std::vector<int> first_images(const DistillationData& data) {
+  constexpr int64_t kImages = 32;
+  return {data.training.begin(),
+          data.training.begin() + std::min(kImages, std::ssize(data.training))};
+}
+
 class Distillation final : public Task {
  public:
   Distillation(const Lesson& lesson, const DistillationData& data, const Finetuning& settings,
                bool labelled, Context& context)
       : teacher_(lesson.teacher),
+        guide_(lesson.guide),
         student_(lesson.student),
         data_(data),
         images_(inputs_for(teacher_, data.source)),
         settings_(settings),
         labelled_(labelled),
+        zooms_(lesson.has_photographs),
         context_(context),
         wanted_(answers_of(teacher_)),
         given_(answers_of(student_)),
-        features_(lesson.shares_values && !teacher_.has_first_defaults
-                      ? FeatureLoss(teacher_, student_)
-                      : FeatureLoss()),
+        features_(guide_, student_, lesson.features),
         random_(Random(context.seed).fork("finetune")),
         order_(data.training, true, random_.fork("order")),
-        share_(context.team->share(settings.batch).second),
-        teaching_(context.device->compile(
-            teacher_,
-            {teacher_.fed_inputs(), with_features(wanted_.values), {std::max(share_, 1)}})) {
-    if (!features_.values().empty()) weigh_features();
+        share_(context.team->share(settings.batch).second) {
+    const auto compiled = [&](const Graph& graph, std::vector<ValueId> outputs) {
+      return context.device->compile(
+          graph, {graph.fed_inputs(), std::move(outputs), {std::max(share_, 1)}});
+    };
+    const std::vector<ValueId> features = features_.teacher_values();
+    const bool has_guide = &guide_ != &teacher_ && !features.empty();
+    teaching_ = compiled(teacher_, has_guide ? wanted_.values : joined(wanted_.values, features));
+    if (has_guide) guiding_ = compiled(guide_, features);
+    if (!features.empty()) weigh_features(*compiled(student_, outputs()));
   }
 
-  std::vector<ValueId> outputs() const override { return with_features(given_.values); }
+  std::vector<ValueId> outputs() const override {
+    return joined(given_.values, features_.student_values());
+  }
+
+  StepSizes step_sizes() const {
+    return measured_step_sizes(student_, features_.errors(), images_, first_images(data_),
+                               settings_.batch, *context_.device);
+  }
 
   Batch batch(int64_t number, int first, int count) const override {
-    const Shape shape = images_.shape();
-    const size_t size = shape.size();
+    const size_t size = images_.shape().size();
     Batch batch{std::vector<float>(count * size), decltype(Batch::labels)(count)};
     std::vector<int> indices(settings_.batch);
     for (int slot = 0; slot < settings_.batch; ++slot)
@@ -68,19 +86,17 @@ class Distillation final : public Task {
     in_parallel(count, decoding_workers(), [&](int i) {
       Random random = random_.fork(number).fork(first + i);
       const std::span<float> target(&batch.images[i * size], size);
-      if (settings_.augment && wanted_.any(&Traits::is_local) && teacher_.fed == 1) {
-        if (labelled_) batch.labels[i].emplace_back(images_.label(indices[first + i]), 1);
-        return load_for_places(indices[first + i], random, target);
+      const int index = indices[first + i];
+      Blend blend{{index, 1}};
+      if (!settings_.augment) {
+        images_.load(index, target);
+      } else if (wanted_.any(&Traits::is_local) && teacher_.fed == 1) {
+        blend = load_for_places(images_, index, random, target);
+      } else {
+        blend = load_blend(images_, index, indices, zooms_, random, target);
       }
-      const float other_weight =
-          settings_.augment && random.uniform() < kMixedShare ? random.uniform() / 2 : 0;
-      std::vector<float> image(size);
-      for (const auto& [index, weight] : {std::pair{indices[first + i], 1 - other_weight},
-                                          {indices[random.below(settings_.batch)], other_weight}}) {
-        if (weight == 0) continue;
-        images_.load(index, settings_.augment ? image : target);
-        if (settings_.augment) add_jittered(image, shape, weight, random, target);
-        if (labelled_) batch.labels[i].emplace_back(images_.label(index), weight);
+      for (const auto& [part, share] : blend) {
+        if (labelled_) batch.labels[i].emplace_back(images_.label(part), share);
       }
     });
     return batch;
@@ -89,15 +105,21 @@ class Distillation final : public Task {
   double loss(Program& program, const Batch& batch) override {
     const double weight = 1.0 / settings_.batch;
     const double of_answers = compare(program, batch, weight, Purpose::learning);
-    return of_answers +
-           features_.learn(*teaching_, program, static_cast<int>(batch.labels.size()), weight);
+    const double share = static_cast<double>(features_.size()) / kNumbersOfAnswers;
+    const double of_features =
+        weight * features_.of_batch(guided(batch), program, batch.size(), share * weight);
+    return (of_answers + share * of_features) / (1 + share);
   }
 
-  CurvePoint test(const Graph& graph, int iteration) {
-    const auto program =
-        context_.device->compile(graph, {graph.fed_inputs(), given_.values, {share_}});
+  /// The features' loss, which starts at about that of the answers, is far steadier.
+  enum class Judged { answers, answers_and_features };
+
+  double held_out_loss(const Graph& graph, Judged judged) {
+    const bool has_features = judged == Judged::answers_and_features;
+    const auto program = context_.device->compile(
+        graph, {graph.fed_inputs(), has_features ? outputs() : given_.values, {share_}});
     BatchReader reader(images_, data_.held_out, share_);
-    CurvePoint point{iteration};
+    double total = 0;
     for (int number = 0; number < reader.batches(); ++number) {
       Batch batch{reader.read(number), {}};
       for (const int index : reader.indices(number)) {
@@ -106,50 +128,41 @@ class Distillation final : public Task {
       }
       feed(*program, graph, batch.images);
       program->run();
-      point.loss += compare(*program, batch, 1.0 / static_cast<double>(data_.held_out.size()),
-                            Purpose::testing);
+      total += compare(*program, batch, 1, Purpose::testing);
+      if (has_features) total += features_.of_batch(guided(batch), *program, batch.size());
     }
-    return point;
+    return total / static_cast<double>(data_.held_out.size());
   }
 
  private:
   enum class Purpose { learning, weighing, testing };
 
-  std::vector<ValueId> with_features(std::vector<ValueId> values) const {
-    std::ranges::copy(features_.values(), std::back_inserter(values));
+  static std::vector<ValueId> joined(std::vector<ValueId> values,
+                                     const std::vector<ValueId>& more) {
+    values.insert(values.end(), more.begin(), more.end());
     return values;
   }
 
-  /// So that at first they count as much as the answers do.
-  void weigh_features() {
-    constexpr int kImages = 32;
-    const int share = std::max(share_, 1);
-    const auto program = context_.device->compile(
-        student_, {student_.fed_inputs(), with_features(given_.values), {share}});
-    BatchReader reader(
-        images_,
-        {data_.training.begin(),
-         data_.training.begin() + std::min<int64_t>(kImages, std::ssize(data_.training))},
-        share);
+  /// The program that has the guide's features, for a batch that was just compared.
+  Program& guided(const Batch& batch) {
+    if (!guiding_) return *teaching_;
+    feed(*guiding_, guide_, batch.images);
+    guiding_->run();
+    return *guiding_;
+  }
+
+  void weigh_features(Program& program) {
+    BatchReader reader(images_, first_images(data_), std::max(share_, 1));
     double total = 0;
     for (int number = 0; number < reader.batches(); ++number) {
       const Batch batch{reader.read(number),
                         decltype(Batch::labels)(reader.indices(number).size())};
-      feed(*program, student_, batch.images);
-      program->run();
-      total += compare(*program, batch, 1, Purpose::weighing);
-      features_.observe(*teaching_, *program, static_cast<int>(batch.labels.size()));
+      feed(program, student_, batch.images);
+      program.run();
+      total += compare(program, batch, 1, Purpose::weighing);
+      features_.observe(guided(batch), program, batch.size());
     }
     features_.fit(total);
-  }
-
-  /// Two pictures laid over each other would hide each other's objects, so this makes mosaics.
-  void load_for_places(int index, Random& random, std::span<float> target) const {
-    std::vector<float> image(target.size());
-    images_.load(index, image);
-    if (random.uniform() < kMixedShare)
-      return fill_with_mosaic(image, images_.shape(), images_.frame(index), random, target);
-    add_jittered(image, images_.shape(), 1, random, target);
   }
 
   double compare(Program& program, const Batch& batch, double weight, Purpose purpose) {
@@ -159,11 +172,10 @@ class Distillation final : public Task {
     for (size_t k = 0; k < given_.all.size(); ++k) {
       const Shape& shape = given_.all[k].shape;
       const size_t size = shape.size();
-      std::vector<float> wanted =
-          read_answer(*teaching_, teacher_, wanted_.all[k], batch.labels.size());
-      std::vector<float> given = read_answer(program, student_, given_.all[k], batch.labels.size());
+      std::vector<float> wanted = read_answer(*teaching_, teacher_, wanted_.all[k], batch.size());
+      std::vector<float> given = read_answer(program, student_, given_.all[k], batch.size());
       std::vector<float> gradient(wanted.size());
-      for (size_t i = 0; i < batch.labels.size(); ++i) {
+      for (int i = 0; i < batch.size(); ++i) {
         const auto of = [&](std::vector<float>& all) {
           return std::span(all).subspan(i * size, size);
         };
@@ -182,11 +194,13 @@ class Distillation final : public Task {
   }
 
   const Graph& teacher_;
+  const Graph& guide_;
   const Graph& student_;
   const DistillationData& data_;
   ResizedImages images_;
   const Finetuning& settings_;
   bool labelled_;
+  bool zooms_;
   Context& context_;
   Answers wanted_;
   Answers given_;
@@ -195,33 +209,8 @@ class Distillation final : public Task {
   ImageOrder order_;
   int share_;
   std::unique_ptr<Program> teaching_;
+  std::unique_ptr<Program> guiding_;  ///< Null if `teaching_` has the features.
 };
-
-/// Folding and splitting leave each tensor at an arbitrary scale. Adam's steps all have one size,
-/// so each tensor's rate is set by the size of its values. `vector_factor` is for biases and
-/// scales.
-Graph with_relative_rates(Graph graph, double vector_factor) {
-  for (Node& node : graph.nodes) {
-    for (Parameter& parameter : node.parameters) {
-      if (parameter.rate_factor == 0) continue;
-      const Tensor& tensor = parameter.tensor;
-      double sum = 0;
-      for (const double value : tensor.values()) sum += value * value;
-      parameter.rate_factor =
-          static_cast<float>((tensor.dims().size() == 1 ? vector_factor : 1) *
-                             std::sqrt(sum / static_cast<double>(tensor.size())));
-    }
-  }
-  return graph;
-}
-
-/// Biases and scales are too few to learn a batch's noise, so they keep a high rate where the
-/// weights need a low one.
-double vector_factor_at(double rate) {
-  constexpr double kHighRate = 1e-3;
-  constexpr double kMostFactor = 10;
-  return std::clamp(kHighRate / rate, 1.0, kMostFactor);
-}
 
 /// Labels that the teacher itself cannot predict are probably in another order, and would do harm.
 bool has_useful_labels(const Graph& teacher, const Graph& student, const DistillationData& data,
@@ -258,6 +247,15 @@ void warn_of_cut_layers(const Graph& student, const std::vector<ValueId>& output
                          cut.size() > 1 ? fmt::format(" to '{}'", cut.front()) : ""));
 }
 
+double trial_loss(const Graph& graph, Distillation& task, Pace& pace, Context& context) {
+  return context.agreed([&] {
+    const Stopwatch stopwatch;
+    const double loss = task.held_out_loss(graph, Distillation::Judged::answers_and_features);
+    pace.seconds_of_test = stopwatch.seconds();
+    return std::fmin(loss, kRuinedLoss);
+  });
+}
+
 /// Trains to the end, and gives the held-out loss.
 double loss_after(Trainer& trainer, Distillation& task, Pace& pace, Context& context) {
   const int steps = trainer.settings().schedule.iterations;
@@ -271,12 +269,7 @@ double loss_after(Trainer& trainer, Distillation& task, Pace& pace, Context& con
   } catch (const Diverged&) {
     return kRuinedLoss;
   }
-  return context.agreed([&] {
-    const Stopwatch stopwatch;
-    const double loss = task.test(trainer.graph(), steps).loss;
-    pace.seconds_of_test = stopwatch.seconds();
-    return std::fmin(loss, kRuinedLoss);
-  });
+  return trial_loss(trainer.graph(), task, pace, context);
 }
 
 }  // namespace
@@ -309,22 +302,14 @@ Trained distil(const Lesson& lesson, const DistillationData& data, const Finetun
   context.log.note(fmt::format("Finetuning on {} images{}, with {} held out.", data.training.size(),
                                labelled ? " and their labels" : ", without labels",
                                data.held_out.size()));
-  Distillation task(lesson, data, settings, labelled, context);
-  warn_of_cut_layers(student, task.outputs(), context.log);
-  const auto trainer_for = [&](double rate, int steps) {
-    const UpdateRule adam{UpdateRule::Method::adam, 0.9F, 0.99F, 1e-6F};
-    const double vector_factor = lesson.teacher.has_first_defaults ? 1 : vector_factor_at(rate);
-    return Trainer(
-        *context.device, *context.team, with_relative_rates(student, vector_factor), task,
-        {adam, {Schedule::Policy::cosine, rate, steps}, settings.batch, 1, -1, true, context.seed});
-  };
   const uint64_t of_teacher = fingerprint_of("", lesson.teacher);
   const uint64_t of_student = fingerprint_of("", student);
   const bool is_timed = settings.minutes > 0;
   const auto fingerprint_at = [&](const Course& course) {
     const std::string text =
-        fmt::format("{} {} {} {} {} {} {} {}", course.steps, settings.batch, course.rate,
-                    settings.augment, labelled, data.training.size(), context.seed, of_teacher);
+        fmt::format("{} {} {} {} {} {} {} {}{}", course.steps, settings.batch, course.rate,
+                    settings.augment, labelled, data.training.size(), context.seed, of_teacher,
+                    course.is_plain ? "" : " whitened");
     // The snapshot of a timed run is sought among hundreds of courses, which must be quick.
     return is_timed
                ? Random(of_student).fork(fmt::format("{} {}", text, settings.minutes)).next() | 1U
@@ -333,12 +318,25 @@ Trained distil(const Lesson& lesson, const DistillationData& data, const Finetun
   caffe::RollingSnapshot store(snapshot);
   resume = resume && !snapshot.empty();
   Course course = given_course(settings, data.training.size());
+  course.is_plain = lesson.teacher.has_first_defaults;
   if (resume) {
     const uint64_t earlier = context.agreed([&] { return store.fingerprint(); });
     for (const Course& open : courses_within(course)) {
       if (fingerprint_at(open) == earlier) course = open;
     }
   }
+  Distillation task(course.is_plain ? Lesson{lesson.teacher, student} : lesson, data, settings,
+                    labelled, context);
+  warn_of_cut_layers(student, task.outputs(), context.log);
+  const StepSizes sizes =
+      course.is_plain ? StepSizes{with_relative_rates(student)} : task.step_sizes();
+  const auto trainer_for = [&](double rate, int steps) {
+    const UpdateRule adam{UpdateRule::Method::adam, 0.9F, 0.99F, 1e-6F, 0, false, sizes.whitenings};
+    return Trainer(
+        *context.device, *context.team,
+        course.is_plain ? sizes.student : with_vector_rates(sizes.student, rate), task,
+        {adam, {Schedule::Policy::cosine, rate, steps}, settings.batch, 1, -1, true, context.seed});
+  };
   // The speed is measured by a few steps, and then better by the trials.
   Pace pace;
   const auto trial = [&](double rate, int steps) {
@@ -347,13 +345,13 @@ Trained distil(const Lesson& lesson, const DistillationData& data, const Finetun
   };
   const auto steps_left = [&] {
     return context.agreed(
-        [&] { return pace.steps_within(60 * settings.minutes - stopwatch.seconds(), kTests + 1); });
+        [&] { return pace.steps_within(60 * settings.minutes - stopwatch.seconds(), kTests + 3); });
   };
   if (course.steps == 0) trial(kTrialRates.back(), 3);
   if (course.rate == 0) {
     const int expected = course.steps > 0 ? course.steps : steps_left();
     course.rate = best_rate([&](double rate) { return trial(rate, trial_steps(expected)); },
-                            expected, context.log);
+                            trial_loss(student, task, pace, context), context.log);
   }
   if (course.steps == 0) course.steps = steps_left();
   Trainer trainer = trainer_for(course.rate, course.steps);
@@ -362,12 +360,24 @@ Trained distil(const Lesson& lesson, const DistillationData& data, const Finetun
       {.fingerprint = fingerprint_at(course),
        .images = data.fingerprint,
        .resume = resume,
-       .test = [&](const Graph& graph, int iteration) { return task.test(graph, iteration); },
+       .test =
+           [&](const Graph& graph, int iteration) {
+             return CurvePoint{
+                 iteration, task.held_out_loss(graph, Distillation::Judged::answers_and_features)};
+           },
        .test_interval = (course.steps + kTests - 1) / kTests,
        .keep_best = true,
        .snapshot_seconds = snapshot.empty() ? 0.0 : 30.0},
       store, context);
-  trained.graph = with_parameters(student, parameters_of(trained.graph));
+  // The features pick the model, since the answers alone would pick a lucky one. But these must
+  // gain.
+  const bool has_gained = context.agreed([&] {
+    return trained.kept_iteration > 0 &&
+           task.held_out_loss(trained.graph, Distillation::Judged::answers) <
+               task.held_out_loss(student, Distillation::Judged::answers);
+  });
+  trained.graph = has_gained ? with_parameters(student, parameters_of(trained.graph)) : student;
+  if (!has_gained) trained.kept_iteration = 0;
   return trained;
 }
 

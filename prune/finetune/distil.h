@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "prune/finetune/features.h"
 #include "prune/finetune/training_run.h"
 #include "prune/recipe.h"
 #include "runtime/images.h"
@@ -21,16 +22,19 @@ struct DistillationData {
   std::map<int, std::string> checksums;  ///< Of each one's values.
 };
 
-/// It refers to both.
+/// It refers to the networks, which all take the same input.
 struct Lesson {
   const Graph& teacher;
   const Graph& student;
-  bool shares_values = false;  ///< Whether the student came from the teacher, by surgery.
+  FeaturePairs features{};
+  /// Whose features those are: the teacher, or the teacher at the student's resolution.
+  const Graph& guide = teacher;
+  bool has_photographs = false;
 };
 
 /// Trains the student to answer as the teacher does, and to labels where there are any. What it
-/// returns is no worse on the held-out images than what it was given. `snapshot` may be empty, to
-/// keep none.
+/// returns answers no worse on the held-out images than what it was given. `snapshot` may be empty,
+/// to keep none.
 Trained distil(const Lesson& lesson, const DistillationData& data, const Finetuning& settings,
                const Path& snapshot, bool resume, Context& context);
 

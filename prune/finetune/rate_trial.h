@@ -17,9 +17,10 @@ int trial_steps(int iterations);
 /// What a trial gives if it diverges.
 constexpr double kRuinedLoss = 1e30;
 
-/// For a run of so many steps: the highest rate whose trial ends near the least held-out loss. It
-/// goes down from the middle while the loss falls, and then up.
-double best_rate(const std::function<double(double rate)>& loss_after_trial, int iterations,
+/// The highest rate whose trial ends below `first_loss`, or else the lowest. A high rate's noise
+/// shows at once and its gain only late (Wu et al., arXiv 1803.02021), so it need not beat the
+/// rest.
+double best_rate(const std::function<double(double rate)>& loss_after_trial, double first_loss,
                  Log& log);
 
 }  // namespace prune

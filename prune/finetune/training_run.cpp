@@ -72,8 +72,7 @@ class TrainingRun {
     if (context_.catches_signals) stop_requests.emplace();
     Stage stage(context_.log, "Finetune", last_ - trainer_.iteration());
     if (trainer_.iteration() == 0 && routine_.test_first && log_.testing.empty()) test();
-    while (trainer_.iteration() < last_) {
-      step();
+    while (trainer_.iteration() < last_ && step()) {
       stage.set_detail(fmt::format("loss {:.4g}, {:.0f} images/s, {:.0f}% waiting for data",
                                    mean_loss(kLossesShown), images_per_second(),
                                    100 * trainer_.seconds_waited() / seconds_));
@@ -100,7 +99,7 @@ class TrainingRun {
           with_parameters(std::move(trained.graph), std::exchange(trained.log.best, {}));
       trained.kept_iteration = least_loss(trained.log.testing).iteration;
     }
-    if (!are_finite(parameters_of(trained.graph)))
+    if (!routine_.keep_best && !are_finite(parameters_of(trained.graph)))
       diverge("training diverged in its last step, which overflowed the weights");
     return trained;
   }
@@ -149,14 +148,17 @@ class TrainingRun {
                                              : "The last good snapshot is " + last_snapshot_));
   }
 
-  void step() {
+  /// Whether it can go on. A run that keeps its best model still has that if it diverges.
+  bool step() {
     const int iteration = trainer_.iteration();
     const int stride = (last_ + kCurvePoints - 1) / kCurvePoints;
     const Stopwatch stopwatch;
     try {
       losses_.push_back(trainer_.step());
     } catch (const Diverged& error) {
-      diverge(error.what());
+      if (!routine_.keep_best) diverge(error.what());
+      context_.log.warn(fmt::format("{}. Try a lower learning rate.", error.what()));
+      return false;
     }
     seconds_ += stopwatch.seconds();
     ++steps_;
@@ -169,6 +171,7 @@ class TrainingRun {
       context_.log.note(fmt::format("Iteration {}, lr = {:g}", iteration,
                                     trainer_.settings().schedule.rate(iteration)));
     }
+    return true;
   }
 
   void test() {

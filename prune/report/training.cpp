@@ -32,7 +32,7 @@ std::string training_text(const Trained& trained, const std::string& tested_on) 
   }
   if (kept == nullptr) return text;
   if (trained.kept_iteration == 0)
-    return text + " The " + tested_on + " loss never fell, so the weights are unchanged.";
+    return text + " The " + tested_on + " answers did not improve, so the weights are unchanged.";
   const CurvePoint& first = trained.log.testing.front();
   return text + fmt::format(" The {} loss {} {:.4g} at iteration {}{}.", tested_on,
                             kept == &first ? "was" : fmt::format("went from {:.4g} to", first.loss),

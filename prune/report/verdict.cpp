@@ -6,6 +6,7 @@
 #include <array>
 #include <cmath>
 
+#include "prune/compress/recovery.h"
 #include "prune/compress/verdict.h"
 #include "prune/evaluate/estimates.h"
 #include "prune/labels/metadata.h"
@@ -56,7 +57,7 @@ std::string metric_text(const Run& run) {
 
 std::string recovery_text(const Run& run, const Verdict& verdict) {
   constexpr double kWorthwhilePoints = 2;
-  if (run.trained || run.calibration_images == 0 ||
+  if (run.trained || !is_thinner(run) ||
       !(verdict.damaged || (verdict.drop && verdict.drop->value > kWorthwhilePoints)))
     return "";
   return fmt::format(

@@ -14,6 +14,8 @@ struct Batch {
   /// For each image, labels and their weights. One that mixes two images has two.
   std::vector<std::vector<std::pair<int, float>>> labels;
   std::vector<int> all_labels{};  ///< Of the whole batch.
+
+  int size() const { return static_cast<int>(labels.size()); }
 };
 
 /// What is to be learnt.

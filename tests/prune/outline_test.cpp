@@ -282,24 +282,6 @@ TEST(Sensitivities, DoNotCarryAProbeOfDeadChannelsToLiveOnes) {
   EXPECT_FALSE(sensitivity.is_known_at(1e-4));
 }
 
-TEST(RateTrial, FindsThePlantedRate) {
-  Log log;
-  for (const int steps : {100, 10000}) {
-    for (const double planted : kTrialRates)
-      EXPECT_EQ(best_rate([&](double rate) { return 1 + std::abs(std::log(rate / planted)); },
-                          steps, log),
-                planted);
-    EXPECT_EQ(best_rate([](double) { return kRuinedLoss; }, steps, log), kTrialRates.back());
-  }
-}
-
-TEST(RateTrial, ALongRunTakesAHigherRateThatIsSlightlyWorseAtFirst) {
-  Log log;
-  const auto loss = [](double rate) { return 1 + 100 * rate; };
-  EXPECT_EQ(best_rate(loss, 10000, log), kTrialRates.front());
-  EXPECT_EQ(best_rate(loss, 10, log), kTrialRates.back());
-}
-
 TEST(AutoRecipe, TakesAnotherTargetInPlaceOfItsOwn) {
   const Recipe recipe = Recipe::load(example("../auto.yaml"), {"target.macs=3"});
   EXPECT_EQ(recipe.target->kind, Target::Kind::macs);
