@@ -231,7 +231,7 @@ Job job_of(const Model& given, const std::optional<Model>& given_baseline,
                          2 * bytes_to_run(graph, calibration_batch(graph, *context.device)));
   if (recipe.finetune)
     context.require_memory(kProgramBytes + job.images->working_bytes() +
-                           bytes_to_run(graph, recipe.finetune->batch) +
+                           2 * bytes_to_run(graph, recipe.finetune->batch) +
                            bytes_to_train(model->graph, recipe.finetune->batch));
   glance_at(job.original.graph, test, !model->has_random_weights(), context);
   job.original_metric = metric_of(job.original.given, job, context);

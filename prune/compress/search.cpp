@@ -169,7 +169,7 @@ Race Search::race_for(double factor) {
   race.heats = heats_for(job_.recipe.effort, job_.original.graph);
   race.is_exact = job_.target().kind != Target::Kind::max_drop;
   // A bound is met before finetuning, so it cannot count on any.
-  constexpr double kRecoveredShare = 1.0 / 3;
+  constexpr double kRecoveredShare = 0.4;
   if (job_.recipe.finetune && race.is_exact) race.recovered = kRecoveredShare;
   return race;
 }

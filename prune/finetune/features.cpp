@@ -94,12 +94,13 @@ double FeatureLoss::Sums::factor() const {
 
 FeatureLoss::FeatureLoss(const Graph& teacher, const Graph& student, const FeaturePairs& pairs)
     : fits_each_channel_(student.is_quantised()) {
-  const std::vector<int> run = student.schedule(student.fed_inputs(), answers_of(student).values);
+  const std::vector<ValueId> answers = answers_of(student).values;
+  const std::vector<int> run = student.schedule(student.fed_inputs(), answers);
   for (const auto& [own, theirs] : pairs) {
     const Shape& whole = teacher.shape(theirs);
     const std::vector<int> sources = sources_of(student.values[own], teacher.values[theirs]);
-    if (!contains(run, student.producer(own)) || student.shape(own).h != whole.h ||
-        student.shape(own).w != whole.w || sources.empty())
+    if (!contains(run, student.producer(own)) || contains(answers, own) ||
+        student.shape(own).h != whole.h || student.shape(own).w != whole.w || sources.empty())
       continue;
     Feature& feature = features_.emplace_back(Feature{own, theirs, whole, {}});
     for (const int source : sources) feature.channels.push_back({source});

@@ -25,7 +25,7 @@ class FeatureLoss {
  public:
   /// The loss of no features.
   FeatureLoss() = default;
-  /// It leaves out maps of two sizes, and those that the student no longer computes.
+  /// It leaves out answers, maps of two sizes, and those that the student no longer computes.
   FeatureLoss(const Graph& teacher, const Graph& student, const FeaturePairs& pairs);
 
   std::vector<ValueId> teacher_values() const;

@@ -170,6 +170,15 @@ class Tokens(InFolder):
             self.answer("out/pruned.onnx", self.images),
         )
 
+    def test_a_thinner_one_with_fewer_tokens_is_finetuned(self) -> None:
+        for attention in SPELLED, FUSED:
+            self.save("class", attention)
+            report = self.compress(
+                "layers: {'*': {channel: 4}}, tokens: {2: 0.9}, outputs: scores,"
+                " finetune: {epochs: 8, batch: 4, augment: false}"
+            )
+            self.assertLess(report["compressed"]["kl"], report["before_finetuning"]["kl"])
+
     def test_blank_images_are_safe_though_their_tokens_tie(self) -> None:
         self.save()
         model = onnx.load(self.folder / "net.onnx")

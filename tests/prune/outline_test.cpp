@@ -163,6 +163,16 @@ TEST_F(Outlined, AShrunkenModelIsFinetunedAgainstTheFullSizeOriginal) {
   EXPECT_EQ(load("out/pruned").shape(0), (Shape{3, 6, 6}));
 }
 
+TEST_F(Outlined, FinetuningMakesUpForARemovedBlockAtEitherResolution) {
+  const auto share_left = [&](const std::string& lines) {
+    const auto report =
+        run(lines + "remove: [two]\nrefit: changed\nfinetune: {epochs: 10, augment: false}");
+    return kl_of(report) / number(report["before_finetuning"]["kl"]);
+  };
+  EXPECT_LT(share_left(""), 0.9);
+  EXPECT_LT(share_left("resolution: 6\ninput: shrink\n"), 1);
+}
+
 TEST(Resizing, NamesTheLayerThatTiesTheSize) {
   const Convolution convolution{4, Window::square(3, 1, 1)};
   EXPECT_REFUSED(resized(chain({3, 8, 8}, {convolution, Dense{5}}), {3, 6, 6}), "'n1'", "4x8x8");

@@ -89,6 +89,12 @@ TEST(RateTrial, TakesTheHighestRateThatGainsAndTriesNoMore) {
   EXPECT_EQ(best_rate([](double) { return kRuinedLoss; }, 1, log), kTrialRates.back());
 }
 
+TEST(FeatureLoss, LeavesAnAnswerToItsOwnLoss) {
+  Graph graph = chain({3, 4, 4}, {Convolution{5, {}}, Convolution{5, {}}, Convolution{2, {}}});
+  graph.outputs = {1, 3};
+  EXPECT_EQ(FeatureLoss(graph, graph, {{1, 1}, {2, 2}}).student_values(), std::vector<ValueId>{2});
+}
+
 TEST(Features, AreTheEndsOfBlocksAndOfStagesAndWhatTheLastLayerReads) {
   Graph graph = chain({3, 8, 8}, {Convolution{4, {}}, Activation{}, Convolution{4, {}}});
   const ValueId sum = graph.append("sum", Eltwise{}, {2, 3});
